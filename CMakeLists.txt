@@ -1,0 +1,44 @@
+cmake_minimum_required(VERSION 3.22)
+project(copse VERSION 0.1.0 DESCRIPTION "A runtime for dynamic batching" LANGUAGES CXX)
+
+option(COPSE_BUILD_SAMPLES "Build the sample programs" ${PROJECT_IS_TOP_LEVEL})
+option(COPSE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(COPSE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(COPSE_WERROR "Treat compiler warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endif()
+
+include(cmake/CompileOptions.cmake)
+
+find_package(fmt CONFIG REQUIRED)
+find_package(hwy CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
+find_package(TBB CONFIG REQUIRED)
+find_package(tsl-robin-map CONFIG REQUIRED)
+find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
+
+add_library(copse)
+add_library(copse::copse ALIAS copse)
+copse_compile_options(copse)
+target_compile_features(copse PUBLIC cxx_std_20)
+target_include_directories(copse
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(copse SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
+target_link_libraries(copse PRIVATE
+  fmt::fmt hwy::hwy spdlog::spdlog TBB::tbb
+  $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<BUILD_INTERFACE:tsl::robin_map>)
+
+add_subdirectory(runtime)
+add_subdirectory(io)
+
+if(COPSE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,11 @@
+# Flags for the project's own targets. All are private, so consumers inherit none.
+function(copse_compile_options target)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
+    -Wno-missing-field-initializers
+    $<$<BOOL:${COPSE_WERROR}>:-Werror>
+    # Batch invariance: only multiply-adds that the source spells out may be fused.
+    -ffp-contract=off
+    $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
+endfunction()

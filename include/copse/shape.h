@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <cstdint>
+#include <iosfwd>
+#include <span>
+#include <string>
+
+namespace copse {
+
+/// Extents and indices are signed, so that a negative one is reported rather than wrapped.
+using Index = std::int64_t;
+
+/// The extents of a row-major tensor. The default shape, `[]`, is a scalar's.
+class Shape {
+ public:
+  static constexpr int kMaxRank = 6;
+  static constexpr Index kMaxSize = INT32_MAX;
+
+  Shape() = default;
+  /// Throws on a negative extent, or beyond `kMaxRank` axes or `kMaxSize` elements.
+  explicit Shape(std::span<const Index> extents);
+  template <std::integral... Extents>
+  Shape(Extents... extents)
+      : Shape(std::array<Index, sizeof...(Extents)>{static_cast<Index>(extents)...}) {}
+
+  int rank() const { return rank_; }
+  /// The number of elements.
+  Index size() const { return size_; }
+  /// The extent of an axis. Negative axes count from the last.
+  Index operator[](int axis) const;
+  std::span<const Index> extents() const {
+    return {extents_.data(), static_cast<std::size_t>(rank_)};
+  }
+
+  bool operator==(const Shape&) const = default;
+
+ private:
+  std::array<Index, kMaxRank> extents_{};
+  Index size_ = 1;
+  int rank_ = 0;
+};
+
+/// As in `[300, 150]`.
+std::string to_string(const Shape& shape);
+std::ostream& operator<<(std::ostream& out, const Shape& shape);
+
+}  // namespace copse

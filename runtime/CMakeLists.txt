@@ -1,0 +1,1 @@
+target_sources(copse PRIVATE fail.cpp shape.cpp tensor.cpp)

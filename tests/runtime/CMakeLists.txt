@@ -1,0 +1,1 @@
+copse_add_tests(runtime tensor_test.cpp)
