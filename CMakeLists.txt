@@ -36,6 +36,7 @@ target_link_libraries(copse PRIVATE
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<BUILD_INTERFACE:tsl::robin_map>)
 
 add_subdirectory(runtime)
+add_subdirectory(ops)
 add_subdirectory(io)
 
 if(COPSE_BUILD_TESTS)

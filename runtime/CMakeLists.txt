@@ -1,1 +1,2 @@
-target_sources(copse PRIVATE fail.cpp shape.cpp tensor.cpp)
+target_sources(copse PRIVATE
+  expr.cpp fail.cpp gradient.cpp graph.cpp logger.cpp parameter.cpp shape.cpp tape.cpp tensor.cpp)

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <copse/expr.h>
+#include <copse/parameter.h>
+
+namespace copse {
+
+namespace detail {
+
+/// What a graph needs of an executor.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+ private:
+  friend class copse::Graph;
+  /// An empty tape, which goes back to the engine when the pointer is dropped.
+  virtual std::shared_ptr<Tape> lend_tape() = 0;
+};
+
+}  // namespace detail
+
+/// Records the operations of any number of samples. Nothing runs until a value is needed; then
+/// everything that it depends on runs as one batch.
+///
+/// A graph belongs to one thread at a time. Making one per batch is as cheap as clearing one,
+/// because the executor keeps the memory of both.
+class Graph {
+ public:
+  /// `executor` is a `copse::Executor`.
+  explicit Graph(detail::Engine& executor);
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+
+  /// A constant. The values are copied, so the caller's buffer is free on return.
+  Expr input(std::span<const float> values, const Shape& shape);
+  Expr input(std::span<const float> values) { return input(values, {values.size()}); }
+  Expr input(std::initializer_list<float> values) {
+    return input(std::span(values.begin(), values.size()));
+  }
+  Expr input(const Tensor& tensor) { return input(tensor.values(), tensor.shape()); }
+  /// A constant with `value` in every element.
+  Expr full(const Shape& shape, float value);
+  Expr zeros(const Shape& shape) { return full(shape, 0); }
+
+  /// A whole parameter as a value. Products by a weight are much faster through `linear`.
+  Expr parameter(const Parameter& parameter);
+  /// One row of `table`. Its gradient is sparse.
+  Expr lookup(const Parameter& table, Index row);
+
+  /// Attributes what is recorded from now on to the sample `id`, which errors name and which keys
+  /// random numbers. Batching does not need it. Until the first call, the sample is 0.
+  void begin_sample(std::uint32_t id);
+  /// Keys random numbers by `step` until the graph is cleared. Otherwise each graph that draws any
+  /// takes the executor's next step, counting from 0.
+  void set_random_step(std::uint32_t step);
+
+  /// Runs all that `outputs` need as one batch. Intermediate results stay, for later reads and for
+  /// `Expr::backward`.
+  void evaluate(std::span<const Expr> outputs);
+  /// Like `evaluate`, but reuses the memory of intermediate results, which are computed again if
+  /// needed later. Returns the outputs' values.
+  std::vector<Tensor> infer(std::span<const Expr> outputs);
+  /// Like `infer`, writing the outputs' elements end to end into `values`, which must have exactly
+  /// their total size.
+  void infer(std::span<const Expr> outputs, std::span<float> values);
+  /// The steps that `evaluate(outputs)` would run, as text.
+  std::string explain(std::span<const Expr> outputs);
+
+  /// The number of recorded operations.
+  Index size() const;
+  /// Forgets everything recorded, and makes all handles stale.
+  void clear();
+
+ private:
+  std::shared_ptr<detail::Tape> tape_;
+};
+
+}  // namespace copse

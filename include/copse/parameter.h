@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include <copse/tensor.h>
+
+namespace copse {
+
+namespace detail {
+struct ParameterState;
+}
+
+/// A trainable tensor and its gradient. Copies refer to the same parameter, which lives for as
+/// long as any copy, or any graph that used it.
+///
+/// Any number of threads may evaluate with a parameter at once. `assign`, `Expr::backward` and an
+/// optimizer's step write to it, and must not overlap with any other use.
+class Parameter {
+ public:
+  Parameter(std::string name, const Tensor& value);
+  // There is no move, so there is no empty state.
+  Parameter(const Parameter&) = default;
+  Parameter& operator=(const Parameter&) = default;
+
+  const std::string& name() const;
+  const Shape& shape() const;
+
+  /// A copy of the current value.
+  Tensor value() const;
+  /// Replaces the value. Throws if the shape differs.
+  void assign(const Tensor& value);
+
+  /// A dense copy of what `Expr::backward` has accumulated since the last step or reset.
+  Tensor gradient() const;
+  void zero_gradient();
+
+  /// For the library's own use.
+  const std::shared_ptr<detail::ParameterState>& state() const { return state_; }
+
+ private:
+  std::shared_ptr<detail::ParameterState> state_;
+};
+
+}  // namespace copse

@@ -1,0 +1,193 @@
+// Matrix products. All of them go through `RegisterTile`, so each element is one chain of
+// multiply-adds in the order of k, whatever the sizes and whoever shares the weight.
+
+// The sums, one row of the right operand and one broadcast must fit the vector registers.
+constexpr std::size_t kTileRows = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 8 : 4;
+constexpr std::size_t kTileVectors = 3;
+constexpr std::size_t kPanelWidth = kTileVectors * kLanes;
+
+/// Calls `function(i)` for i below `Count`, unrolled, so that arrays indexed by i stay in
+/// registers.
+template <std::size_t Count, class Function>
+HWY_INLINE void unrolled(const Function& function) {
+  if constexpr (Count > 0) {
+    unrolled<Count - 1>(function);
+    function(Count - 1);
+  }
+}
+
+template <std::size_t Rows, std::size_t Vectors, class Tag = Floats>
+struct RegisterTile {
+  using Lanes = hn::Vec<Tag>;
+
+  template <class Function>
+  HWY_INLINE void for_each(const Function& function) {
+    unrolled<Rows * Vectors>([&](std::size_t i) COPSE_LAMBDA {
+      function(i / Vectors, i % Vectors, sums[i / Vectors][i % Vectors]);
+    });
+  }
+
+  HWY_INLINE void zero() {
+    for_each([](std::size_t, std::size_t, Lanes& sum) COPSE_LAMBDA { sum = hn::Zero(Tag()); });
+  }
+
+  /// `left(row, k)` gives an element, and `right(k, vector)` the address of a vector.
+  template <class Left, class Right>
+  HWY_INLINE void accumulate(std::size_t depth, const Left& left, const Right& right) {
+    for (std::size_t k = 0; k < depth; ++k) {
+      Lanes columns[Vectors];
+      unrolled<Vectors>([&](std::size_t v)
+                            COPSE_LAMBDA { columns[v] = hn::LoadU(Tag(), right(k, v)); });
+      for_each([&](std::size_t row, std::size_t v, Lanes& sum) COPSE_LAMBDA {
+        sum = hn::MulAdd(hn::Set(Tag(), left(row, k)), columns[v], sum);
+      });
+    }
+  }
+
+  Lanes sums[Rows][Vectors];
+};
+
+/// Vector `v` of a row of `width` elements that ends within its last vector, `Vectors - 1`.
+template <std::size_t Vectors>
+HWY_INLINE Vector load_part(const float* row, std::size_t v, std::size_t width) {
+  if (v + 1 < Vectors || width == Vectors * kLanes) return load(row + v * kLanes);
+  return load_first(row + v * kLanes, width - v * kLanes);
+}
+
+template <std::size_t Vectors>
+HWY_INLINE void store_part(Vector value, float* row, std::size_t v, std::size_t width) {
+  if (v + 1 < Vectors || width == Vectors * kLanes) return store(value, row + v * kLanes);
+  store_first(value, row + v * kLanes, width - v * kLanes);
+}
+
+/// Covers the rows from `first` up to `last`, of `vectors` vectors each, with calls of
+/// `tile(first row, rows, vectors)`. The last two arguments are compile-time constants.
+template <std::size_t MostVectors = kTileVectors, class Tile>
+HWY_INLINE void cover_rows(std::size_t first, std::size_t last, std::size_t vectors,
+                           const Tile& tile) {
+  with_constant<MostVectors>(vectors, [&](auto constant_vectors) HWY_ATTR {
+    while (first < last) {
+      // The last two tiles share what is left, since a very short one cannot hide the latency.
+      const std::size_t left = last - first;
+      const std::size_t rows = left <= kTileRows ? left : std::min(kTileRows, (left + 1) / 2);
+      with_constant<kTileRows>(rows, [&](auto constant_rows) COPSE_LAMBDA {
+        tile(first, constant_rows, constant_vectors);
+      });
+      first += rows;
+    }
+  });
+}
+
+template <std::size_t Rows, std::size_t Vectors>
+HWY_NOINLINE void product_tile(const ProductTask& task, std::size_t first_row, std::size_t column,
+                               std::size_t width) {
+  RegisterTile<Rows, Vectors> tile;
+  tile.zero();
+  const float* panel = task.panels + column * task.depth;
+  for (const InputPart& part : task.inputs) {
+    const RowPointers rows = part.rows + first_row;
+    tile.accumulate(
+        part.width, [&](std::size_t row, std::size_t k) COPSE_LAMBDA { return rows[row][k]; },
+        [&](std::size_t k, std::size_t v)
+            COPSE_LAMBDA { return panel + k * kPanelWidth + v * kLanes; });
+    panel += part.width * kPanelWidth;
+  }
+  if (task.bias != nullptr) {
+    tile.for_each([&](std::size_t, std::size_t v, Vector& sum) COPSE_LAMBDA {
+      sum = sum + load_part<Vectors>(task.bias + column, v, width);
+    });
+  }
+  const std::size_t stride = task.columns;
+  float* out = task.out + first_row * stride + column;
+  tile.for_each([&](std::size_t row, std::size_t v, Vector& sum)
+                    COPSE_LAMBDA { store_part<Vectors>(sum, out + row * stride, v, width); });
+}
+
+void run_product(const ProductTask& task) {
+  for (std::size_t column = task.first_column; column < task.last_column; column += kPanelWidth) {
+    const std::size_t width = std::min(kPanelWidth, task.last_column - column);
+    cover_rows(0, task.rows, divide_up(width, kLanes),
+               [&](std::size_t first, auto rows, auto vectors)
+                   COPSE_LAMBDA { product_tile<rows, vectors>(task, first, column, width); });
+  }
+}
+
+template <std::size_t Rows, std::size_t Vectors>
+HWY_NOINLINE void outer_tile(const OuterTask& task, std::size_t first_output, std::size_t column,
+                             std::size_t width) {
+  const std::size_t stride = task.columns;
+  float* gradient = task.gradient + first_output * stride + column;
+  RegisterTile<Rows, Vectors> tile;
+  tile.for_each([&](std::size_t row, std::size_t v, Vector& sum)
+                    COPSE_LAMBDA { sum = load_part<Vectors>(gradient + row * stride, v, width); });
+  tile.accumulate(
+      task.rows,
+      [&](std::size_t row, std::size_t k)
+          COPSE_LAMBDA { return (task.upstream[k] + first_output)[row]; },
+      [&](std::size_t k, std::size_t v)
+          COPSE_LAMBDA { return task.scratch + k * kPanelWidth + v * kLanes; });
+  tile.for_each([&](std::size_t row, std::size_t v, Vector& sum)
+                    COPSE_LAMBDA { store_part<Vectors>(sum, gradient + row * stride, v, width); });
+}
+
+/// Copies `width` columns of the task's inputs, from `column` on, into its scratch as one panel.
+void pack_inputs(const OuterTask& task, std::size_t column, std::size_t width) {
+  if (width < kPanelWidth) std::fill_n(task.scratch, task.rows * kPanelWidth, 0.0F);
+  const auto same = [](Vector x) COPSE_LAMBDA { return x; };
+  std::size_t part_begin = 0;
+  for (const InputPart& part : task.inputs) {
+    const std::size_t begin = std::max(column, part_begin);
+    const std::size_t end = std::min(column + width, part_begin + part.width);
+    for (std::size_t row = 0; begin < end && row < task.rows; ++row) {
+      map(end - begin, task.scratch + row * kPanelWidth + (begin - column), same,
+          part.rows[row] + (begin - part_begin));
+    }
+    part_begin += part.width;
+  }
+}
+
+void run_outer_product(const OuterTask& task) {
+  for (std::size_t column = 0; column < task.columns; column += kPanelWidth) {
+    const std::size_t width = std::min(kPanelWidth, task.columns - column);
+    pack_inputs(task, column, width);
+    cover_rows(task.first_output, task.last_output, divide_up(width, kLanes),
+               [&](std::size_t first, auto rows, auto vectors)
+                   COPSE_LAMBDA { outer_tile<rows, vectors>(task, first, column, width); });
+  }
+}
+
+/// `a`, `b` and `out` point at the tile's corner.
+template <std::size_t Rows, std::size_t Vectors, class Tag>
+HWY_NOINLINE void matmul_tile(const float* a, const float* b, MatrixDims dims, float* out) {
+  constexpr std::size_t kStep = hn::MaxLanes(Tag());
+  RegisterTile<Rows, Vectors, Tag> tile;
+  tile.zero();
+  tile.accumulate(
+      dims.k, [&](std::size_t row, std::size_t k) COPSE_LAMBDA { return a[row * dims.k + k]; },
+      [&](std::size_t k, std::size_t v) COPSE_LAMBDA { return b + k * dims.n + v * kStep; });
+  tile.for_each([&](std::size_t row, std::size_t v, hn::Vec<Tag>& sum)
+                    COPSE_LAMBDA { hn::StoreU(sum, Tag(), out + row * dims.n + v * kStep); });
+}
+
+/// The product of two unpacked matrices, where `b` is at least one of `Tag`'s vectors wide.
+template <class Tag, std::size_t MostVectors>
+void matmul_by(const float* a, const float* b, MatrixDims dims, float* out) {
+  constexpr std::size_t kStep = hn::MaxLanes(Tag());
+  for (std::size_t done = 0; done < dims.n;) {
+    const std::size_t vectors =
+        std::min({MostVectors, divide_up(dims.n - done, kStep), dims.n / kStep});
+    // The last strip moves left to end with the row, and computes some columns again.
+    const std::size_t column = std::min(done, dims.n - vectors * kStep);
+    cover_rows<MostVectors>(0, dims.m, vectors,
+                            [&](std::size_t first, auto rows, auto strip) COPSE_LAMBDA {
+                              matmul_tile<rows, strip, Tag>(a + first * dims.k, b + column, dims,
+                                                            out + first * dims.n + column);
+                            });
+    done = column + vectors * kStep;
+  }
+}
+
+void matmul(const float* a, const float* b, MatrixDims dims, float* out) {
+  if (dims.n >= kLanes) return matmul_by<Floats, kTileVectors>(a, b, dims, out);
+  matmul_by<hn::CappedTag<float, 1>, 1>(a, b, dims, out);
+}

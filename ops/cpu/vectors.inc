@@ -1,0 +1,77 @@
+// Loads, stores and loops over vectors. A row's tail goes through the same vector arithmetic as
+// its body, so an element's bits never depend on where it falls.
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using Vector = hn::Vec<Floats>;
+constexpr Floats kFloats;
+constexpr std::size_t kLanes = hn::MaxLanes(kFloats);
+
+// A lambda that is not inlined would pass its vectors through memory.
+#define COPSE_LAMBDA HWY_ATTR __attribute__((always_inline))
+
+HWY_INLINE Vector splat(float value) { return hn::Set(kFloats, value); }
+HWY_INLINE Vector load(const float* from) { return hn::LoadU(kFloats, from); }
+HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, kFloats, to); }
+
+/// The first `count` lanes, the others zero. Touches no memory beyond them.
+HWY_INLINE Vector load_first(const float* from, std::size_t count) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  return hn::MaskedLoad(hn::FirstN(kFloats, count), kFloats, from);
+#else
+  std::array<float, kLanes> lanes{};
+  std::copy_n(from, count, lanes.begin());
+  return load(lanes.data());
+#endif
+}
+
+HWY_INLINE void store_first(Vector value, float* to, std::size_t count) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  hn::BlendedStore(value, hn::FirstN(kFloats, count), kFloats, to);
+#else
+  std::array<float, kLanes> lanes;
+  store(value, lanes.data());
+  std::copy_n(lanes.begin(), count, to);
+#endif
+}
+
+/// `out[i] = function(in[i]...)`. `out` may be one of the inputs.
+template <class Function, class... Float>
+HWY_INLINE void map(std::size_t size, float* out, const Function& function, const Float*... in) {
+  if (size < kLanes) return store_first(function(load_first(in, size)...), out, size);
+  // The last vector overlaps the one before it, which is cheaper than a mask.
+  const std::size_t last = size - kLanes;
+  const Vector tail = function(load(in + last)...);
+  for (std::size_t i = 0; i < last; i += kLanes) store(function(load(in + i)...), out + i);
+  store(tail, out + last);
+}
+
+/// Folds `term` of a row's elements into each lane, which starts as `identity`.
+template <class Combine, class Term>
+HWY_INLINE Vector fold_lanes(std::span<const float> row, float identity, const Combine& combine,
+                             const Term& term) {
+  Vector folded = splat(identity);
+  std::size_t i = 0;
+  for (; i + kLanes <= row.size(); i += kLanes) folded = combine(folded, term(load(&row[i])));
+  if (const std::size_t rest = row.size() - i; rest > 0) {
+    const Vector tail = combine(folded, term(load_first(&row[i], rest)));
+    folded = hn::IfThenElse(hn::FirstN(kFloats, rest), tail, folded);
+  }
+  return folded;
+}
+
+template <class Term>
+HWY_INLINE float sum_of(std::span<const float> row, const Term& term) {
+  const auto add = [](Vector a, Vector b) COPSE_LAMBDA { return a + b; };
+  return hn::GetLane(hn::SumOfLanes(kFloats, fold_lanes(row, 0, add, term)));
+}
+
+/// Calls `function` with `value`, from 1 to `Most`, as a compile-time constant.
+template <std::size_t Most, class Function>
+HWY_INLINE void with_constant(std::size_t value, const Function& function) {
+  if constexpr (Most > 1) {
+    if (value < Most) return with_constant<Most - 1>(value, function);
+  }
+  function(std::integral_constant<std::size_t, Most>{});
+}

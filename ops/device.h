@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "ops/plan.h"
+#include "ops/update.h"
+
+namespace copse::detail {
+
+/// One graph's memory on a device, and the running of its plans. Used by one thread at a time.
+class DeviceContext {
+ public:
+  virtual ~DeviceContext() = default;
+
+  /// Runs a plan to its end, or to the first exception. Values that it keeps join those of earlier
+  /// plans, but only on success.
+  virtual void run(const Tape& tape, const Code& code, const Plan& plan) = 0;
+  /// Copies out elements of a kept value, a parameter or an input.
+  virtual void read(const Tape& tape, const Code& code, Ref from, std::span<float> values) = 0;
+  /// Drops all values and keeps their memory for the next graph.
+  virtual void reset() = 0;
+};
+
+/// Where plans run. Threads may share one.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual std::unique_ptr<DeviceContext> make_context() = 0;
+  /// The sum of the squares of each parameter's gradient, added in a fixed order.
+  virtual void squared_norms(std::span<const ParameterUpdate> updates, std::span<double> norms) = 0;
+  /// Applies the updates and empties the gradients.
+  virtual void update(std::span<const ParameterUpdate> updates) = 0;
+};
+
+}  // namespace copse::detail

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "ops/op.h"
+#include "ops/update.h"
+#include "runtime/tape.h"
+
+namespace copse::detail {
+
+/// An address for each row, which is how gathers cost no copy.
+using RowPointers = const float* const*;
+
+/// An arithmetic op with one or two operands, over a few rows. Only `Op::accumulate` reads `out`.
+struct RowTask {
+  Op op;
+  std::size_t rows;
+  std::size_t width;  ///< Of the first operand.
+  float* const* out;
+  RowPointers a;
+  RowPointers b;
+  const std::uint32_t* data;
+  MatrixDims dims;
+};
+
+/// Some consecutive columns of a product's input.
+struct InputPart {
+  RowPointers rows;
+  std::size_t width;
+};
+
+/// Columns `first_column` up to `last_column` of `inputs` times a weight, plus `bias`.
+struct ProductTask {
+  std::size_t rows;
+  std::span<const InputPart> inputs;
+  std::size_t depth;    ///< The width of all the inputs.
+  std::size_t columns;  ///< The width of `out`.
+  const float* weight;  ///< `[columns, depth]`, or the other way round if `transposed`.
+  bool transposed;
+  const float* panels;                    ///< The weight as `pack_rows` lays it out.
+  const float* bias;                      ///< May be null.
+  std::size_t first_column, last_column;  ///< The first is a multiple of the panel width.
+  float* out;
+};
+
+/// Adds `upstream` transposed times `inputs` to rows `first_output` up to `last_output` of
+/// `gradient`. Each element takes its terms in the order of the rows.
+struct OuterTask {
+  std::size_t rows;
+  RowPointers upstream;
+  std::span<const InputPart> inputs;
+  std::size_t columns;  ///< The width of all the inputs, and of `gradient`.
+  std::size_t first_output, last_output;
+  float* gradient;
+  float* scratch;  ///< Aligned room for `rows` times the panel width.
+};
+
+/// An optimizer's step on `size` consecutive elements. It leaves the gradient zero.
+struct UpdateTask {
+  const UpdateRule& rule;
+  std::size_t size;
+  float* weight;
+  float* gradient;
+  float* first_moment;
+  float* second_moment;
+};
+
+/// The arithmetic of the host, on one thread and on plain addresses. In every implementation an
+/// element's bits depend only on the values that it is computed from, not on the task around it.
+class Kernels {
+ public:
+  virtual ~Kernels() = default;
+
+  virtual const char* name() const = 0;
+  /// How many columns of a weight `product` wants side by side; 0 if it needs no packed copy.
+  virtual std::size_t panel_width() const = 0;
+
+  virtual void rows(const RowTask& task) const = 0;
+  /// Adds the terms from left to right. No terms give zero.
+  virtual void sum(std::span<const float* const> terms, std::span<float> out) const = 0;
+  virtual void product(const ProductTask& task) const = 0;
+  virtual void outer_product(const OuterTask& task) const = 0;
+  virtual double squared_norm(std::span<const float> values) const = 0;
+  virtual void update(const UpdateTask& task) const = 0;
+};
+
+/// Plain loops in double precision: the oracle for tests.
+const Kernels& reference_kernels();
+
+/// The tuned kernels for one instruction set, or null if this processor or build lacks it.
+const Kernels* avx512_kernels();
+const Kernels* avx2_kernels();
+/// For the instruction set that the compiler targets anyway: NEON on 64-bit Arm.
+const Kernels& baseline_kernels();
+
+}  // namespace copse::detail

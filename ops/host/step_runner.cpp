@@ -1,0 +1,251 @@
+#include "ops/host/step_runner.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <utility>
+
+#include "ops/dropout_mask.h"
+
+namespace copse::detail {
+namespace {
+
+/// The least work that repays waking another thread: a few microseconds.
+constexpr std::uint64_t kLeastTileWork = 500'000;
+/// A product's inputs, this many rows at a time, stay in the second-level cache beside the weight.
+constexpr std::size_t kProductRows = 96;
+/// A multiple of every kernel's register tile.
+constexpr std::size_t kRowUnit = 8;
+/// An outer product's panel of this many rows fits the first-level cache.
+constexpr std::size_t kOuterRows = 128;
+/// A program's scratch stays within this part of the first-level cache.
+constexpr std::size_t kScratchFloats = 4096;
+constexpr std::size_t kMostProgramRows = 64;
+
+void transpose(const float* from, MatrixDims dims, float* to) {
+  for (std::size_t j = 0; j < dims.n; ++j) {
+    for (std::size_t i = 0; i < dims.m; ++i) *to++ = from[i * dims.n + j];
+  }
+}
+
+}  // namespace
+
+std::size_t StepRunner::tile_count(const Step& step, std::size_t threads) const {
+  const Op op = code_[plan_.leader(step)].op;
+  const bool splits_columns = is_product(op) && op != Op::matmul;
+  const std::size_t most = splits_columns ? threads : std::min<std::size_t>(threads, step.rows);
+  return std::clamp<std::size_t>(step.work / kLeastTileWork, 1, most);
+}
+
+void StepRunner::run(const Step& step, Tile tile, ThreadScratch& scratch) const {
+  const Op op = code_[plan_.leader(step)].op;
+  if (op == Op::accumulate_outer) {
+    run_outer_product(plan_.leader(step), tile, scratch);
+  } else if (op == Op::linear || op == Op::linear_transposed) {
+    for (const Placement& product : plan_.placements_of(step)) {
+      run_product(product.value, tile, scratch);
+    }
+  } else {
+    run_program(step, tile, scratch);
+  }
+}
+
+StepRunner::Range StepRunner::share(std::size_t size, std::size_t unit, Tile tile) {
+  const std::size_t units = divide_up(size, unit);
+  const auto edge = [&](std::size_t i) { return std::min(size, units * i / tile.count * unit); };
+  return {edge(tile.index), edge(tile.index + 1)};
+}
+
+void StepRunner::run_product(ValueId id, Tile tile, ThreadScratch& scratch) const {
+  const Instruction& instruction = code_[id];
+  const Binding& binding = bindings_[id];
+  auto inputs = code_.operands(id);
+  const float* bias = nullptr;
+  if (instruction.has_bias) {
+    bias = address(inputs.back().first, {});
+    inputs = inputs.first(inputs.size() - 1);
+  }
+
+  // Few rows are bound by reading the weight, so each thread takes a part of that instead.
+  const std::size_t panel = std::max<std::size_t>(kernels_.panel_width(), 1);
+  const bool by_rows =
+      instruction.rows >= 4 * kRowUnit * tile.count || instruction.width < panel * tile.count;
+  const Range rows = share(instruction.rows, kRowUnit, by_rows ? tile : Tile{});
+  const Range columns = share(instruction.width, panel, by_rows ? Tile{} : tile);
+
+  const std::size_t blocks = divide_up(rows.size(), kProductRows);
+  for (std::size_t i = 0; i < blocks; ++i) {
+    const Range part = share(rows.size(), kRowUnit, {i, blocks});
+    const Range block{rows.first + part.first, rows.first + part.last};
+    kernels_.product({.rows = block.size(),
+                      .inputs = resolve_parts(inputs, block, scratch),
+                      .depth = instruction.dims.k,
+                      .columns = instruction.width,
+                      .weight = binding.parameter->values.data(),
+                      .transposed = instruction.op == Op::linear_transposed,
+                      .panels = binding.panels,
+                      .bias = bias,
+                      .first_column = columns.first,
+                      .last_column = columns.last,
+                      .out = binding.base + block.first * binding.stride});
+  }
+}
+
+void StepRunner::run_outer_product(ValueId id, Tile tile, ThreadScratch& scratch) const {
+  const ParameterState& weight = *bindings_[id].parameter;
+  const Range outputs = share(weight.rows, kRowUnit, tile);
+  if (outputs.size() == 0) return;
+  scratch.floats.reserve(kOuterRows * kernels_.panel_width());
+  const std::size_t rows = code_[id].rows;
+  const std::size_t blocks = divide_up(rows, kOuterRows);
+  for (std::size_t i = 0; i < blocks; ++i) {
+    const Range block = share(rows, 1, {i, blocks});
+    const auto parts = resolve_parts(code_.operands(id), block, scratch);
+    kernels_.outer_product({.rows = block.size(),
+                            .upstream = parts.front().rows,
+                            .inputs = parts.subspan(1),
+                            .columns = weight.width,
+                            .first_output = outputs.first,
+                            .last_output = outputs.last,
+                            .gradient = weight.gradient.row(0),
+                            .scratch = scratch.floats.data()});
+  }
+}
+
+void StepRunner::run_program(const Step& step, Tile tile, ThreadScratch& scratch) const {
+  const std::size_t capacity = std::clamp<std::size_t>(
+      kScratchFloats / std::max<std::size_t>(step.scratch_width, 1), 1, kMostProgramRows);
+  scratch.floats.reserve(std::max(kScratchFloats, step.scratch_width));
+  const Range rows = share(step.rows, 1, tile);
+  for (std::size_t first = rows.first; first < rows.last; first += capacity) {
+    const Block block{
+        {first, std::min(first + capacity, rows.last)}, scratch.floats.data(), capacity};
+    for (const Placement& placement : plan_.placements_of(step)) {
+      run_instruction(placement.value, block, scratch);
+    }
+  }
+}
+
+// Ops that only move data are done here, for all kernel sets alike.
+void StepRunner::run_instruction(ValueId id, const Block& block, ThreadScratch& scratch) const {
+  const Instruction& instruction = code_[id];
+  const auto operands = code_.operands(id);
+  const auto for_rows = [&](const auto& function) {
+    for (auto row = narrow(block.rows.first); row < block.rows.last; ++row) {
+      function(row, std::span(address({id, row, 0}, block), instruction.width));
+    }
+  };
+  const auto read = [&](const Operand& operand, std::uint32_t row) {
+    return address(code_.ref(operand, row), block);
+  };
+  const auto data = [&](std::size_t row) {
+    return &code_.words[instruction.first_word + row * info(instruction.op).data_words];
+  };
+  using Out = std::span<float>;
+
+  switch (instruction.op) {
+    case Op::copy:
+    case Op::cat:
+      return for_rows([&](std::uint32_t row, Out out) {
+        float* to = out.data();
+        for (const Operand& part : operands) to = std::copy_n(read(part, row), part.width, to);
+      });
+    case Op::full:
+      return for_rows([&](std::uint32_t row, Out out) {
+        std::ranges::fill(out, std::bit_cast<float>(*data(row)));
+      });
+    case Op::expand:
+      return for_rows([&](std::uint32_t row, Out out) {
+        std::ranges::fill(out, float{*read(operands[0], row)});
+      });
+    case Op::transpose:
+      return for_rows([&](std::uint32_t row, Out out) {
+        transpose(read(operands[0], row), instruction.dims, out.data());
+      });
+    case Op::dropout_mask:
+      return for_rows([&](std::uint32_t row, Out out) { draw_dropout_mask(data(row), out); });
+    case Op::sum:
+      return for_rows([&](std::uint32_t row, Out out) {
+        scratch.pointers.clear();
+        for (const Ref& term : code_.list(operands[0], row)) {
+          scratch.pointers.push_back(address(term, block));
+        }
+        kernels_.sum(scratch.pointers, out);
+      });
+    default:
+      return run_arithmetic(id, block);
+  }
+}
+
+void StepRunner::run_arithmetic(ValueId id, const Block& block) const {
+  const Instruction& instruction = code_[id];
+  const auto operands = code_.operands(id);
+  std::array<float*, kMostProgramRows> out;
+  std::array<const float*, kMostProgramRows> a;
+  std::array<const float*, kMostProgramRows> b;
+  RowTask task{instruction.op, block.rows.size(), operands[0].width, out.data(),
+               a.data(),       b.data(),          nullptr,           instruction.dims};
+  if (info(task.op).data_words > 0) {
+    task.data = &code_.words[instruction.first_word + block.rows.first];
+  }
+
+  // Rows that lie end to end are one long row, with one tail instead of many.
+  Block resolved = block;
+  if (info(task.op).form == Form::elementwise && contiguous(operands.front()) &&
+      contiguous(operands.back())) {
+    task.width *= std::exchange(task.rows, 1);
+    resolved.rows.last = block.rows.first + 1;
+  }
+  resolve(operands[0], resolved, a.data());
+  if (operands.size() > 1) resolve(operands[1], resolved, b.data());
+  if (task.op == Op::accumulate) {
+    const Gradient& gradient = bindings_[id].parameter->gradient;
+    for (std::size_t row = 0; row < task.rows; ++row) out[row] = gradient.row(task.data[row]);
+  } else {
+    resolve(code_.whole(id), resolved, out.data());
+  }
+  kernels_.rows(task);
+}
+
+float* StepRunner::address(Ref ref, const Block& block) const {
+  const Binding& binding = bindings_[ref.value];
+  if (!binding.in_scratch) return binding.base + ref.row * binding.stride + ref.column;
+  return block.scratch + binding.scratch_offset * block.capacity +
+         (ref.row - block.rows.first) * binding.stride + ref.column;
+}
+
+bool StepRunner::contiguous(const Operand& operand) const {
+  return operand.kind == Operand::Kind::view &&
+         bindings_[operand.first.value].stride == operand.width;
+}
+
+template <class Float>
+void StepRunner::resolve(const Operand& operand, const Block& block, Float** pointers) const {
+  const std::uint32_t first = narrow(block.rows.first);
+  const std::uint32_t count = narrow(block.rows.size());
+  if (operand.kind == Operand::Kind::gather) {
+    for (std::uint32_t i = 0; i < count; ++i) {
+      pointers[i] = address(code_.ref(operand, first + i), block);
+    }
+    return;
+  }
+  Float* start = address(code_.ref(operand, first), block);
+  const std::size_t stride =
+      operand.kind == Operand::Kind::view ? bindings_[operand.first.value].stride : 0;
+  for (std::size_t i = 0; i < count; ++i) pointers[i] = start + i * stride;
+}
+
+std::span<const InputPart> StepRunner::resolve_parts(std::span<const Operand> operands, Range rows,
+                                                     ThreadScratch& scratch) const {
+  scratch.pointers.resize(operands.size() * rows.size());
+  scratch.parts.clear();
+  const float** pointers = scratch.pointers.data();
+  for (const Operand& operand : operands) {
+    resolve(operand, {rows}, pointers);
+    scratch.parts.push_back({pointers, operand.width});
+    pointers += rows.size();
+  }
+  return scratch.parts;
+}
+
+}  // namespace copse::detail

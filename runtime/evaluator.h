@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "runtime/node_list.h"
+
+namespace copse::detail {
+
+/// Which of the values that an evaluation writes stay readable without being computed again.
+enum class Keep { everything, outputs };
+
+/// Runs the nodes of one tape. The scheduler implements it.
+class Evaluator {
+ public:
+  virtual ~Evaluator() = default;
+
+  virtual void evaluate(std::span<const NodeId> outputs, Keep keep) = 0;
+  /// Copies out a node that `evaluate` was given.
+  virtual void read(NodeId node, std::span<float> values) = 0;
+  virtual void backward(NodeId loss) = 0;
+  virtual std::string explain(std::span<const NodeId> outputs) = 0;
+  /// Called when the tape is emptied.
+  virtual void reset() = 0;
+
+  virtual std::uint64_t random_seed() = 0;
+  virtual std::uint32_t next_random_step() = 0;
+};
+
+}  // namespace copse::detail

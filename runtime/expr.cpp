@@ -1,0 +1,31 @@
+#include <copse/expr.h>
+
+#include "runtime/fail.h"
+#include "runtime/tape.h"
+
+namespace copse {
+
+using detail::Tape;
+
+Shape Expr::shape() const { return Tape::of(*this, "shape").shape_of(node_); }
+
+Graph& Expr::graph() const { return Tape::of(*this, "graph").graph(); }
+
+Tensor Expr::value() const {
+  const Tape& tape = Tape::of(*this, "value");
+  tape.evaluator().evaluate({&node_, 1}, detail::Keep::everything);
+  Tensor result(tape.shape_of(node_));
+  tape.evaluator().read(node_, result.values());
+  return result;
+}
+
+void Expr::backward() const {
+  const Tape& tape = Tape::of(*this, "backward");
+  if (tape.shape_of(node_).size() != 1) {
+    detail::fail("backward", "needs a loss with one element, but got shape {}",
+                 tape.shape_of(node_));
+  }
+  tape.evaluator().backward(node_);
+}
+
+}  // namespace copse

@@ -1,0 +1,58 @@
+// The members that record an op are in ops/record_sources.cpp.
+
+#include <copse/graph.h>
+
+#include "runtime/fail.h"
+#include "runtime/tape.h"
+
+namespace copse {
+
+using detail::Keep;
+using detail::NodeId;
+
+Graph::Graph(detail::Engine& executor) : tape_(executor.lend_tape()) { tape_->attach(*this); }
+
+void Graph::begin_sample(std::uint32_t id) { tape_->begin_sample(id); }
+
+void Graph::set_random_step(std::uint32_t step) { tape_->set_random_step(step); }
+
+void Graph::evaluate(std::span<const Expr> outputs) {
+  tape_->evaluator().evaluate(tape_->nodes_of(outputs, "evaluate"), Keep::everything);
+}
+
+std::vector<Tensor> Graph::infer(std::span<const Expr> outputs) {
+  const auto nodes = tape_->nodes_of(outputs, "infer");
+  tape_->evaluator().evaluate(nodes, Keep::outputs);
+  std::vector<Tensor> tensors;
+  tensors.reserve(nodes.size());
+  for (const NodeId node : nodes) {
+    tape_->evaluator().read(node, tensors.emplace_back(tape_->shape_of(node)).values());
+  }
+  return tensors;
+}
+
+void Graph::infer(std::span<const Expr> outputs, std::span<float> values) {
+  const auto nodes = tape_->nodes_of(outputs, "infer");
+  std::size_t total = 0;
+  for (const NodeId node : nodes) total += tape_->shape_of(node).size();
+  if (total != values.size()) {
+    detail::fail("infer", "the outputs have {} elements, but the buffer holds {}", total,
+                 values.size());
+  }
+  tape_->evaluator().evaluate(nodes, Keep::outputs);
+  for (const NodeId node : nodes) {
+    const std::size_t size = tape_->shape_of(node).size();
+    tape_->evaluator().read(node, values.first(size));
+    values = values.subspan(size);
+  }
+}
+
+std::string Graph::explain(std::span<const Expr> outputs) {
+  return tape_->evaluator().explain(tape_->nodes_of(outputs, "explain"));
+}
+
+Index Graph::size() const { return tape_->nodes().size(); }
+
+void Graph::clear() { tape_->clear(); }
+
+}  // namespace copse
