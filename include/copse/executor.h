@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include <copse/graph.h>
+#include <copse/log.h>
+#include <copse/profile.h>
+
+namespace copse {
+
+namespace detail {
+class ExecutorState;
+}
+
+/// Which nodes run together. It changes the speed, and no bit of any value.
+enum class Policy {
+  automatic,  ///< Aims at the fewest products: work outside a recurrence runs once.
+  depth,      ///< Matching nodes at the same depth.
+  agenda,     ///< Of the nodes that are ready, the kind with the lowest mean depth.
+  none,       ///< One kernel per node, with no fusion and no repeat elimination.
+};
+
+enum class DeviceKind { cpu, cuda };
+
+/// The CPU's kernels. `reference` is plain loops in double precision, for testing against.
+enum class KernelSet { best, avx512, avx2, baseline, reference };
+
+/// A kernel's start or end.
+struct StepEvent {
+  Index step;           ///< Its number in `Graph::explain`.
+  std::string_view op;  ///< The first, if it fuses several.
+  Index rows;           ///< How many nodes each of its ops stands for.
+  bool finished;
+};
+
+struct ExecutorOptions {
+  int threads = 0;  ///< The most to use, the caller's included. 0 means every usable core.
+  DeviceKind device = DeviceKind::cpu;
+  KernelSet kernels = KernelSet::best;
+
+  Policy policy = Policy::automatic;
+  bool fusion = true;  ///< Run chains of row-wise ops as one kernel, and slices as none.
+  bool dedup = true;   ///< Run identical nodes once.
+
+  /// An evaluation that would take one graph's values beyond this many bytes throws instead.
+  std::size_t memory_limit = SIZE_MAX;
+  std::uint64_t seed = 0;  ///< For dropout.
+  /// Throw at the first op that yields a NaN or an infinity, naming it and its sample. Slow.
+  bool check_finite = false;
+
+  LogOptions log;
+  /// Called around each kernel, on any thread and from several at once. What it throws cancels the
+  /// evaluation and reaches the caller.
+  std::function<void(const StepEvent&)> on_step;
+};
+
+/// Plans and runs graphs. Threads with graphs of their own may share one executor.
+class Executor : public detail::Engine {
+ public:
+  /// Throws if the device or the kernels are not available.
+  explicit Executor(ExecutorOptions options = {});
+  Executor(const Executor&) = delete;
+  Executor& operator=(const Executor&) = delete;
+
+  /// As given, but with the number of threads and the kernels that are really used.
+  const ExecutorOptions& options() const;
+
+  Profile profile() const;
+  void reset_profile();
+
+  /// For the library's own use.
+  const std::shared_ptr<detail::ExecutorState>& state() const { return state_; }
+
+ private:
+  std::shared_ptr<detail::Tape> lend_tape() override;
+
+  std::shared_ptr<detail::ExecutorState> state_;
+};
+
+}  // namespace copse

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+
+#include <copse/graph.h>
+#include <copse/ops.h>
+#include <copse/parameter_set.h>
+
+namespace copse {
+
+/// `weight x + bias`.
+class Linear {
+ public:
+  /// Adds `name.weight`, of shape `[outputs, inputs]`, and `name.bias` to the set. Both start
+  /// uniform within `1 / sqrt(inputs)`.
+  Linear(ParameterSet& parameters, const std::string& name, Index inputs, Index outputs);
+
+  Expr operator()(Expr x) const { return linear(x, weight, bias); }
+
+  Parameter weight;
+  Parameter bias;
+};
+
+/// A table of vectors, of which training updates only those that a batch used.
+class Embedding {
+ public:
+  /// Adds `name.weight`, of shape `[rows, width]`, to the set.
+  Embedding(ParameterSet& parameters, const std::string& name, Index rows, Index width,
+            const Initializer& initializer = init::uniform(0.05F))
+      : weight(parameters.add(name + ".weight", {rows, width}, initializer)) {}
+
+  Expr operator()(Graph& graph, Index row) const { return graph.lookup(weight, row); }
+
+  Parameter weight;
+};
+
+}  // namespace copse

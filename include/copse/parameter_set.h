@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <copse/parameter.h>
+
+namespace copse {
+
+/// Makes a parameter's first value. Equal arguments must give equal tensors.
+using Initializer = std::function<Tensor(const Shape& shape, std::uint64_t seed)>;
+
+namespace init {
+
+Initializer constant(float value);
+/// Uniform between `-limit` and `limit`.
+Initializer uniform(float limit);
+Initializer normal(float deviation);
+/// Uniform within `sqrt(6 / (outputs + inputs))`, for a weight of shape `[outputs, inputs]`.
+Initializer glorot();
+
+}  // namespace init
+
+/// A model's parameters, by name.
+class ParameterSet {
+ public:
+  /// A parameter's first value depends on the seed and its name, not on what else is in the set.
+  explicit ParameterSet(std::uint64_t seed = 0) : seed_(seed) {}
+
+  /// These throw if the name is taken.
+  Parameter add(const std::string& name, const Shape& shape, const Initializer& initializer);
+  Parameter add(const Parameter& parameter);
+
+  /// Throws if there is none.
+  Parameter operator[](std::string_view name) const;
+  /// In the order they were added.
+  auto begin() const { return parameters_.begin(); }
+  auto end() const { return parameters_.end(); }
+
+  /// A copy of every value.
+  TensorMap state() const;
+  /// Replaces every value. If any tensor is missing, extra or misshapen, it lists them all in an
+  /// exception and changes nothing.
+  void load(const TensorMap& tensors);
+
+ private:
+  std::uint64_t seed_;
+  std::vector<Parameter> parameters_;
+};
+
+}  // namespace copse
