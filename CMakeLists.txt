@@ -37,6 +37,8 @@ target_link_libraries(copse PRIVATE
 
 add_subdirectory(runtime)
 add_subdirectory(ops)
+add_subdirectory(scheduler)
+add_subdirectory(nn)
 add_subdirectory(io)
 
 if(COPSE_BUILD_TESTS)

@@ -78,7 +78,8 @@ bool Code::same_rows(const Operand& a, const Operand& b, std::uint32_t rows) con
 }
 
 Code::Mark Code::mark() const {
-  return {instructions_.size(), operands_.size(), reads_.size(), refs.size(), words.size()};
+  return {instructions_.size(), operands_.size(), reads_.size(),
+          refs.size(),          words.size(),     nodes.size()};
 }
 
 void Code::truncate(const Mark& mark) {
@@ -88,6 +89,7 @@ void Code::truncate(const Mark& mark) {
   reads_.resize(mark.reads);
   refs.resize(mark.refs);
   words.resize(mark.words);
+  nodes.resize(mark.nodes);
 }
 
 }  // namespace copse::detail

@@ -42,6 +42,12 @@ struct Operand {
   }
 };
 
+/// The bucket that an instruction, or the one that it differentiates, came from.
+struct Origin {
+  std::uint32_t first_node = kNone;  ///< Of one per row, in `Code::nodes`.
+  bool beyond_bound = false;         ///< Whether its key had used up its lower bound on buckets.
+};
+
 /// One op over `rows` rows. Those of `Form::view` stand for memory outside the executor.
 struct Instruction {
   Op op;
@@ -51,8 +57,8 @@ struct Instruction {
   ParameterId parameter = kNone;  ///< The one that it multiplies by, stands for or adds to.
   bool has_bias = false;          ///< Whether the last operand of a `linear` is its bias.
   MatrixDims dims;
-  ValueId after = kNone;         ///< An instruction that must finish first, though it is not read.
-  std::uint32_t bucket = kNone;  ///< The bucket that it, or the value it differentiates, came from.
+  ValueId after = kNone;  ///< An instruction that must finish first, though it is not read.
+  Origin origin;
 
   // Set by `Code::append`.
   bool needs_gradient = false;
@@ -72,11 +78,12 @@ class Code {
  public:
   /// How long each array was at some point.
   struct Mark {
-    std::size_t instructions = 0, operands = 0, reads = 0, refs = 0, words = 0;
+    std::size_t instructions = 0, operands = 0, reads = 0, refs = 0, words = 0, nodes = 0;
   };
 
   std::vector<Ref> refs;
   std::vector<std::uint32_t> words;
+  std::vector<NodeId> nodes;  ///< On the tape, for messages.
 
   ValueId append(Instruction instruction, std::span<const Operand> operands);
   /// Appends an instruction and returns all of its value.

@@ -82,7 +82,7 @@ Operand GradientRules::emit(Op op, std::uint32_t width, std::initializer_list<Op
                      .rows = primal.rows,
                      .width = width,
                      .first_word = primal.first_word,
-                     .bucket = primal.bucket},
+                     .origin = primal.origin},
                     operands);
 }
 
@@ -101,7 +101,7 @@ Operand GradientRules::linear_gradient(std::size_t operand) {
                                            .width = primal.dims.k,
                                            .parameter = primal.parameter,
                                            .dims = {1, primal.dims.n, primal.dims.k},
-                                           .bucket = primal.bucket},
+                                           .origin = primal.origin},
                                           {&primal_.upstream, 1});
   }
   return part_of(code_.whole(linear_input_gradient_), operand);
@@ -124,7 +124,7 @@ Operand GradientRules::matmul(const Operand& a, const Operand& b, MatrixDims dim
                      .rows = primal.rows,
                      .width = dims.m * dims.n,
                      .dims = dims,
-                     .bucket = primal.bucket},
+                     .origin = primal.origin},
                     {a, b});
 }
 
@@ -135,7 +135,7 @@ Operand GradientRules::transpose(const Operand& matrix, std::uint32_t rows, std:
                      .rows = primal.rows,
                      .width = matrix.width,
                      .dims = {.m = rows, .n = columns},
-                     .bucket = primal.bucket},
+                     .origin = primal.origin},
                     {matrix});
 }
 

@@ -55,23 +55,27 @@ enum class Form : std::uint8_t {
 /// Whether two nodes with equal signatures and arguments have the same value.
 enum class Purity : std::uint8_t { pure, unique };
 
+constexpr std::uint8_t kPlain = 12, kTranscendental = 50, kRandom = 250;
+
 /// The facts about an op. Its operands are always stacked, a row per node. What a bucket shares,
 /// such as a weight, is part of its signature.
 struct OpInfo {
   Op op;
   const char* name;
   Form form;
-  std::uint8_t data_words = 0;  ///< Per node, after its operands.
+  std::uint8_t data_words = 0;             ///< Per node, after its operands.
+  std::uint8_t work_per_element = kPlain;  ///< See `work` in cost.h.
   Purity purity = Purity::pure;
 };
 
 inline constexpr auto kOps = std::to_array<OpInfo>({
-    {Op::input, "input", Form::view, 1, Purity::unique},  // Data: where its elements start.
+    {Op::input, "input", Form::view, 1, 0, Purity::unique},  // Data: where its elements start.
     {Op::parameter, "parameter", Form::view},
     {Op::lookup, "lookup", Form::view, 1},  // Data: the row.
     {Op::slice, "slice", Form::view},
-    {Op::full, "full", Form::rowwise, 1},                                  // Data: the value.
-    {Op::dropout_mask, "dropout_mask", Form::rowwise, 6, Purity::unique},  // Data: `MaskData`.
+    {Op::full, "full", Form::rowwise, 1},  // Data: the value.
+    {Op::dropout_mask, "dropout_mask", Form::rowwise, 6, kRandom,
+     Purity::unique},  // Data: `MaskData`.
     {Op::cat, "cat", Form::rowwise},
     {Op::sum, "sum", Form::rowwise},
     {Op::expand, "expand", Form::rowwise},
@@ -81,13 +85,13 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
     {Op::multiply, "multiply", Form::elementwise},
     {Op::divide, "divide", Form::elementwise},
     {Op::negate, "negate", Form::elementwise},
-    {Op::tanh, "tanh", Form::elementwise},
-    {Op::sigmoid, "sigmoid", Form::elementwise},
+    {Op::tanh, "tanh", Form::elementwise, 0, kTranscendental},
+    {Op::sigmoid, "sigmoid", Form::elementwise, 0, kTranscendental},
     {Op::relu, "relu", Form::elementwise},
-    {Op::exp, "exp", Form::elementwise},
-    {Op::log, "log", Form::elementwise},
-    {Op::softmax, "softmax", Form::rowwise},
-    {Op::cross_entropy, "cross_entropy", Form::rowwise, 1},  // Data: the label.
+    {Op::exp, "exp", Form::elementwise, 0, kTranscendental},
+    {Op::log, "log", Form::elementwise, 0, kTranscendental},
+    {Op::softmax, "softmax", Form::rowwise, 0, kTranscendental},
+    {Op::cross_entropy, "cross_entropy", Form::rowwise, 1, kTranscendental},  // Data: the label.
     {Op::linear, "linear", Form::product},
     {Op::matmul, "matmul", Form::product},
     {Op::call, "call", Form::product},  // A traced cell. Merging replaces it by its body.
@@ -98,7 +102,7 @@ inline constexpr auto kOps = std::to_array<OpInfo>({
     {Op::sigmoid_gradient, "sigmoid_gradient", Form::elementwise},
     {Op::relu_gradient, "relu_gradient", Form::elementwise},
     // Takes the logits and the loss's gradient. Data: the label.
-    {Op::cross_entropy_gradient, "cross_entropy_gradient", Form::rowwise, 1},
+    {Op::cross_entropy_gradient, "cross_entropy_gradient", Form::rowwise, 1, kTranscendental},
     {Op::linear_transposed, "linear_transposed", Form::product},
     // Adds each row to a parameter's gradient. Data: the row of the parameter.
     {Op::accumulate, "accumulate", Form::rowwise, 1},
@@ -117,6 +121,9 @@ static_assert(ops_match_enum());
 
 constexpr const OpInfo& info(Op op) { return kOps[static_cast<std::size_t>(op)]; }
 constexpr bool is_product(Op op) { return info(op).form == Form::product; }
+constexpr bool is_view(Op op) { return info(op).form == Form::view; }
+/// Whether the op adds to a parameter's gradient rather than yielding a value.
+constexpr bool is_accumulation(Op op) { return op == Op::accumulate || op == Op::accumulate_outer; }
 /// Whether a user's call can put the op on a tape.
 constexpr bool is_recorded(Op op) { return op < Op::copy; }
 

@@ -10,6 +10,9 @@ namespace copse::detail {
 
 using StepId = std::uint32_t;
 
+/// The least work that repays handing it to another thread: a few microseconds.
+constexpr std::uint64_t kLeastTileWork = 500'000;
+
 enum class Storage : std::uint8_t {
   none,       ///< The instruction adds to a parameter's gradient and yields nothing.
   scratch,    ///< Exists one tile of rows at a time, inside its step.
@@ -45,6 +48,8 @@ struct Plan {
   std::vector<StepId> successors;
   std::size_t kept_floats = 0;
   std::size_t temporary_floats = 0;
+  std::uint64_t work = 0;           ///< Of all steps.
+  std::uint64_t critical_path = 0;  ///< The work on the longest path, with a core for every tile.
 
   std::span<const Placement> placements_of(const Step& step) const {
     return {placements.data() + step.first_placement, step.placement_count};

@@ -32,4 +32,15 @@ struct WordHash {
 template <class Key, class Value, class Hash = WordHash>
 using FlatMap = tsl::robin_map<Key, Value, Hash>;
 
+/// Empties a map. Clearing visits every slot, so a map that one large graph has stretched is
+/// replaced rather than left to slow all the small ones after it.
+template <class Map>
+void recycle(Map& map) {
+  if (map.bucket_count() > 16 * map.size() + 256) {
+    map = Map();
+  } else if (!map.empty()) {
+    map.clear();
+  }
+}
+
 }  // namespace copse::detail

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "runtime/fail.h"
-#include "runtime/parameter_state.h"
 
 namespace copse::detail {
 
@@ -26,6 +25,8 @@ void Tape::reject_size() {
 }
 
 Interned Tape::add_signature(const PackedKey& key, Signature signature) {
+  // The first operation always comes this way, and this way is rare.
+  if (signatures_.empty()) evaluator_.begin_recording();
   const Interned interned{narrow(signatures_.size()), signature.shape};
   signatures_.push_back(std::move(signature));
   signature_ids_.emplace(key, interned);
@@ -40,7 +41,7 @@ ShapeId Tape::intern(const Shape& shape) {
 
 ParameterId Tape::intern(const std::shared_ptr<ParameterState>& state) {
   const auto found = parameter_ids_.find(state.get());
-  if (found != parameter_ids_.end() && parameters_[found->second].version == state->version) {
+  if (found != parameter_ids_.end() && !parameters_[found->second].stale()) {
     return found->second;
   }
   parameters_.push_back({state, state->version});
@@ -80,13 +81,13 @@ void Tape::clear() {
   nodes_.clear();
   inputs_.clear();
   signatures_.clear();
-  signature_ids_.clear();
+  recycle(signature_ids_);
   shapes_.clear();
-  shape_ids_.clear();
+  recycle(shape_ids_);
   parameters_.clear();
-  parameter_ids_.clear();
+  recycle(parameter_ids_);
   samples_.clear();
-  draws_by_sample_.clear();
+  recycle(draws_by_sample_);
   random_step_.reset();
   evaluator_.reset();
 }

@@ -12,6 +12,7 @@
 #include "runtime/evaluator.h"
 #include "runtime/flat_map.h"
 #include "runtime/node_list.h"
+#include "runtime/parameter_state.h"
 
 namespace copse::detail {
 
@@ -31,7 +32,8 @@ struct Signature {
   ParameterId bias = kNone;
   std::uint32_t offset = 0;  ///< Where a slice starts, in elements.
   MatrixDims dims;
-  std::shared_ptr<const Trace> trace;
+  std::shared_ptr<const Trace> trace;         ///< What a call runs.
+  std::vector<ParameterId> trace_parameters;  ///< The trace's parameters, on this tape.
 };
 
 /// Identifies a signature: the op, and up to three words that determine the rest. They are the
@@ -51,6 +53,8 @@ struct Interned {
 struct ParameterUse {
   std::shared_ptr<ParameterState> state;
   std::uint64_t version;
+
+  bool stale() const { return version != state->version; }
 };
 
 /// What makes one draw of random numbers differ from all others.

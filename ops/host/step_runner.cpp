@@ -10,8 +10,6 @@
 namespace copse::detail {
 namespace {
 
-/// The least work that repays waking another thread: a few microseconds.
-constexpr std::uint64_t kLeastTileWork = 500'000;
 /// A product's inputs, this many rows at a time, stay in the second-level cache beside the weight.
 constexpr std::size_t kProductRows = 96;
 /// A multiple of every kernel's register tile.

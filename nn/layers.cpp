@@ -1,0 +1,64 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <memory_resource>
+#include <vector>
+
+#include <copse/layers.h>
+#include <copse/tree_lstm.h>
+
+namespace copse {
+namespace {
+
+Initializer scaled_for(Index inputs) {
+  return init::uniform(1 / std::sqrt(static_cast<float>(std::max<Index>(inputs, 1))));
+}
+
+LstmState output(Expr gate, Expr c) { return {sigmoid(gate) * tanh(c), c}; }
+
+}  // namespace
+
+Linear::Linear(ParameterSet& parameters, const std::string& name, Index inputs, Index outputs)
+    : weight(parameters.add(name + ".weight", {outputs, inputs}, scaled_for(inputs))),
+      bias(parameters.add(name + ".bias", {outputs}, scaled_for(inputs))) {}
+
+BinaryTreeLstm::BinaryTreeLstm(ParameterSet& parameters, Index inputs, Index hidden,
+                               const std::string& prefix)
+    : leaf_(parameters, prefix + "leaf", inputs, 3 * hidden),
+      inner_(parameters, prefix + "inner", 2 * hidden, 5 * hidden) {}
+
+LstmState BinaryTreeLstm::leaf(Expr x) const {
+  const auto [i, o, u] = split<3>(leaf_(x));
+  return output(o, sigmoid(i) * tanh(u));
+}
+
+LstmState BinaryTreeLstm::inner(const LstmState& left, const LstmState& right) const {
+  const auto [i, o, u, f_left, f_right] = split<5>(inner_(cat({left.h, right.h})));
+  return output(o, sigmoid(i) * tanh(u) + sigmoid(f_left) * left.c + sigmoid(f_right) * right.c);
+}
+
+ChildSumTreeLstm::ChildSumTreeLstm(ParameterSet& parameters, Index inputs, Index hidden,
+                                   const std::string& prefix)
+    : input_(parameters, prefix + "input", inputs, 4 * hidden),
+      children_(
+          parameters.add(prefix + "children.weight", {3 * hidden, hidden}, scaled_for(hidden))),
+      forget_(parameters.add(prefix + "forget.weight", {hidden, hidden}, scaled_for(hidden))) {}
+
+LstmState ChildSumTreeLstm::operator()(Expr x, std::span<const LstmState> children) const {
+  const auto [i, o, u, f] = split<4>(input_(x));
+  if (children.empty()) return output(o, sigmoid(i) * tanh(u));
+
+  // Most nodes have few children, and their lists need no heap.
+  std::array<std::byte, 1024> stack;
+  std::pmr::monotonic_buffer_resource memory(stack.data(), stack.size());
+  std::pmr::vector<Expr> outputs(children.size(), &memory);
+  std::pmr::vector<Expr> memories(children.size(), &memory);
+  for (std::size_t k = 0; k < children.size(); ++k) {
+    outputs[k] = children[k].h;
+    memories[k] = sigmoid(f + linear(children[k].h, forget_)) * children[k].c;
+  }
+  const auto [s_i, s_o, s_u] = split<3>(linear(sum(outputs), children_));
+  return output(o + s_o, sigmoid(i + s_i) * tanh(u + s_u) + sum(memories));
+}
+
+}  // namespace copse

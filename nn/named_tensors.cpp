@@ -1,0 +1,29 @@
+#include "nn/named_tensors.h"
+
+#include <vector>
+
+#include <fmt/format.h>
+
+#include "runtime/fail.h"
+
+namespace copse::detail {
+
+void check_names_and_shapes(const TensorMap& tensors, const std::map<std::string, Shape>& expected,
+                            std::string_view where) {
+  std::vector<std::string> faults;
+  for (const auto& [name, shape] : expected) {
+    const auto found = tensors.find(name);
+    if (found == tensors.end()) {
+      faults.push_back(fmt::format("'{}' {} is missing", name, shape));
+    } else if (found->second.shape() != shape) {
+      faults.push_back(
+          fmt::format("'{}' has shape {}, expected {}", name, found->second.shape(), shape));
+    }
+  }
+  for (const auto& [name, tensor] : tensors) {
+    if (!expected.contains(name)) faults.push_back(fmt::format("'{}' is extra", name));
+  }
+  if (!faults.empty()) fail(where, "{}", fmt::to_string(fmt::join(faults, "; ")));
+}
+
+}  // namespace copse::detail

@@ -1,0 +1,54 @@
+#include <algorithm>
+
+#include <copse/parameter_set.h>
+
+#include "nn/named_tensors.h"
+#include "runtime/fail.h"
+#include "runtime/flat_map.h"
+
+namespace copse {
+
+using detail::fail;
+
+Parameter ParameterSet::add(const std::string& name, const Shape& shape,
+                            const Initializer& initializer) {
+  if (!initializer) fail("add", "parameter '{}' has an empty initializer", name);
+  std::uint64_t seed = detail::WordHash::mix(0, seed_);
+  for (const unsigned char letter : name) seed = detail::WordHash::mix(seed, letter);
+  const Tensor value = initializer(shape, seed);
+  if (value.shape() != shape) {
+    fail("add", "parameter '{}' has shape {}, but its initializer made {}", name, shape,
+         value.shape());
+  }
+  return add(Parameter(name, value));
+}
+
+Parameter ParameterSet::add(const Parameter& parameter) {
+  if (std::ranges::find(parameters_, parameter.name(), &Parameter::name) != end()) {
+    fail("add", "the set already has a parameter '{}'", parameter.name());
+  }
+  return parameters_.emplace_back(parameter);
+}
+
+Parameter ParameterSet::operator[](std::string_view name) const {
+  const auto found = std::ranges::find(parameters_, name, &Parameter::name);
+  if (found == end()) fail("parameter set", "it has no parameter '{}'", name);
+  return *found;
+}
+
+TensorMap ParameterSet::state() const {
+  TensorMap tensors;
+  for (const Parameter& parameter : parameters_) {
+    tensors.emplace(parameter.name(), parameter.value());
+  }
+  return tensors;
+}
+
+void ParameterSet::load(const TensorMap& tensors) {
+  std::map<std::string, Shape> expected;
+  for (const Parameter& parameter : parameters_) expected[parameter.name()] = parameter.shape();
+  detail::check_names_and_shapes(tensors, expected, "load");
+  for (Parameter& parameter : parameters_) parameter.assign(tensors.at(parameter.name()));
+}
+
+}  // namespace copse

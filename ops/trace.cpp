@@ -1,0 +1,91 @@
+#include "ops/trace.h"
+
+#include <map>
+#include <tuple>
+
+#include <copse/graph.h>
+#include <copse/ops.h>
+
+#include "runtime/fail.h"
+
+namespace copse::detail {
+namespace {
+
+constexpr const char* kWhere = "traced cell";
+
+/// An executor that records and refuses all else.
+class Tracer final : public Engine, public Evaluator {
+ public:
+  Tape& tape() const { return *tape_; }
+
+ private:
+  [[noreturn]] static void refuse_read() { fail(kWhere, "its function must not read a value"); }
+  [[noreturn]] static void refuse_draw() {
+    fail(kWhere, "its function must not draw random numbers; apply dropout outside it");
+  }
+
+  std::shared_ptr<Tape> lend_tape() override { return tape_; }
+  void evaluate(std::span<const NodeId> /*outputs*/, Keep /*keep*/) override { refuse_read(); }
+  void read(NodeId /*node*/, std::span<float> /*values*/) override { refuse_read(); }
+  void backward(NodeId /*loss*/) override { refuse_read(); }
+  std::string explain(std::span<const NodeId> /*outputs*/) override { refuse_read(); }
+  void begin_recording() override {}
+  void reset() override { fail(kWhere, "its function must not clear the graph"); }
+  std::uint64_t random_seed() override { refuse_draw(); }
+  std::uint32_t next_random_step() override { refuse_draw(); }
+
+  std::shared_ptr<Tape> tape_ = std::make_shared<Tape>(*this);
+};
+
+/// Copies a tape's nodes into a trace, and returns the op that each became.
+std::vector<std::uint32_t> copy_ops(const Tape& tape, std::size_t input_count, Trace& trace) {
+  using Words = std::vector<std::uint32_t>;
+  const NodeList& nodes = tape.nodes();
+  std::map<std::tuple<SignatureId, Words, Words>, std::uint32_t> distinct;
+  Words op_of;
+  for (NodeId node = 0; node < nodes.size(); ++node) {
+    const Signature& signature = tape.signatures()[nodes[node].signature];
+    const bool is_input = signature.op == Op::input;
+    if (is_input && node >= input_count) {
+      fail(kWhere, "its function must not call Graph::input; pass the value as an argument");
+    }
+    TracedOp op{signature.op,        narrow(tape.shape_of(node).size()),
+                signature.offset,    signature.dims,
+                signature.parameter, signature.bias};
+    for (const NodeId operand : nodes.operands(node)) op.operands.push_back(op_of[operand]);
+    op.data.assign(nodes.data(node), nodes.data(node) + info(op.op).data_words);
+    const auto [entry, is_new] = distinct.try_emplace(
+        {nodes[node].signature, op.operands, is_input ? Words{node} : op.data}, trace.ops.size());
+    if (is_new) trace.ops.push_back(std::move(op));
+    op_of.push_back(entry->second);
+  }
+  return op_of;
+}
+
+}  // namespace
+
+Trace make_trace(const CellBody& body, std::span<const Shape> inputs, std::size_t output_count) {
+  Tracer tracer;
+  Graph graph(tracer);
+  const Tape& tape = tracer.tape();
+  std::vector<Expr> arguments;
+  for (const Shape& shape : inputs) arguments.push_back(graph.input(Tensor(shape)));
+  std::vector<Expr> outputs(output_count);
+  body(arguments, outputs);
+
+  Trace trace;
+  for (Expr& output : outputs) {
+    trace.outputs.push_back(tape.shape_of(tape.node(output, kWhere)));
+    output = reshape(output, {trace.outputs.back().size()});
+  }
+  const NodeId result = tape.node(output_count == 1 ? outputs.front() : cat(outputs), kWhere);
+  trace.result = copy_ops(tape, inputs.size(), trace)[result];
+  for (ParameterId id = 0; id < tape.parameter_count(); ++id) {
+    trace.parameters.push_back(tape.parameter(id).state);
+  }
+  return trace;
+}
+
+bool is_tracing(const Tape& tape) { return typeid(tape.evaluator()) == typeid(Tracer); }
+
+}  // namespace copse::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include <copse/traced.h>
+
+#include "ops/op.h"
+#include "runtime/tape.h"
+
+namespace copse::detail {
+
+/// One op of a traced cell. Its operands are earlier ops, and its parameters the trace's.
+struct TracedOp {
+  Op op;
+  std::uint32_t width;
+  std::uint32_t offset;
+  MatrixDims dims;
+  std::uint32_t parameter = kNone, bias = kNone;
+  std::vector<std::uint32_t> operands;
+  std::vector<std::uint32_t> data;
+};
+
+/// A cell's body for one combination of input shapes, free of repeats and tied to no tape.
+struct Trace {
+  std::vector<TracedOp> ops;  ///< The inputs come first, as `Op::input`.
+  std::uint32_t result;       ///< The op that holds the outputs end to end.
+  std::vector<Shape> outputs;
+  std::vector<std::shared_ptr<ParameterState>> parameters;
+};
+
+/// Runs `body` on stand-ins of the given shapes.
+Trace make_trace(const CellBody& body, std::span<const Shape> inputs, std::size_t output_count);
+
+/// Whether `tape` is one on which `make_trace` is running a body.
+bool is_tracing(const Tape& tape);
+
+}  // namespace copse::detail

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "ops/code.h"
+#include "ops/gradient_rules.h"
+#include "scheduler/batching/gradient_shares.h"
+
+namespace copse::detail {
+
+/// Reverse-mode differentiation of merged code, into more code.
+class Differentiator {
+ public:
+  explicit Differentiator(Code& code) : code_(code), shares_(code) {}
+
+  /// Appends the backward pass of the one element at `loss`. Returns the instructions that add to
+  /// the parameters' gradients, valid until the next call.
+  std::span<const ValueId> run(Ref loss);
+
+ private:
+  /// A product by a weight. Its operands are the result's gradient and then the input's parts.
+  struct WeightUse {
+    ParameterId weight;
+    MatrixDims dims;
+    std::uint32_t rows;
+    std::uint32_t first_operand, operand_count;
+  };
+
+  void differentiate(ValueId id);
+  void drop_dead_rows(Primal& primal, std::span<const std::uint32_t> rows);
+  void pass_to_operands(const Primal& primal, std::span<const std::uint32_t> rows);
+  bool needs_gradient(const Operand& operand, std::uint32_t rows) const;
+
+  void note_weight_use(const Primal& primal);
+  void emit_weight_gradient(std::span<const WeightUse> uses);
+  Operand stack_columns(std::span<const WeightUse> uses, std::uint32_t begin, std::uint32_t end);
+  void emit_accumulation(Instruction instruction, std::span<const Operand> operands);
+
+  Code& code_;
+  GradientShares shares_;
+  std::vector<Operand> operands_;
+  std::vector<WeightUse> weight_uses_;
+  std::vector<Operand> use_operands_;
+  std::vector<std::uint32_t> cuts_;
+  std::vector<ValueId> accumulations_;
+  std::vector<ValueId> last_accumulation_;  // Per parameter.
+};
+
+}  // namespace copse::detail

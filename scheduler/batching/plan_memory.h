@@ -1,0 +1,62 @@
+#pragma once
+
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "ops/plan.h"
+#include "scheduler/batching/selection.h"
+
+namespace copse::detail {
+
+/// Gives each value of a plan its memory, and the plan its edges: from each value to its readers,
+/// and from the readers of a temporary to the step that takes over its memory.
+class MemoryPlanner {
+ public:
+  MemoryPlanner(const Code& code, const Selection& selection)
+      : code_(code), selection_(selection) {}
+
+  /// Keeps `roots`, and every value below `keep_below` that leaves its step.
+  void run(std::span<const ValueId> roots, ValueId keep_below, Plan& plan);
+
+ private:
+  struct Lifetime {
+    StepId step = 0;
+    std::uint32_t placement = 0;
+    std::uint32_t last_reader = 0;             ///< A placement.
+    std::uint32_t first_reading_step = kNone;  ///< A list in `reading_steps_`.
+    bool is_root = false;
+  };
+  struct ReadingStep {
+    StepId step;
+    std::uint32_t next;
+  };
+  struct FreeBlock {
+    std::size_t size, offset;
+    std::uint32_t owner;  ///< The position of the value that was there last.
+  };
+
+  template <class Visit>
+  void for_reads(ValueId id, const Visit& visit);
+
+  void find_lifetimes(const Plan& plan);
+  void place_step(StepId id, ValueId keep_below, Plan& plan);
+  std::size_t take_scratch(std::size_t width, Step& step);
+  std::size_t take_temporary(std::size_t size, StepId step, Plan& plan);
+  void release(const FreeBlock& block);
+  std::size_t size_of(ValueId id) const;
+  void add_edge(StepId from, StepId to);
+  void list_successors(Plan& plan);
+
+  const Code& code_;
+  const Selection& selection_;
+  std::vector<Lifetime> lifetimes_;  // By position in the selection.
+  std::vector<ReadingStep> reading_steps_;
+  std::vector<FreeBlock> free_temporaries_;  // Largest first.
+  std::vector<FreeBlock> free_scratch_, dying_;
+  std::vector<std::pair<StepId, StepId>> edges_;  // In the order of their second step.
+  std::vector<StepId> last_successor_;
+  std::vector<std::uint64_t> path_before_;
+};
+
+}  // namespace copse::detail

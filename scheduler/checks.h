@@ -1,0 +1,19 @@
+#pragma once
+
+// What can stop an evaluation through the user's doing. Each check throws `Error`.
+
+#include "ops/device.h"
+
+namespace copse::detail {
+
+/// Checks that the parameter which an instruction uses or stands for is as it was when recorded.
+void check_unchanged(const Tape& tape, const Instruction& instruction);
+/// The same, for everything that a plan runs or reads.
+void check_unchanged(const Tape& tape, const Code& code, const Plan& plan);
+
+/// Checks the values of a plan that has run and has kept them all. Those from `first_gradient` on
+/// are its backward pass.
+void check_finite(const Tape& tape, const Code& code, const Plan& plan, ValueId first_gradient,
+                  DeviceContext& context);
+
+}  // namespace copse::detail

@@ -1,0 +1,77 @@
+#include <copse/executor.h>
+
+#include "runtime/fail.h"
+#include "scheduler/execution/host_device.h"
+#include "scheduler/executor_state.h"
+#include "scheduler/workspace.h"
+
+namespace copse {
+namespace detail {
+namespace {
+
+ExecutorOptions settled(ExecutorOptions options) {
+  if (options.threads < 0) fail("executor", "{} is not a number of threads", options.threads);
+  if (options.device == DeviceKind::cuda) fail("executor", "this build has no CUDA device");
+  if (options.policy == Policy::none) options.fusion = options.dedup = false;
+  // Checking reads every op's value, which fusion would not store.
+  if (options.check_finite) options.fusion = false;
+  return options;
+}
+
+}  // namespace
+
+ExecutorState::ExecutorState(ExecutorOptions options)
+    : options_(settled(std::move(options))),
+      logger_(options_.log),
+      device_(make_host_device(options_)) {}
+
+ExecutorState::~ExecutorState() = default;
+
+std::shared_ptr<Tape> ExecutorState::lend_tape() {
+  std::unique_lock lock(mutex_);
+  if (idle_.empty()) {
+    idle_.reserve(workspaces_.size() + 1);  // So that giving one back cannot throw.
+    idle_.push_back(workspaces_.emplace_back(std::make_unique<Workspace>(*this)).get());
+  }
+  Workspace* workspace = idle_.back();
+  idle_.pop_back();
+  lock.unlock();
+  return {&workspace->tape(), [self = shared_from_this(), workspace](Tape* tape) {
+            tape->clear();
+            const std::lock_guard guard(self->mutex_);
+            self->idle_.push_back(workspace);
+          }};
+}
+
+void ExecutorState::count(const Counters& counters) {
+  const std::lock_guard lock(mutex_);
+  counters_ += counters;
+}
+
+Profile ExecutorState::profile() const {
+  const std::lock_guard lock(mutex_);
+  return counters_.profile();
+}
+
+void ExecutorState::reset_profile() {
+  const std::lock_guard lock(mutex_);
+  counters_ = {};
+}
+
+}  // namespace detail
+
+Executor::Executor(ExecutorOptions options)
+    : state_(std::make_shared<detail::ExecutorState>(std::move(options))) {
+  state_->logger().log(LogLevel::info, "running on the CPU with {} threads",
+                       state_->options().threads);
+}
+
+const ExecutorOptions& Executor::options() const { return state_->options(); }
+
+Profile Executor::profile() const { return state_->profile(); }
+
+void Executor::reset_profile() { state_->reset_profile(); }
+
+std::shared_ptr<detail::Tape> Executor::lend_tape() { return state_->lend_tape(); }
+
+}  // namespace copse

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include <copse/executor.h>
+
+#include "ops/device.h"
+#include "runtime/logger.h"
+#include "scheduler/profile/counters.h"
+
+namespace copse::detail {
+
+class Workspace;
+
+/// What an executor shares with its graphs and optimizers, any of which may outlive it. All members
+/// are safe to call from several threads.
+class ExecutorState : public std::enable_shared_from_this<ExecutorState> {
+ public:
+  explicit ExecutorState(ExecutorOptions options);
+  ~ExecutorState();
+
+  const ExecutorOptions& options() const { return options_; }
+  const Logger& logger() const { return logger_; }
+  Device& device() const { return *device_; }
+
+  std::shared_ptr<Tape> lend_tape();
+  std::uint32_t next_random_step() { return random_step_.fetch_add(1, std::memory_order_relaxed); }
+
+  void count(const Counters& counters);
+  Profile profile() const;
+  void reset_profile();
+
+ private:
+  ExecutorOptions options_;
+  Logger logger_;
+  std::unique_ptr<Device> device_;
+  std::atomic<std::uint32_t> random_step_ = 0;
+
+  mutable std::mutex mutex_;  // Guards the rest.
+  Counters counters_;
+  std::vector<std::unique_ptr<Workspace>> workspaces_;
+  std::vector<Workspace*> idle_;
+};
+
+}  // namespace copse::detail

@@ -1,0 +1,164 @@
+#include "scheduler/workspace.h"
+
+#include <algorithm>
+
+#include "runtime/fail.h"
+#include "scheduler/batching/inspect_plan.h"
+#include "scheduler/checks.h"
+
+namespace copse::detail {
+
+/// One trip through the pipeline. Unless it has run to the end, it undoes itself.
+class Workspace::Evaluation {
+ public:
+  explicit Evaluation(Workspace& workspace)
+      : w_(workspace), work_before_(w_.graph_.size()), code_to_keep_(w_.code_.mark()) {
+    const double since_last = w_.stopwatch_.lap();
+    counters_.totals.recorded_ops = w_.tape_.nodes().size() - w_.counted_nodes_;
+    if (counters_.totals.recorded_ops > 0) counters_.totals.seconds.record = since_last;
+  }
+  Evaluation(const Evaluation&) = delete;
+  Evaluation& operator=(const Evaluation&) = delete;
+  ~Evaluation() {
+    if (!done_) w_.graph_.truncate(work_before_);
+    w_.truncate_code(code_to_keep_);
+  }
+
+  void merge(std::span<const NodeId> outputs) {
+    counters_.totals.repeated_ops = static_cast<Index>(w_.graph_.extend(outputs));
+    const auto buckets = w_.bucketer_.run({w_.graph_, work_before_});
+    counters_.count(w_.tape_, buckets);
+    w_.merger_.merge(buckets);
+    forward_code_ = w_.code_.mark();
+    w_.roots_.clear();
+    for (const NodeId output : outputs) w_.roots_.push_back(w_.place(output).value);
+  }
+
+  void differentiate(NodeId loss) {
+    const auto accumulations = w_.differentiator_.run(w_.place(loss));
+    w_.roots_.insert(w_.roots_.end(), accumulations.begin(), accumulations.end());
+  }
+
+  void plan(Keep keep) {
+    w_.progress_.resize(w_.code_.size(), Progress::merged);
+    w_.selection_.select(w_.code_, w_.roots_, [&](ValueId id) { return w_.available(id); });
+    w_.fuser_.run(w_.options_.fusion, w_.plan_);
+    ValueId keep_below = keep == Keep::everything ? first_gradient() : 0;
+    if (w_.options_.check_finite) keep_below = w_.code_.size();
+    w_.memory_planner_.run(w_.roots_, keep_below, w_.plan_);
+#ifndef NDEBUG
+    constexpr std::size_t kMostVerifiedSteps = 500;
+    if (w_.plan_.steps.size() <= kMostVerifiedSteps) verify(w_.code_, w_.plan_);
+#endif
+  }
+
+  void run() {
+    const Plan& plan = w_.plan_;
+    check_unchanged(w_.tape_, w_.code_, plan);
+    check_memory();
+    counters_.count(w_.code_, plan);
+    counters_.totals.seconds.plan = w_.stopwatch_.lap();
+
+    w_.context_->run(w_.tape_, w_.code_, plan);
+    w_.kept_floats_ += plan.kept_floats;
+    if (w_.options_.check_finite) {
+      check_finite(w_.tape_, w_.code_, plan, first_gradient(), *w_.context_);
+    }
+    commit();
+  }
+
+ private:
+  ValueId first_gradient() const { return narrow(forward_code_.instructions); }
+
+  void check_memory() {
+    const std::size_t held = w_.kept_floats_ * sizeof(float);
+    const std::size_t more = (w_.plan_.kept_floats + w_.plan_.temporary_floats) * sizeof(float);
+    if (held + more > w_.options_.memory_limit) {
+      fail("evaluate", "needs {} bytes beside the {} that the graph holds, but the limit is {}",
+           more, held, w_.options_.memory_limit);
+    }
+    counters_.totals.peak_bytes = static_cast<Index>(held + more);
+  }
+
+  void commit() {
+    for (const auto& [value, storage, offset] : w_.plan_.placements) {
+      Progress& progress = w_.progress_[value];
+      if (progress == Progress::computed) counters_.totals.recomputed_ops += w_.code_[value].rows;
+      progress = storage == Storage::kept ? Progress::stored : Progress::computed;
+    }
+    done_ = true;
+    code_to_keep_ = forward_code_;  // A backward pass is never read again.
+    w_.counted_nodes_ = w_.tape_.nodes().size();
+
+    Profile& totals = counters_.totals;
+    totals.seconds.execute = w_.stopwatch_.lap();
+    w_.executor_.count(counters_);
+    w_.executor_.logger().log(LogLevel::debug, "ran {} operations as {} kernels in {:.3f} ms",
+                              totals.recorded_ops, totals.kernels,
+                              1e3 * (totals.seconds.plan + totals.seconds.execute));
+  }
+
+  Workspace& w_;
+  WorkId work_before_;
+  Code::Mark code_to_keep_;
+  Code::Mark forward_code_;
+  Counters counters_;
+  bool done_ = false;
+};
+
+Workspace::Workspace(ExecutorState& executor)
+    : executor_(executor),
+      options_(executor.options()),
+      context_(executor.device().make_context()) {}
+
+void Workspace::evaluate(std::span<const NodeId> outputs, Keep keep) {
+  const auto ready = [&](NodeId node) {
+    return graph_.contains(node) && available(place(node).value);
+  };
+  if (std::ranges::all_of(outputs, ready)) return;
+  Evaluation evaluation(*this);
+  evaluation.merge(outputs);
+  evaluation.plan(keep);
+  evaluation.run();
+}
+
+void Workspace::backward(NodeId loss) {
+  Evaluation evaluation(*this);
+  evaluation.merge({&loss, 1});
+  evaluation.differentiate(loss);
+  evaluation.plan(Keep::everything);
+  evaluation.run();
+}
+
+std::string Workspace::explain(std::span<const NodeId> outputs) {
+  Evaluation evaluation(*this);
+  evaluation.merge(outputs);
+  evaluation.plan(Keep::everything);
+  return describe(tape_, code_, plan_);
+}
+
+void Workspace::read(NodeId node, std::span<float> values) {
+  const Ref from = place(node);
+  if (is_view(code_[from.value].op)) check_unchanged(tape_, code_[from.value]);
+  context_->read(tape_, code_, from, values);
+}
+
+void Workspace::reset() {
+  graph_.clear();
+  truncate_code({});
+  context_->reset();
+  kept_floats_ = 0;
+  counted_nodes_ = 0;
+}
+
+bool Workspace::available(ValueId id) const {
+  return is_view(code_[id].op) || progress_[id] == Progress::stored;
+}
+
+void Workspace::truncate_code(const Code::Mark& mark) {
+  code_.truncate(mark);
+  progress_.resize(code_.size());
+  merger_.forget_dropped_values();
+}
+
+}  // namespace copse::detail

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "ops/device.h"
+#include "runtime/evaluator.h"
+#include "scheduler/batching/buckets.h"
+#include "scheduler/batching/differentiate.h"
+#include "scheduler/batching/fuse.h"
+#include "scheduler/batching/merge.h"
+#include "scheduler/batching/plan_memory.h"
+#include "scheduler/executor_state.h"
+
+namespace copse::detail {
+
+/// Everything behind one graph: its tape, the passes that rewrite it, and its values. The passes
+/// keep their arrays from graph to graph, so a warm workspace does not allocate.
+///
+/// An evaluation that throws leaves the workspace as it found it.
+class Workspace final : public Evaluator {
+ public:
+  explicit Workspace(ExecutorState& executor);
+
+  Tape& tape() { return tape_; }
+
+  void evaluate(std::span<const NodeId> outputs, Keep keep) override;
+  void read(NodeId node, std::span<float> values) override;
+  void backward(NodeId loss) override;
+  std::string explain(std::span<const NodeId> outputs) override;
+  void begin_recording() override { stopwatch_.lap(); }
+  void reset() override;
+
+  std::uint64_t random_seed() override { return options_.seed; }
+  std::uint32_t next_random_step() override { return executor_.next_random_step(); }
+
+ private:
+  class Evaluation;
+  enum class Progress : std::uint8_t { merged, computed, stored };
+
+  Ref place(NodeId node) const { return merger_.place(graph_.source_of(node)); }
+  bool available(ValueId id) const;
+  void truncate_code(const Code::Mark& mark);
+
+  ExecutorState& executor_;
+  const ExecutorOptions& options_;
+  std::unique_ptr<DeviceContext> context_;
+
+  Tape tape_{*this};
+  WorkGraph graph_{tape_, options_};
+  Code code_;
+  Selection selection_;
+  Plan plan_;
+
+  Bucketer bucketer_{options_};
+  Merger merger_{graph_, options_, code_};
+  Differentiator differentiator_{code_};
+  Fuser fuser_{code_, selection_};
+  MemoryPlanner memory_planner_{code_, selection_};
+
+  std::vector<Progress> progress_;  // Per value.
+  std::vector<ValueId> roots_;
+  std::size_t kept_floats_ = 0;
+  NodeId counted_nodes_ = 0;
+  Stopwatch stopwatch_;
+};
+
+}  // namespace copse::detail
