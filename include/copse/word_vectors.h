@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+
+#include <copse/tensor.h>
+#include <copse/vocabulary.h>
+
+namespace copse {
+
+/// Streams a GloVe or word2vec text file into `table`, of shape [vocabulary size, width].
+/// Overwrites the rows of the words that the file has, and returns how many there were. Of two
+/// vectors for one word the first counts. A bad line throws, and leaves `table` untouched.
+Index read_word_vectors(const std::filesystem::path& path, const Vocabulary& vocabulary,
+                        Tensor& table);
+
+}  // namespace copse

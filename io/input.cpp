@@ -1,0 +1,111 @@
+#include "io/input.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "runtime/fail.h"
+
+namespace copse::detail {
+
+using namespace std::string_view_literals;
+
+std::ifstream open_file(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (is_directory(path, ignored)) fail(path.string(), "found a directory, expected a file");
+  std::ifstream file(path, std::ios::binary);
+  if (!file) {
+    const std::error_code error(errno, std::generic_category());
+    fail(path.string(), "cannot open: {}", error.message());
+  }
+  return file;
+}
+
+std::string location(std::string_view file, Index line) { return fmt::format("{}:{}", file, line); }
+
+Input::Input(std::istream& stream, std::string name)
+    : source_(stream.rdbuf()), name_(std::move(name)) {
+  if (!stream) fail(name_, "cannot read: the stream is in a failed state");
+}
+
+void Input::check_encoding() {
+  const auto refuse = [&](std::string_view found, std::string_view remedy) {
+    source_ = nullptr;
+    buffer_.clear();
+    fail(location(name_, 1), "found {}, expected UTF-8 text; {}", found, remedy);
+  };
+  if (starts_with("\xFF\xFE\0\0"sv) || starts_with("\0\0\xFE\xFF"sv)) {
+    refuse("UTF-32", "save the file as UTF-8");
+  }
+  // Without a mark, UTF-16 shows in the zero half of its first character.
+  if (starts_with("\xFF\xFE") || starts_with("\xFE\xFF") || (peek(0) == 0) != (peek(1) == 0)) {
+    refuse("UTF-16", "save the file as UTF-8");
+  }
+  if (starts_with("\x1F\x8B")) refuse("gzip data", "decompress the file first");
+  if (starts_with("PK\x03\x04")) refuse("a zip archive", "unpack the file first");
+}
+
+bool Input::starts_with(std::string_view prefix) {
+  for (std::size_t i = 0; i < prefix.size(); ++i) {
+    if (peek(i) != static_cast<unsigned char>(prefix[i])) return false;
+  }
+  return true;
+}
+
+std::string_view Input::get_line() {
+  std::size_t length = 0;
+  while (peek(length) != '\n' && peek(length) != kEnd) {
+    length = std::min(buffer_.find('\n', next_ + length), buffer_.size()) - next_;
+  }
+  const std::string_view line = std::string_view(buffer_).substr(next_, length);
+  next_ += length;
+  if (next_ < buffer_.size()) get();
+  return line;
+}
+
+void Input::skip_space() {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  while (true) {
+    if (is_space(peek())) {
+      get();
+    } else if (starts_with(kByteOrderMark)) {
+      next_ += kByteOrderMark.size();
+    } else {
+      return;
+    }
+  }
+}
+
+void Input::unread(std::string_view text, const Position& position) {
+  buffer_.replace(0, std::exchange(next_, 0), text);
+  position_ = position;
+}
+
+bool Input::fill() {
+  if (source_ == nullptr) return false;
+  char chunk[8192];
+  std::streamsize count = 0;
+  try {
+    // Wait for one byte, then take only what has arrived with it.
+    if (source_->sgetc() != std::streambuf::traits_type::eof()) {
+      count = source_->sgetn(chunk, std::clamp(source_->in_avail(), {1}, std::ssize(chunk)));
+    }
+  } catch (const std::exception& error) {
+    source_ = nullptr;
+    fail(location(name_, position_.line), "cannot read: {}", error.what());
+  }
+  if (count == 0) {
+    source_ = nullptr;
+    return false;
+  }
+
+  buffer_.erase(0, std::exchange(next_, 0));
+  for (const char c : std::string_view(chunk, count)) {
+    if (c != '\n' || !after_cr_) buffer_ += c == '\r' ? '\n' : c;
+    after_cr_ = c == '\r';
+  }
+  return true;
+}
+
+}  // namespace copse::detail

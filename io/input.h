@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <fstream>
+#include <string>
+#include <string_view>
+
+#include <copse/shape.h>
+
+#include "io/text.h"
+
+namespace copse::detail {
+
+/// Opens a file for reading bytes, or throws with the reason.
+std::ifstream open_file(const std::filesystem::path& path);
+
+/// "FILE:LINE".
+std::string location(std::string_view file, Index line);
+
+/// The bytes of a text stream, with CRLF and CR turned into LF. It never waits for a byte that it
+/// was not asked for, so it can serve a pipe. Throws on a read error.
+class Input {
+ public:
+  static constexpr int kEnd = -1;
+
+  struct Position {
+    Index line = 1;
+    Index indent = 0;           // the white space that opens this line, as far as it was read
+    bool at_line_start = true;  // nothing else was read from this line
+  };
+
+  Input(std::istream& stream, std::string name);
+
+  const std::string& name() const { return name_; }
+  const Position& position() const { return position_; }
+
+  /// Refuses UTF-16, UTF-32 and gzip by name. To be called before anything is consumed.
+  void check_encoding();
+
+  /// A coming byte, or `kEnd`.
+  int peek(std::size_t ahead = 0) {
+    while (next_ + ahead >= buffer_.size()) {
+      if (!fill()) return kEnd;
+    }
+    return static_cast<unsigned char>(buffer_[next_ + ahead]);
+  }
+  bool starts_with(std::string_view prefix);
+
+  /// Consumes the byte that `peek()` has just shown.
+  char get() {
+    const char c = buffer_[next_++];
+    if (c == '\n') {
+      position_ = {.line = position_.line + 1};
+    } else if (!is_space(c)) {
+      position_.at_line_start = false;
+    } else if (position_.at_line_start) {
+      ++position_.indent;
+    }
+    return c;
+  }
+  /// Consumes the rest of the line, with its end. The view lasts until the next call of any kind.
+  std::string_view get_line();
+  /// Consumes white space, and byte-order marks, which joining files leaves in the middle.
+  void skip_space();
+
+  /// Puts back everything that was consumed since `position`.
+  void unread(std::string_view text, const Position& position);
+
+ private:
+  /// Waits for more bytes. False at the end.
+  bool fill();
+
+  std::streambuf* source_;  // null once it has ended or failed
+  std::string name_;
+  std::string buffer_;
+  std::size_t next_ = 0;
+  bool after_cr_ = false;
+  Position position_;
+};
+
+}  // namespace copse::detail

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include <copse/tree.h>
+
+#include "io/input.h"
+
+namespace copse::detail {
+
+/// The text of one tree, good or bad.
+struct Record {
+  std::string_view file;
+  Index line = 0;
+  std::string text;
+  /// Set instead of `text` for input that is no tree at all: "found X, expected Y".
+  std::string problem;
+
+  /// "FILE:LINE" of a byte of `text`. It takes linear time, so it is for errors only.
+  std::string where(std::size_t offset = 0) const {
+    return location(file, line + std::ranges::count(text.substr(0, offset), '\n'));
+  }
+};
+
+// The parsers read no input, so whatever they throw is the fault of that one tree.
+Tree parse_brackets(const Record& record);
+Tree parse_conllu(const Record& record);
+Tree parse_json(const Record& record);
+
+}  // namespace copse::detail
