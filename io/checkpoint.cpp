@@ -122,7 +122,7 @@ const DtypeInfo& decode_dtype(const Json& fields, std::string_view where) {
 
 Shape decode_shape(const Json& fields, std::string_view where) {
   const std::vector<Index> extents = decode_integers(fields, "shape", where);
-  if (extents.size() > Shape::kMaxRank) {
+  if (extents.size() > Shape::kMaxRank) {  // here, so that the message does not list them all
     fail(where, "found {} axes, expected at most {}", extents.size(), Shape::kMaxRank);
   }
   try {

@@ -35,7 +35,7 @@ class Input {
   const std::string& name() const { return name_; }
   const Position& position() const { return position_; }
 
-  /// Refuses UTF-16, UTF-32 and gzip by name. To be called before anything is consumed.
+  /// Refuses UTF-16, UTF-32, gzip and zip by name. To be called before anything is consumed.
   void check_encoding();
 
   /// A coming byte, or `kEnd`.

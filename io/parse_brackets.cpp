@@ -30,7 +30,9 @@ Tree parse_brackets(const Record& record) {
   while (builder.depth() > 0) {
     const std::string_view token = take_token(rest);
     if (token.empty()) {
-      fail(record.where(), "found a tree with {} unclosed '(', expected ')'", builder.depth());
+      fail(record.where(),
+           "found a tree with {} unclosed '(', expected ')' or an indented line to continue it",
+           builder.depth());
     }
     const auto refuse = [&](std::string_view expected) {
       fail(record.where(token.data() - record.text.data()), "found {}, expected {}", quote(token),

@@ -130,8 +130,9 @@ class TreeEvents final : public Json::json_sax_t {
 
   [[noreturn]] void refuse(std::string_view found) const {
     if (slot_ == Slot::node) fail(where(), "found {} as a child, expected an object", found);
-    if (slot_ == Slot::children)
+    if (slot_ == Slot::children) {
       fail(where(), "found {} as \"children\", expected an array", found);
+    }
     fail(where(), "found {} as \"{}\", expected a string or a number", found,
          slot_ == Slot::word ? "word" : "label");
   }

@@ -13,6 +13,8 @@ namespace {
 /// How many whole trees an open one may swallow before it is taken to lack a bracket, when nothing
 /// else says so. It bounds the memory that one damaged tree can cost.
 constexpr Index kMostSwallowed = 65536;
+/// The same for a file's first tree, when it is set out like a line of a list of trees.
+constexpr Index kMostSwallowedByFirst = 8;
 /// The bytes of fruitless look-ahead after which a file is taken to indent its trees.
 constexpr std::size_t kLongLookAhead = 4096;
 
@@ -171,9 +173,12 @@ std::string Splitter::take_nested() {
     latest = line;
     if (layout_ == Layout::indented || !nesting.admits_child()) return true;
     if (!follows_whole_tree) return false;
-    // A tree with children of its own, and then whole trees beside it, is a line of a list.
-    const bool looks_like_list = !json && layout_ == Layout::unknown && first->closed > 0;
-    return looks_like_list || ++swallowed > kMostSwallowed;
+    ++swallowed;
+    // In a file with a tree per line, a spare ')' further down must not join the lines between.
+    const bool looks_like_list =
+        !json && layout_ == Layout::unknown && first->closed > 0 && first->depth == line.depth;
+    if (looks_like_list) return has_read_tree_ || swallowed > kMostSwallowedByFirst;
+    return swallowed > kMostSwallowed;
   };
 
   for (int c = input_.peek(); c != Input::kEnd; c = input_.peek()) {
@@ -184,6 +189,7 @@ std::string Splitter::take_nested() {
     nesting.feed(text.back());
     if (nesting.depth() == 0) {
       if (first) layout_ = Layout::flush;
+      has_read_tree_ = true;
       return text;
     }
   }

@@ -42,6 +42,7 @@ class Splitter {
   TreeFormat format_;
   Layout layout_ = Layout::unknown;
   bool started_ = false;
+  bool has_read_tree_ = false;
   bool in_array_ = false;  // of JSON trees
 };
 
