@@ -1,0 +1,172 @@
+#include <cmath>
+#include <csignal>
+#include <cstdint>
+#include <filesystem>
+#include <iterator>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include <sys/resource.h>
+
+#include <copse/checkpoint.h>
+
+#include "tests/support/errors.h"
+#include "tests/support/files.h"
+
+namespace copse {
+
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+Checkpoint sample_checkpoint() {
+  return {.tensors = {{"weight", Tensor({2, 3}, {1, -2, 0.1F, 1e-40F, kInfinity, 6})},
+                      {"scalar", Tensor({}, {7})},
+                      {"empty", Tensor({0, 4})}},
+          .metadata = {{"labels", R"(["é"])"}}};
+}
+
+template <class Number>
+std::string bytes_of(const std::vector<Number>& numbers) {
+  return {reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(Number)};
+}
+
+std::string container(const std::string& header, const std::string& data = "") {
+  return bytes_of<std::uint64_t>({header.size()}) + header + data;
+}
+
+/// A file with one tensor, "t".
+std::string one_tensor(const char* dtype, const char* shape, const std::string& data) {
+  return container(std::string(R"({"t":{"dtype":")") + dtype + R"(","shape":)" + shape +
+                       R"(,"data_offsets":[0,)" + std::to_string(data.size()) + "]}}",
+                   data);
+}
+
+Checkpoint load_bytes(const std::string& bytes) {
+  const TempDir directory;
+  return load_checkpoint(write_file(directory / "in", bytes));
+}
+
+Index count_files(const TempDir& directory) {
+  return std::distance(fs::directory_iterator(directory.path()), fs::directory_iterator());
+}
+
+/// Makes writes past a size fail for as long as it lives, as on a full disk.
+class FileSizeLimit {
+ public:
+  explicit FileSizeLimit(rlim_t bytes) : old_handler_(std::signal(SIGXFSZ, SIG_IGN)) {
+    ::getrlimit(RLIMIT_FSIZE, &old_limit_);
+    const rlimit limit{bytes, old_limit_.rlim_max};
+    ::setrlimit(RLIMIT_FSIZE, &limit);
+  }
+  FileSizeLimit(const FileSizeLimit&) = delete;
+  FileSizeLimit& operator=(const FileSizeLimit&) = delete;
+  ~FileSizeLimit() {
+    ::setrlimit(RLIMIT_FSIZE, &old_limit_);
+    std::signal(SIGXFSZ, old_handler_);
+  }
+
+ private:
+  void (*old_handler_)(int);
+  rlimit old_limit_{};
+};
+
+}  // namespace
+
+TEST_CASE("a checkpoint survives a round trip") {
+  const TempDir directory;
+  for (const Checkpoint& saved : {sample_checkpoint(), Checkpoint()}) {
+    save_checkpoint(directory / "model", saved);
+    const Checkpoint loaded = load_checkpoint(directory / "model");
+    CHECK(loaded.tensors == saved.tensors);
+    CHECK(loaded.metadata == saved.metadata);
+    CHECK(count_files(directory) == 1);
+  }
+}
+
+TEST_CASE("a checkpoint is safetensors with aligned data") {
+  const TempDir directory;
+  save_checkpoint(directory / "model", {.tensors = {{"t", Tensor({2}, {1, 2})}}});
+  CHECK(read_file(directory / "model") ==
+        container(R"({"t":{"data_offsets":[0,8],"dtype":"F32","shape":[2]}}  )",
+                  bytes_of<float>({1, 2})));
+}
+
+TEST_CASE("other float types are converted to float32") {
+  const auto load = [](const char* dtype, const char* shape, const std::string& data) {
+    return load_bytes(one_tensor(dtype, shape, data)).tensors.at("t");
+  };
+  CHECK(load("F16", "[5]", bytes_of<std::uint16_t>({0x3C00, 0xC100, 0x0001, 0x7BFF, 0xFC00})) ==
+        Tensor({5}, {1, -2.5F, 0x1p-24F, 65504, -kInfinity}));
+  CHECK(std::isnan(load("F16", "[]", bytes_of<std::uint16_t>({0x7E00})).item()));
+  CHECK(load("BF16", "[2]", bytes_of<std::uint16_t>({0x3F80, 0xC020})) == Tensor({2}, {1, -2.5F}));
+  CHECK(load("F64", "[2]", bytes_of<double>({0.1, 1e-300})) == Tensor({2}, {0.1F, 0}));
+  CHECK_FAILS(load("F64", "[]", bytes_of<double>({1e300})), "a value that float32 can hold");
+  CHECK_FAILS(load("I32", "[]", "1234"), "in: tensor 't': found dtype 'I32', expected F32");
+}
+
+TEST_CASE("a checkpoint cut short anywhere is refused") {
+  const TempDir directory;
+  save_checkpoint(directory / "model", sample_checkpoint());
+  const std::string bytes = read_file(directory / "model");
+  for (std::size_t size = 0; size < bytes.size(); ++size) {
+    CHECK_FAILS(load_bytes(bytes.substr(0, size)), size < 8 ? "found only" : "truncated");
+  }
+}
+
+TEST_CASE("a damaged checkpoint is refused with the reason") {
+  CHECK_FAILS(load_bytes("(3 (2 good) (2 film))"), "is not safetensors");
+  CHECK_FAILS(load_bytes(container("{\"t\"")), "in: found invalid JSON");
+  CHECK_FAILS(load_bytes(container("[]")), "found a JSON array as the header");
+  CHECK_FAILS(load_bytes(container(R"({"t":3})")), "found no valid \"dtype\"");
+  CHECK_FAILS(load_bytes(container(R"({"__metadata__":{"k":1}})")), "number as metadata 'k'");
+  CHECK_FAILS(load_bytes(container("{}", "spare")), "found 5 bytes of data, expected 0");
+  CHECK_FAILS(load_bytes(one_tensor("F32", "[-1]", "")), "found no valid \"shape\"");
+  CHECK_FAILS(load_bytes(one_tensor("F32", "[2]", "1234")), "expected 8 bytes for F32 [2]");
+  CHECK_FAILS(load_bytes(one_tensor("F32", "[1,1,1,1,1,1,1]", "1234")), "found 7 axes");
+  CHECK_FAILS(load_bytes(one_tensor("F32", "[4294967296,4294967296]", "")), "elements");
+  CHECK_FAILS(load_bytes(container(R"({"a":{"dtype":"F32","shape":[],"data_offsets":[0,4]},)"
+                                   R"("b":{"dtype":"F32","shape":[],"data_offsets":[2,6]}})",
+                                   "123456")),
+              "tensor 'b': found an overlap");
+}
+
+TEST_CASE("a failed save leaves the old checkpoint and nothing else") {
+  const TempDir directory;
+  const auto path = write_file(directory / "model", "old");
+  const auto save_on_full_disk = [&] {
+    const FileSizeLimit limit(1000);
+    save_checkpoint(path, {.tensors = {{"t", Tensor(Shape{1000})}}});
+  };
+  CHECK_FAILS(save_on_full_disk(), "model: cannot write: File too large");
+  CHECK_FAILS(save_checkpoint(path, {.tensors = {{"__metadata__", Tensor()}}}), "reserved");
+  CHECK_FAILS(save_checkpoint(path, {.metadata = {{"k", "\xFF"}}}), "expected UTF-8");
+  CHECK(read_file(path) == "old");
+  CHECK(count_files(directory) == 1);
+}
+
+TEST_CASE("saving follows a symbolic link and keeps permissions") {
+  const TempDir directory;
+  const auto path = write_file(directory / "model", "old");
+  const fs::perms permissions = fs::perms::owner_read | fs::perms::owner_write;
+  fs::permissions(path, permissions);
+  fs::create_symlink("model", directory / "latest");
+  save_checkpoint(directory / "latest", sample_checkpoint());
+  CHECK(fs::is_symlink(directory / "latest"));
+  CHECK(fs::status(path).permissions() == permissions);
+  CHECK(load_checkpoint(path).tensors == sample_checkpoint().tensors);
+}
+
+TEST_CASE("a path can be checked for writing without leaving a trace") {
+  const TempDir directory;
+  check_writable(directory / "model");
+  CHECK(count_files(directory) == 0);
+  CHECK_FAILS(check_writable(directory / "absent/model"), "cannot write: No such file");
+  CHECK_FAILS(check_writable(directory.path()), "found a directory");
+  CHECK_FAILS(check_writable(""), "found an empty path");
+}
+
+}  // namespace copse
