@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <istream>
 #include <streambuf>
@@ -99,9 +100,13 @@ class TreeEvents final : public Json::json_sax_t {
 
   bool parse_error(std::size_t position, const std::string& /*token*/,
                    const Json::exception& error) override {
-    // An unclosed tree is reported where it began.
-    fail(position > record_.text.size() ? record_.where() : where(),
-         "found invalid JSON ({}), expected a tree", json_reason(error));
+    if (position > record_.text.size()) {  // an unclosed tree is reported where it began
+      fail(record_.where(), "found invalid JSON ({}), expected a tree", json_reason(error));
+    }
+    constexpr std::size_t kAround = 12;
+    const std::size_t start = position - std::min(position, kAround);
+    fail(where(), "found invalid JSON ({}) near {}, expected a tree", json_reason(error),
+         quote(trim(std::string_view(record_.text).substr(start, 2 * kAround))));
   }
 
  private:

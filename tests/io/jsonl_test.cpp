@@ -41,6 +41,7 @@ TEST_CASE("a bad JSON tree is reported with its line") {
   CHECK_FAILS(outlines("{\n \"children\": 3\n}"),
               "in:2: found a number as \"children\", expected an array");
   CHECK_FAILS(outlines(R"({"children": ["a"]})"), "found a string as a child, expected an object");
+  CHECK_FAILS(outlines(R"({"label": NaN})"), R"(near '{"label": NaN}', expected a tree)");
   CHECK_FAILS(outlines(R"({"children": [null]})"), "found null as a child");
   CHECK_FAILS(outlines(R"({"label": [1]})"), "found an array as \"label\", expected a string");
   CHECK_FAILS(outlines(R"({"word": true})"), "found true as \"word\"");
