@@ -43,3 +43,7 @@ if(COPSE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+if(COPSE_BUILD_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,34 @@
+set(COPSE_DYNET_DIR "" CACHE PATH
+  "A built or installed copy of DyNet to compare with; empty for none")
+
+find_package(benchmark CONFIG REQUIRED)
+find_package(CLI11 CONFIG REQUIRED)
+
+add_library(copse-bench-common STATIC initial_weights.cpp treebank.cpp worker.cpp)
+copse_compile_options(copse-bench-common)
+target_compile_features(copse-bench-common PUBLIC cxx_std_20)
+target_include_directories(copse-bench-common PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(copse-bench-common PUBLIC CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+function(copse_add_benchmark name)
+  add_executable(${name} ${ARGN})
+  copse_compile_options(${name})
+  target_link_libraries(${name} PRIVATE copse-bench-common)
+endfunction()
+
+copse_add_benchmark(copse-bench-worker allocations.cpp copse_worker.cpp workloads.cpp)
+target_link_libraries(copse-bench-worker PRIVATE copse::copse)
+
+copse_add_benchmark(copse-bench-kernels kernels.cpp peak.cpp)
+target_link_libraries(copse-bench-kernels PRIVATE copse::copse benchmark::benchmark hwy::hwy)
+
+if(COPSE_DYNET_DIR)
+  find_path(dynet_headers dynet/expr.h
+    PATHS ${COPSE_DYNET_DIR} PATH_SUFFIXES include NO_DEFAULT_PATH NO_CACHE REQUIRED)
+  find_library(dynet_library dynet
+    PATHS ${COPSE_DYNET_DIR} PATH_SUFFIXES build/dynet lib NO_DEFAULT_PATH NO_CACHE REQUIRED)
+  copse_add_benchmark(copse-bench-dynet
+    dynet/layers.cpp dynet/main.cpp dynet/settings.cpp dynet/workloads.cpp)
+  target_include_directories(copse-bench-dynet SYSTEM PRIVATE ${dynet_headers})
+  target_link_libraries(copse-bench-dynet PRIVATE ${dynet_library})
+endif()

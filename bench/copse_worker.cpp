@@ -1,0 +1,101 @@
+#include <map>
+#include <optional>
+#include <string>
+
+#include <copse/executor.h>
+#include <copse/ops.h>
+#include <copse/optimizer.h>
+
+#include "bench/allocations.h"
+#include "bench/initial_weights.h"
+#include "bench/worker.h"
+#include "bench/workloads.h"
+
+namespace bench {
+namespace {
+
+class CopseWorker final : public Worker {
+ public:
+  CopseWorker(const Job& job, const Sizes& sizes, const copse::ExecutorOptions& options)
+      : executor_(options), workload_(make_workload(job.workload, parameters_, sizes)) {
+    for (copse::Parameter parameter : parameters_) {
+      const copse::Shape& shape = parameter.shape();
+      parameter.assign({shape, initial_weights(parameter.name(), shape.size(), shape[-1])});
+    }
+    if (job.trains()) optimizer_.emplace(executor_, parameters_, copse::Adagrad{kLearningRate});
+  }
+
+  float run_batch(std::span<const Tree> batch) override {
+    copse::Graph graph{executor_};
+    losses_.clear();
+    for (const Tree& tree : batch) workload_->record(graph, tree, losses_);
+    const copse::Expr loss = copse::sum(losses_) / static_cast<float>(batch.size());
+    if (optimizer_) {
+      loss.backward();
+      optimizer_->step();
+      return loss.item();
+    }
+    float value = 0;
+    graph.infer({&loss, 1}, {&value, 1});
+    return value;
+  }
+
+  void begin_pass() override {
+    executor_.reset_profile();
+    allocations_before_ = allocation_count();
+  }
+
+  nlohmann::json end_pass() override {
+    const std::int64_t allocations = allocation_count() - allocations_before_;
+    const copse::Profile profile = executor_.profile();
+    return {{"allocations", allocations},
+            {"recorded_ops", profile.recorded_ops},
+            {"kernels", profile.kernels},
+            {"matmul_kernels", profile.matmul_kernels},
+            {"matmul_lower_bound", profile.matmul_lower_bound},
+            {"flops", profile.flops},
+            {"bytes_copied", profile.bytes_copied},
+            {"gathers", profile.gathers},
+            {"peak_bytes", profile.peak_bytes},
+            {"parallelism", profile.parallelism},
+            {"seconds",
+             {{"record", profile.seconds.record},
+              {"plan", profile.seconds.plan},
+              {"execute", profile.seconds.execute}}}};
+  }
+
+ private:
+  copse::Executor executor_;
+  copse::ParameterSet parameters_;
+  std::unique_ptr<Workload> workload_;
+  std::optional<copse::Optimizer> optimizer_;
+  std::vector<copse::Expr> losses_;
+  std::int64_t allocations_before_ = 0;
+};
+
+int run(int argc, char** argv) {
+  const std::map<std::string, copse::Policy> policies{{"auto", copse::Policy::automatic},
+                                                      {"depth", copse::Policy::depth},
+                                                      {"agenda", copse::Policy::agenda},
+                                                      {"none", copse::Policy::none}};
+  std::string policy = "auto";
+  copse::ExecutorOptions options;
+
+  CLI::App app{"Times a workload in Copse, one pass per line of input."};
+  app.add_option("--policy", policy, "Which nodes run together")->check(CLI::IsMember(policies));
+  app.add_flag_callback(
+      "--no-fusion", [&] { options.fusion = false; }, "Run each op as a kernel of its own");
+  app.add_flag_callback(
+      "--no-dedup", [&] { options.dedup = false; }, "Run identical nodes separately");
+  return serve(app, argc, argv, [&](const Job& job, const Sizes& sizes) {
+    options.policy = policies.at(policy);
+    options.threads = job.threads;
+    return std::make_unique<CopseWorker>(job, sizes, options);
+  });
+}
+
+}  // namespace
+}  // namespace bench
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only a mistake in declaring an option would escape.
+int main(int argc, char** argv) { return bench::run(argc, argv); }

@@ -1,0 +1,1 @@
+"""Runs the workers and tabulates their reports, with the standard library only."""

@@ -1,0 +1,2 @@
+class BenchError(Exception):
+    """A failure that needs only its message, with no traceback."""

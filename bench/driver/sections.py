@@ -1,0 +1,243 @@
+"""The sections of the report. Each measures what it needs and prints its tables."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from .markdown import Row, megabytes, print_table, ratio, whole
+from .suite import Suite
+from .workers import Job, Result
+
+# The least ratio to the faster peer that Copse should reach.
+TARGETS = {
+    Job(): 2.0,
+    Job(threads=2): 2.5,
+    Job(batch=1): 2.0,
+    Job(mode="train", batch=25): 2.0,
+    Job(mode="train", batch=25, threads=2): 3.0,
+    Job(embed=256, hidden=256): 1.7,
+    Job(embed=64, hidden=64): 2.2,
+    Job(embed=64, hidden=64, mode="train", batch=25): 2.5,
+}
+INFERENCE = [
+    Job("binary"),
+    Job("child-sum"),
+    Job("lstm"),
+    Job("mv-rnn", embed=32, hidden=32),
+    Job("two-cells"),
+    Job("gru"),
+]
+POLICIES = ("auto", "depth", "agenda", "none")
+
+
+def training(job: Job) -> Job:
+    return replace(job, mode="train", batch=25)
+
+
+def in_both_modes(jobs: list[Job]) -> list[Job]:
+    return [variant for job in jobs for variant in (job, training(job))]
+
+
+def square(size: int, batch: int = 64) -> Job:
+    return Job(embed=size, hidden=size, batch=batch)
+
+
+def setup(job: Job) -> dict[str, object]:
+    return {"embed/hidden": job.sizes, "mode": job.mode, "batch": job.batch}
+
+
+def named_setup(job: Job) -> dict[str, object]:
+    return {"workload": job.workload, **setup(job)}
+
+
+def against_peers(suite: Suite, job: Job) -> dict[str, Result]:
+    copse = {"Copse": suite.copse(job), "no dedup": suite.copse(job, "--no-dedup")}
+    return suite.measure(job, copse | suite.peer_commands(job))
+
+
+def comparison(suite: Suite, results: Mapping[str, Result]) -> Row:
+    names = [peer.name for peer in suite.peers]
+    fastest = max((results[name].speed for name in names if name in results), default=None)
+    speeds = {
+        name: whole(results[name].speed) if name in results else "absent"
+        for name in ["Copse", "no dedup", *names]
+    }
+    return speeds | {
+        "ratio": ratio(results["Copse"].speed / fastest) if fastest else "-",
+        "ratio, no dedup": ratio(results["no dedup"].speed / fastest) if fastest else "-",
+    }
+
+
+def targets(suite: Suite) -> None:
+    def row(job: Job) -> Row:
+        results = against_peers(suite, job)
+        report = results["Copse"].median
+        share = report["flops"] / report["seconds"]["wall"] / (job.threads * suite.peak_flops)
+        return {
+            **setup(job),
+            "threads": job.threads,
+            **comparison(suite, results),
+            "target": ratio(TARGETS[job]),
+            "share of peak": f"{share:.0%}",
+        }
+
+    print_table(
+        "Trees per second with the binary tree-LSTM, and Copse's ratio to the faster peer. DyNet "
+        "always uses one thread. The share of peak counts the products that Copse really ran; one "
+        f"core's multiply-add peak is {suite.peak_flops / 1e9:.1f} GFLOP/s.",
+        map(row, TARGETS),
+    )
+
+
+def workloads(suite: Suite) -> None:
+    def row(job: Job) -> Row:
+        return {**named_setup(job), **comparison(suite, against_peers(suite, job))}
+
+    print_table(
+        "Trees per second on one thread, and Copse's ratio to the faster peer.",
+        map(row, in_both_modes(INFERENCE)),
+    )
+
+
+def policies(suite: Suite) -> None:
+    def race_policies(job: Job, *names: str) -> dict[str, Result]:
+        return suite.measure(job, {name: suite.copse(job, f"--policy={name}") for name in names})
+
+    def launches(job: Job) -> list[Row]:
+        return [
+            {
+                "workload": job.workload,
+                "policy": policy,
+                "products": f"{result.per_batch('matmul_kernels'):,.1f}",
+                "lower bound": f"{result.per_batch('matmul_lower_bound'):,.1f}",
+                "all kernels": f"{result.per_batch('kernels'):,.1f}",
+                "trees/s": whole(result.speed),
+            }
+            for policy, result in race_policies(job, *POLICIES).items()
+        ]
+
+    def against_none(job: Job) -> Row:
+        auto, none = (result.speed for result in race_policies(job, "auto", "none").values())
+        return {**setup(job), "auto": whole(auto), "none": whole(none), "gain": ratio(auto / none)}
+
+    print_table(
+        "Launches per batch of 64 in inference, and trees per second.",
+        (row for job in INFERENCE for row in launches(job)),
+    )
+    small = [square(8), square(32), square(8, batch=1), square(32, batch=1), Job(batch=1)]
+    print_table(
+        "Trees per second with the binary tree-LSTM, where batching has least to gain.",
+        map(against_none, small),
+    )
+
+
+def passes(suite: Suite) -> None:
+    stages = {
+        "no pass": ["--policy=none"],
+        "+ batching": ["--no-fusion", "--no-dedup"],
+        "+ fusion": ["--no-dedup"],
+        "+ dedup": [],
+    }
+
+    def row(job: Job) -> Row:
+        commands = {stage: suite.copse(job, *flags) for stage, flags in stages.items()}
+        cells = named_setup(job)
+        before = None
+        for stage, result in suite.measure(job, commands).items():
+            gain = f" ({ratio(result.speed / before)})" if before else ""
+            cells[stage] = whole(result.speed) + gain
+            before = result.speed
+        return cells
+
+    print_table(
+        "Trees per second as each pass is added, and its gain over the column before.",
+        map(row, in_both_modes([*INFERENCE, square(64)])),
+    )
+
+
+def scaling(suite: Suite) -> None:
+    def growth(job: Job) -> list[Row]:
+        batches = (64, 640)
+        # Whole batches of either size, so that both see the same trees.
+        limit = max(suite.limit - suite.limit % batches[-1], batches[-1])
+        commands = {
+            str(batch): suite.copse(replace(job, batch=batch), limit=limit) for batch in batches
+        }
+        return [
+            cost_per_tree(replace(job, batch=int(batch)), result)
+            for batch, result in suite.measure(job, commands).items()
+        ]
+
+    def cost_per_tree(job: Job, result: Result) -> Row:
+        report = result.median
+        overhead = report["seconds"]["record"] + report["seconds"]["plan"]
+        return {
+            **setup(job),
+            "us per tree": f"{1e6 / result.speed:.1f}",
+            "kB per tree": f"{report['peak_bytes'] / min(job.batch, report['trees']) / 1e3:.1f}",
+            "record + plan, ns per op": f"{overhead / report['recorded_ops'] * 1e9:.1f}",
+            "ops per batch": whole(result.per_batch("recorded_ops")),
+            "allocations per batch": f"{result.per_batch('allocations'):,.1f}",
+        }
+
+    def phases(job: Job) -> Row:
+        report = suite.measure(job, {"Copse": suite.copse(job)})["Copse"].median
+        seconds = report["seconds"]
+        shares = {name: seconds[name] / seconds["wall"] for name in ("record", "plan", "execute")}
+        shares["all three"] = sum(shares.values())
+        return {
+            **setup(job),
+            "threads": job.threads,
+            **{name: f"{share:.1%}" for name, share in shares.items()},
+            "work / critical path": f"{report['parallelism']:.1f}",
+            "allocations per batch": f"{report['allocations'] / report['batches']:,.1f}",
+            "resident MB": megabytes(report["peak_resident_bytes"]),
+        }
+
+    print_table(
+        "The binary tree-LSTM's cost per tree as the batch grows. Memory is the graph's peak.",
+        (row for job in (Job(), square(64)) for row in growth(job)),
+    )
+    print_table(
+        "Each phase's share of the wall time, how many cores the plans could keep busy, and the "
+        "peak memory of the whole process.",
+        map(phases, [*TARGETS, Job(batch=640)]),
+    )
+
+
+def traced(suite: Suite) -> None:
+    def row(job: Job) -> Row:
+        commands = {
+            "plain": suite.copse(job),
+            "traced": suite.copse(replace(job, workload="binary-traced")),
+        }
+        results = suite.measure(job, commands)
+        return {
+            **setup(job),
+            **{name: whole(result.speed) for name, result in results.items()},
+            "gain": ratio(results["traced"].speed / results["plain"].speed),
+            **{
+                f"ops per tree, {name}": whole(r.median["recorded_ops"] / r.median["trees"])
+                for name, r in results.items()
+            },
+        }
+
+    small = [square(size, batch) for size in (8, 32, 64) for batch in (64, 1)]
+    print_table(
+        "Trees per second with the binary tree-LSTM's cells as plain code and as traced cells.",
+        map(row, [*small, Job(batch=1), training(square(32))]),
+    )
+
+
+def peer_settings(suite: Suite) -> None:
+    print_table(
+        "The fastest found for each measurement." if suite.tunes else "These were not tuned.",
+        (
+            {"peer": peer, **named_setup(job), "threads": job.threads, "settings": " ".join(best)}
+            for (peer, job), best in suite.best_settings.items()
+        ),
+    )
+
+
+SECTIONS: dict[str, Callable[[Suite], None]] = {
+    section.__name__: section for section in (targets, workloads, policies, passes, scaling, traced)
+}

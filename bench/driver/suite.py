@@ -1,0 +1,88 @@
+"""Measures a job on Copse and on each peer at its best settings."""
+
+import json
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from .peers import Peer
+from .workers import Command, Job, Result, race
+
+TUNING_TREES = 256
+TUNING_PASSES = 3
+
+
+def progress(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+@dataclass
+class Suite:
+    programs: Path
+    trees: Path
+    limit: int
+    repeat: int
+    peers: list[Peer]
+    tunes: bool  # Whether to search the peers' settings, or take the likeliest.
+    best_settings: dict[tuple[str, Job], list[str]] = field(default_factory=dict)
+
+    def copse(self, job: Job, *flags: str, limit: int | None = None) -> Command:
+        program = str(self.programs / "copse-bench-worker")
+        return [program, *self._arguments(job, limit or self.limit), *flags]
+
+    def measure(self, job: Job, commands: Mapping[str, Command]) -> dict[str, Result]:
+        progress(f"{job}: {', '.join(commands)}")
+        return race(commands, job.mode, self.repeat)
+
+    def peer_commands(self, job: Job) -> dict[str, Command]:
+        """Those of the peers that are present, by name."""
+        commands: dict[str, Command] = {}
+        for peer in self.peers:
+            if peer.program is not None:
+                if (peer.name, job) not in self.best_settings:
+                    self.best_settings[peer.name, job] = self._tune(peer, job)
+                settings = self.best_settings[peer.name, job]
+                commands[peer.name] = self._peer(peer, job, settings, self.limit)
+        return commands
+
+    @cached_property
+    def peak_flops(self) -> float:
+        """One core's multiply-add peak: the best of several runs, since noise only lowers it."""
+        command = [
+            str(self.programs / "copse-bench-kernels"),
+            "--benchmark_filter=^peak$",
+            "--benchmark_repetitions=10",
+            "--benchmark_min_time=0.1",
+            "--benchmark_format=json",
+        ]
+        output = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+        runs = json.loads(output)["benchmarks"]
+        return max(float(run["flops"]) for run in runs if run["run_type"] == "iteration")
+
+    def _arguments(self, job: Job, limit: int) -> list[str]:
+        return [f"--trees={self.trees}", f"--limit={limit}", *job.arguments()]
+
+    def _peer(self, peer: Peer, job: Job, settings: Sequence[str], limit: int) -> Command:
+        assert peer.program is not None
+        options = (f"--setting={setting}" for setting in settings)
+        return [*peer.program, *self._arguments(job, limit), *options]
+
+    def _tune(self, peer: Peer, job: Job) -> list[str]:
+        """Races the values of one setting at a time, keeping the winners so far."""
+        choices = [[f"{name}={v}" for v in values] for name, values in peer.choices(job).items()]
+        best = [candidates[0] for candidates in choices]
+        if not self.tunes:
+            return best
+        progress(f"{job}: tuning {peer.name}")
+        limit = min(self.limit, TUNING_TREES)
+        for i, candidates in enumerate(choices):
+            commands = {
+                candidate: self._peer(peer, job, [*best[:i], candidate, *best[i + 1 :]], limit)
+                for candidate in candidates
+            }
+            results = race(commands, job.mode, TUNING_PASSES)
+            _, best[i] = max((result.speed, candidate) for candidate, result in results.items())
+        return best

@@ -1,0 +1,113 @@
+"""Runs worker processes side by side, and checks that they compute the same thing."""
+
+import json
+import math
+import shlex
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from .errors import BenchError
+
+Command = Sequence[str]
+Report = dict[str, Any]  # A worker's answer for one pass.
+
+# Training compounds rounding: Adagrad's first step is as long for a tiny gradient as for any.
+LOSS_TOLERANCE = {"infer": 1e-5, "train": 2e-4}
+# The last worker's threads spin for a while before they sleep.
+SETTLING_SECONDS = 0.03
+
+
+@dataclass(frozen=True)
+class Job:
+    """The options that all workers take."""
+
+    workload: str = "binary"
+    embed: int = 300
+    hidden: int = 150
+    mode: str = "infer"
+    batch: int = 64
+    threads: int = 1
+
+    def arguments(self) -> list[str]:
+        return [f"--{name}={value}" for name, value in asdict(self).items()]
+
+    @property
+    def sizes(self) -> str:
+        return f"{self.embed}/{self.hidden}"
+
+    def __str__(self) -> str:
+        return (
+            f"{self.workload} {self.sizes} {self.mode}, batch {self.batch}, threads {self.threads}"
+        )
+
+
+@dataclass(frozen=True)
+class Result:
+    """One worker's timed passes."""
+
+    reports: list[Report]
+
+    @property
+    def median(self) -> Report:
+        """The pass of median length, whole, so that its figures are consistent."""
+        by_time = sorted(self.reports, key=lambda report: report["seconds"]["wall"])
+        return by_time[len(by_time) // 2]
+
+    @property
+    def speed(self) -> float:
+        """Trees per second."""
+        return float(self.median["trees"] / self.median["seconds"]["wall"])
+
+    def per_batch(self, count: str) -> float:
+        return float(self.median[count] / self.median["batches"])
+
+
+@contextmanager
+def passes(command: Command) -> Iterator[Iterator[Report]]:
+    """Starts a worker. Its first report is of the warm-up, and each further one runs a pass."""
+    pipe = subprocess.PIPE
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(command, bufsize=0, stdin=pipe, stdout=pipe, stderr=log) as process,
+    ):
+
+        def reports() -> Iterator[Report]:
+            assert process.stdin is not None and process.stdout is not None
+            while line := process.stdout.readline():
+                yield json.loads(line)
+                with suppress(BrokenPipeError):
+                    process.stdin.write(b"\n")
+            status = process.wait()
+            log.seek(0)
+            raise BenchError(f"{shlex.join(command)}\nended with status {status}:\n{log.read()}")
+
+        try:
+            yield reports()
+        finally:
+            process.kill()
+
+
+def check_losses(losses: Mapping[str, float | None], mode: str) -> None:
+    """A loss that is not finite arrives as None or NaN, and agrees with nothing."""
+    values = [math.nan if loss is None else loss for loss in losses.values()]
+    if not all(math.isclose(value, values[0], rel_tol=LOSS_TOLERANCE[mode]) for value in values):
+        listing = ", ".join(f"{name}: {loss}" for name, loss in losses.items())
+        raise BenchError(f"the losses of the first pass disagree ({listing})")
+
+
+def race(commands: Mapping[str, Command], mode: str, repeat: int) -> dict[str, Result]:
+    """Times the workers in turn, pass by pass, so that a drift in the machine's speed hits all."""
+    with ExitStack() as stack:
+        workers = {name: stack.enter_context(passes(command)) for name, command in commands.items()}
+        check_losses({name: next(worker)["loss"] for name, worker in workers.items()}, mode)
+        results = {name: Result([]) for name in workers}
+        for _ in range(repeat):
+            for name, worker in workers.items():
+                time.sleep(SETTLING_SECONDS)
+                results[name].reports.append(next(worker))
+        return results

@@ -1,0 +1,129 @@
+// The host's kernels on one core, for each instruction set that it has, beside its peak.
+
+#include "ops/host/kernels.h"
+
+#include <string>
+#include <vector>
+
+#include <benchmark/benchmark.h>
+
+#include "bench/initial_weights.h"
+#include "bench/peak.h"
+#include "ops/host/float_mode.h"
+#include "ops/host/packing.h"
+
+namespace bench {
+namespace {
+
+using namespace copse::detail;
+
+// The inner cell of a binary tree-LSTM with a state of 150.
+constexpr std::size_t kInputs = 300;
+constexpr std::size_t kOutputs = 750;
+
+std::vector<float> some_values(std::size_t size) {
+  return initial_weights("values", static_cast<std::int64_t>(size), 1);
+}
+
+/// A matrix and the addresses of its rows.
+struct Rows {
+  Rows(std::size_t count, std::size_t width) : values(count * width) {
+    std::ranges::copy(some_values(values.size()), values.data());
+    for (std::size_t row = 0; row < count; ++row) pointers.push_back(values.data() + row * width);
+  }
+
+  Buffer values;
+  std::vector<float*> pointers;
+};
+
+void report_rate(benchmark::State& state, const char* name, std::size_t per_iteration) {
+  state.counters[name] = {static_cast<double>(per_iteration),
+                          benchmark::Counter::kIsIterationInvariantRate};
+}
+
+void peak(benchmark::State& state) {
+  std::int64_t flops = 0;
+  while (state.KeepRunning()) flops = saturate_multiply_add();
+  report_rate(state, "flops", flops);
+}
+
+void product(benchmark::State& state, const Kernels* kernels) {
+  const std::size_t rows = state.range();
+  const Rows x(rows, kInputs);
+  const Rows bias(1, kOutputs);
+  const Rows out(rows, kOutputs);
+  ParameterState weight("weight", {{kOutputs, kInputs}, some_values(kOutputs * kInputs)});
+  const InputPart input{x.pointers.data(), kInputs};
+  const ProductTask task{.rows = rows,
+                         .inputs = {&input, 1},
+                         .depth = kInputs,
+                         .columns = kOutputs,
+                         .weight = weight.values.data(),
+                         .transposed = false,
+                         .panels = packed_weight(weight, kernels->panel_width(), false),
+                         .bias = bias.values.data(),
+                         .first_column = 0,
+                         .last_column = kOutputs,
+                         .out = out.values.data()};
+  while (state.KeepRunning()) kernels->product(task);
+  report_rate(state, "flops", 2 * rows * kInputs * kOutputs);
+}
+
+void outer_product(benchmark::State& state, const Kernels* kernels) {
+  const std::size_t rows = state.range();
+  const Rows x(rows, kInputs);
+  const Rows upstream(rows, kOutputs);
+  const Buffer gradient = Buffer::zeros(kOutputs * kInputs);
+  const Buffer scratch(rows * kernels->panel_width());
+  const InputPart input{x.pointers.data(), kInputs};
+  const OuterTask task{.rows = rows,
+                       .upstream = upstream.pointers.data(),
+                       .inputs = {&input, 1},
+                       .columns = kInputs,
+                       .first_output = 0,
+                       .last_output = kOutputs,
+                       .gradient = gradient.data(),
+                       .scratch = scratch.data()};
+  while (state.KeepRunning()) kernels->outer_product(task);
+  report_rate(state, "flops", 2 * rows * kInputs * kOutputs);
+}
+
+void activation(benchmark::State& state, const Kernels* kernels, Op op) {
+  constexpr std::size_t kRows = 16;
+  const std::size_t width = state.range();
+  const Rows x(kRows, width);
+  const Rows out(kRows, width);
+  const RowTask task{
+      .op = op, .rows = kRows, .width = width, .out = out.pointers.data(), .a = x.pointers.data()};
+  while (state.KeepRunning()) kernels->rows(task);
+  report_rate(state, "elements", kRows * width);
+}
+
+void register_kernels(const Kernels* kernels) {
+  const auto add = [&](const std::string& name, auto function, auto... arguments) {
+    const std::string full_name = name + "/" + kernels->name();
+    return benchmark::RegisterBenchmark(full_name.c_str(), function, kernels, arguments...);
+  };
+  add("product", product)->ArgName("rows")->ArgsProduct({{1, 2, 8, 32, 256}});
+  add("outer_product", outer_product)->ArgName("rows")->ArgsProduct({{8, 32, 256}});
+  for (const Op op : {Op::sigmoid, Op::tanh, Op::exp, Op::relu}) {
+    add(info(op).name, activation, op)->ArgName("width")->ArgsProduct({{64, 150}});
+  }
+}
+
+}  // namespace
+}  // namespace bench
+
+int main(int argc, char** argv) {
+  using namespace copse::detail;
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+
+  benchmark::RegisterBenchmark("peak", bench::peak);
+  for (const Kernels* kernels : {avx512_kernels(), avx2_kernels(), &baseline_kernels()}) {
+    if (kernels != nullptr) bench::register_kernels(kernels);
+  }
+  const KernelFloatMode as_in_the_executor;
+  benchmark::RunSpecifiedBenchmarks();
+  benchmark::Shutdown();
+}

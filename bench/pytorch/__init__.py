@@ -1,0 +1,1 @@
+"""The workloads in PyTorch, batched by hand."""

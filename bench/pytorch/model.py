@@ -1,0 +1,47 @@
+"""What the workloads have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from .layers import Weights, initial, initial_layer
+from .treebank import Tree
+
+
+@dataclass(frozen=True)
+class Sizes:
+    words: int
+    labels: int
+    embed: int
+    hidden: int
+
+
+def reorder_gates(stacked: Tensor, order: Sequence[int]) -> Tensor:
+    gates = stacked.chunk(len(order))
+    return torch.cat([gates[index] for index in order])
+
+
+class Model(ABC):
+    """A model of workloads.cpp."""
+
+    def __init__(self, weights: Weights, sizes: Sizes) -> None:
+        self.hidden = sizes.hidden
+        self.embedding = weights.table(initial("embedding.weight", sizes.words, sizes.embed))
+        self.classifier = weights.linear(*initial_layer("classifier", sizes.hidden, sizes.labels))
+
+    @abstractmethod
+    def prepare(self, tree: Tree) -> Tensor:
+        """A tree as a data set would hold it. This is not timed, and knows nothing of batches."""
+
+    @abstractmethod
+    def states_and_labels(self, batch: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        """What the classifier sees, and what it should say."""
+
+    def loss(self, batch: Sequence[Tensor]) -> Tensor:
+        states, labels = self.states_and_labels(batch)
+        total = functional.cross_entropy(self.classifier(states), labels, reduction="sum")
+        return total / len(batch)

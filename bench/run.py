@@ -1,0 +1,100 @@
+#!/usr/bin/env python3
+"""Runs the benchmarks and prints Markdown tables. Progress goes to standard error."""
+
+import argparse
+import os
+import platform
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+from driver import trees
+from driver.errors import BenchError
+from driver.peers import find_peers
+from driver.sections import SECTIONS, peer_settings
+from driver.suite import Suite
+
+# The largest batch that a section uses, whatever --limit says.
+LEAST_TREES = 640
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)} (default: all)")
+    add("--build-dir", type=Path, default=Path(__file__).parents[1] / "build" / "release")
+    add("--data", type=Path, help="an SST file (default: generated trees of similar shapes)")
+    add("--python", default=sys.executable, help="an interpreter with torch (default: this one)")
+    add("--limit", type=positive, help="trees per pass (default: 1280)")
+    add("--repeat", type=positive, help="timed passes, of which the median counts (default: 7)")
+    add("--quick", action="store_true", help="a rough check: 64 trees, one pass, peers not tuned")
+    options = parser.parse_args()
+    if unknown := [name for name in options.sections if name not in SECTIONS]:
+        parser.error(f"there is no section '{unknown[0]}'; choose from {', '.join(SECTIONS)}")
+    options.limit = options.limit or (64 if options.quick else 1280)
+    options.repeat = options.repeat or (1 if options.quick else 7)
+    return options
+
+
+def processor() -> str:
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return f"{model[1] if model else platform.machine()}, {os.cpu_count()} logical cores"
+
+
+def print_preamble(suite: Suite, data: Path | None) -> None:
+    print("# Benchmarks\n")
+    print(f"- Processor: {processor()}.")
+    print(f"- Trees: {suite.limit:,}, {f'the first of {data.name}' if data else 'generated'}.")
+    print(f"- Timed passes: {suite.repeat}, interleaved, after a warm-up. The median is shown.")
+    for peer in suite.peers:
+        if peer.program is None:
+            print(f"- {peer.name} is absent: {peer.hint}.")
+    print(flush=True)
+
+
+def run(options: argparse.Namespace, scratch: Path) -> None:
+    programs = options.build_dir / "bin"
+    for name in ("copse-bench-worker", "copse-bench-kernels"):
+        if not (programs / name).exists():
+            raise BenchError(f"{programs / name} is missing: build with COPSE_BUILD_BENCHMARKS=ON")
+
+    count = max(options.limit, LEAST_TREES)
+    treebank = trees.read_sst(options.data, count) if options.data else trees.generate(count)
+    suite = Suite(
+        programs,
+        trees=scratch / "trees.txt",
+        limit=min(options.limit, len(treebank.trees)),
+        repeat=options.repeat,
+        peers=find_peers(programs, options.python),
+        tunes=not options.quick,
+    )
+    treebank.write(suite.trees)
+
+    print_preamble(suite, options.data)
+    for name in options.sections or SECTIONS:
+        print(f"## {name.capitalize()}\n", flush=True)
+        SECTIONS[name](suite)
+    if suite.best_settings:
+        print("## The peers' settings\n")
+        peer_settings(suite)
+
+
+def main() -> None:
+    options = parse_options()
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            run(options, Path(scratch))
+    except (BenchError, OSError) as error:
+        sys.exit(f"run.py: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,101 @@
+"""Times a workload in PyTorch, one pass per line of input. See worker.h for the protocol."""
+
+import argparse
+import gc
+import json
+import sys
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from pytorch import tree_models
+from pytorch.layers import Weights
+from pytorch.model import Model, Sizes
+from pytorch.sequence_model import SequenceLstm
+from pytorch.settings import CHOICES, parse_settings
+from pytorch.treebank import read_treebank
+
+MODELS: dict[str, Callable[[Weights, Sizes], Model]] = {
+    "binary": tree_models.BinaryTreeLstm,
+    "child-sum": tree_models.ChildSumTreeLstm,
+    "lstm": SequenceLstm,
+    "mv-rnn": tree_models.MatrixVectorNet,
+    "two-cells": tree_models.TwoKindsTreeLstm,
+    "gru": tree_models.TreeGru,
+}
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--trees", type=Path, required=True, help="a file of trees as integers")
+    parser.add_argument("--workload", choices=MODELS, default="binary")
+    parser.add_argument("--mode", choices=("infer", "train"), default="infer")
+    parser.add_argument("--limit", type=int, help="the most trees to read")
+    parser.add_argument("--embed", type=int, default=300, help="the width of a word's vector")
+    parser.add_argument("--hidden", type=int, default=150, help="the width of a state")
+    parser.add_argument("--batch", type=int, default=64, help="trees per batch")
+    parser.add_argument("--threads", type=int, default=1, help="the most threads to use")
+    choices = ", ".join(f"{name}={'|'.join(values)}" for name, values in CHOICES.items())
+    parser.add_argument("--setting", action="append", default=[], help=choices)
+    return parser
+
+
+def peak_resident_bytes() -> int:
+    """0 where there is no /proc."""
+    status = Path("/proc/self/status")
+    words = status.read_text().split() if status.exists() else []
+    return int(words[words.index("VmHWM:") + 1]) * 1024 if "VmHWM:" in words else 0
+
+
+def run_pass(model: Model, weights: Weights, batches: Sequence[Sequence[Tensor]]) -> str:
+    total = 0.0
+    start = time.perf_counter()
+    with torch.inference_mode(not weights.trains):
+        for batch in batches:
+            loss = model.loss(batch)
+            if weights.trains:
+                loss.backward()
+                weights.step()
+            total += loss.item() * len(batch)
+    wall = time.perf_counter() - start
+    trees = sum(map(len, batches))
+    return json.dumps(
+        {
+            "trees": trees,
+            "batches": len(batches),
+            "loss": total / trees,
+            "seconds": {"wall": wall},
+            "peak_resident_bytes": peak_resident_bytes(),
+        }
+    )
+
+
+def main() -> None:
+    parser = make_parser()
+    job = parser.parse_args()
+    # Subnormal numbers are slow, and the other workers flush them too.
+    torch.set_flush_denormal(True)
+    torch.set_num_threads(job.threads)
+    torch.sparse.check_sparse_tensor_invariants.disable()
+
+    try:
+        treebank = read_treebank(job.trees, job.limit)
+        weights = Weights(parse_settings(job.setting), trains=job.mode == "train")
+        sizes = Sizes(treebank.words, treebank.labels, job.embed, job.hidden)
+        model = MODELS[job.workload](weights, sizes)
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+    trees = [model.prepare(tree) for tree in treebank.trees]
+    batches = [trees[first : first + job.batch] for first in range(0, len(trees), job.batch)]
+
+    gc.freeze()  # Spares the collector from scanning the data during a pass.
+    print(run_pass(model, weights, batches), flush=True)
+    for _ in sys.stdin:
+        print(run_pass(model, weights, batches), flush=True)
+
+
+if __name__ == "__main__":
+    main()

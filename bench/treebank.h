@@ -1,0 +1,32 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+namespace bench {
+
+/// A leaf has a word, and any other node has two children. What is missing is -1.
+struct Node {
+  int word;
+  int label;
+  int left;
+  int right;
+  int leaves;  ///< How many this node spans.
+  bool is_root;
+
+  bool is_leaf() const { return word >= 0; }
+};
+
+/// In post-order, so the leaves are in the order of the sentence and the root is last.
+using Tree = std::vector<Node>;
+
+struct Treebank {
+  int words;   ///< The size of the vocabulary.
+  int labels;  ///< The number of classes.
+  std::vector<Tree> trees;
+};
+
+/// Reads at most `limit` trees from a file of integers, as `driver/trees.py` writes it.
+Treebank read_treebank(const std::filesystem::path& path, int limit);
+
+}  // namespace bench

@@ -1,0 +1,41 @@
+#pragma once
+
+// The command line and protocol that all workers have; `torch_worker.py` repeats them.
+//
+// A worker makes one pass over the trees to warm up, then one more for each line on its standard
+// input. It answers each pass, the first included, with a line of JSON.
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <nlohmann/json.hpp>
+
+#include "bench/job.h"
+#include "bench/treebank.h"
+
+namespace bench {
+
+/// A model in some framework, ready to run.
+class Worker {
+ public:
+  virtual ~Worker() = default;
+
+  /// Returns the loss per tree. In training it also updates the weights.
+  virtual float run_batch(std::span<const Tree> batch) = 0;
+
+  /// These come just before and after a pass, outside its time.
+  virtual void begin_pass() {}
+  virtual nlohmann::json end_pass() { return nlohmann::json::object(); }
+};
+
+using WorkerFactory = std::function<std::unique_ptr<Worker>(const Job&, const Sizes&)>;
+
+/// A worker's `main`. It adds the common options to those that `app` has, and returns the exit
+/// status once standard input ends.
+int serve(CLI::App& app, int argc, char** argv, const WorkerFactory& make_worker);
+
+}  // namespace bench
