@@ -41,6 +41,10 @@ add_subdirectory(scheduler)
 add_subdirectory(nn)
 add_subdirectory(io)
 
+if(COPSE_BUILD_SAMPLES)
+  add_subdirectory(samples)
+endif()
+
 if(COPSE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,34 @@
+find_package(CLI11 CONFIG REQUIRED)
+
+add_library(copse-samples-common STATIC common/console.cpp common/progress_bar.cpp)
+copse_compile_options(copse-samples-common)
+target_include_directories(copse-samples-common PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(copse-samples-common PUBLIC copse::copse fmt::fmt)
+
+add_executable(copse-first-program first_program.cpp)
+copse_compile_options(copse-first-program)
+target_link_libraries(copse-first-program PRIVATE copse::copse)
+
+add_executable(copse-demo demo/expressions.cpp demo/main.cpp)
+copse_compile_options(copse-demo)
+target_link_libraries(copse-demo PRIVATE copse-samples-common)
+
+add_executable(copse-tree-lstm
+  tree_lstm/command_line.cpp
+  tree_lstm/dataset.cpp
+  tree_lstm/evaluate.cpp
+  tree_lstm/inspect.cpp
+  tree_lstm/main.cpp
+  tree_lstm/model.cpp
+  tree_lstm/pipeline.cpp
+  tree_lstm/predict.cpp
+  tree_lstm/profile.cpp
+  tree_lstm/report.cpp
+  tree_lstm/train.cpp
+  tree_lstm/trainer.cpp
+  tree_lstm/training_state.cpp
+  tree_lstm/tree_source.cpp)
+copse_compile_options(copse-tree-lstm)
+target_compile_definitions(copse-tree-lstm PRIVATE COPSE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(copse-tree-lstm PRIVATE
+  copse-samples-common CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <charconv>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include <fmt/core.h>
+
+namespace samples {
+
+/// The numbers from `least` up to, but not including, `limit`.
+template <class Number>
+struct Range {
+  Number least = 0;
+  Number limit = std::numeric_limits<Number>::max();
+
+  /// The decimal number that all of `text` spells, if it is in the range.
+  std::optional<Number> parse(std::string_view text) const {
+    Number number{};
+    const char* const end = text.data() + text.size();
+    const auto [stop, error] = std::from_chars(text.data(), end, number);
+    if (error != std::errc() || stop != end || !(number >= least && number < limit)) return {};
+    return number;
+  }
+
+  /// Says why `parse` refused `text`.
+  std::string complaint(std::string_view text) const {
+    const bool bounded = limit < std::numeric_limits<Number>::max();
+    return fmt::format("found '{}', expected a {} of at least {}{}", text,
+                       std::is_integral_v<Number> ? "whole number" : "number", least,
+                       bounded ? fmt::format(" and below {}", limit) : "");
+  }
+};
+
+}  // namespace samples

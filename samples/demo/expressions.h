@@ -1,0 +1,28 @@
+#pragma once
+
+#include <random>
+#include <string>
+#include <vector>
+
+namespace demo {
+
+inline constexpr int kDigits = 10;
+/// A digit is its own symbol, and these follow.
+inline constexpr int kMax = kDigits;
+inline constexpr int kMin = kDigits + 1;
+inline constexpr int kSymbols = kDigits + 2;
+
+/// A digit, or the maximum or minimum of two or more expressions.
+struct Expression {
+  int symbol = 0;
+  int value = 0;
+  std::vector<Expression> arguments;
+};
+
+/// As in `max(2, min(9, 4, 7))`.
+std::string to_string(const Expression& expression);
+
+/// Draws nested expressions of many shapes. A seed gives the same ones on every platform.
+std::vector<Expression> draw_expressions(std::mt19937& random, int count);
+
+}  // namespace demo

@@ -1,0 +1,66 @@
+#include "samples/tree_lstm/evaluate.h"
+
+#include <utility>
+
+#include "samples/common/batches.h"
+#include "samples/common/progress_bar.h"
+#include "samples/tree_lstm/commands.h"
+#include "samples/tree_lstm/pipeline.h"
+#include "samples/tree_lstm/report.h"
+
+namespace tree_lstm {
+namespace {
+
+void score_batch(copse::Executor& executor, Model& model, std::span<const Example> batch,
+                 Score& score) {
+  struct Answer {
+    Index label;
+    bool at_root;
+  };
+  copse::Graph graph(executor);
+  std::vector<copse::Expr> logits;
+  std::vector<Answer> answers;
+  for (const Example& example : batch) {
+    const auto states = model.encode(graph, example);
+    for (Index node = 0; node < std::ssize(states); ++node) {
+      if (example.labels[node] == Example::kNone) continue;
+      logits.push_back(model.logits(states[node]));
+      answers.push_back({example.labels[node], node == example.tree.root()});
+    }
+  }
+
+  const std::vector<copse::Tensor> values = graph.infer(logits);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const auto [label, at_root] = answers[i];
+    const bool is_right = values[i].argmax() == label;
+    score.nodes.add(is_right);
+    if (at_root) score.roots.add(is_right);
+    if (label >= values[i].size()) ++score.unknown_labels;
+  }
+}
+
+}  // namespace
+
+Score evaluate(copse::Executor& executor, Model& model, const std::vector<Example>& examples,
+               Index batch_size) {
+  samples::ProgressBar bar("scoring", std::ssize(examples));
+  Score score;
+  for (const auto batch : samples::batches(examples, batch_size)) {
+    score_batch(executor, model, batch, score);
+    bar.advance(std::ssize(batch));
+  }
+  return score;
+}
+
+void eval(const Options& options) {
+  copse::Executor executor(options.executor);
+  Pipeline pipeline = Pipeline::load(options);
+  Treebank treebank = read_treebank(options.data, pipeline.input(options.input), pipeline.cell());
+  EvalReport report{.trees = std::ssize(treebank.trees), .skipped = treebank.skipped};
+  const std::vector<Example> examples = pipeline.lexicon.for_scoring(std::move(treebank));
+  report.score =
+      evaluate(executor, pipeline.model, examples, options.batch.value_or(kDefaultBatch));
+  print_report(report, options.json);
+}
+
+}  // namespace tree_lstm

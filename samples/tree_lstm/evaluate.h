@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include <copse/executor.h>
+
+#include "samples/tree_lstm/model.h"
+
+namespace tree_lstm {
+
+/// Whole counts, so that accuracy cannot depend on how trees were batched.
+struct Tally {
+  Index right = 0;
+  Index total = 0;
+
+  void add(bool is_right) {
+    right += is_right ? 1 : 0;
+    ++total;
+  }
+  /// Nothing if nothing was counted.
+  std::optional<double> accuracy() const {
+    if (total == 0) return std::nullopt;
+    return static_cast<double>(right) / static_cast<double>(total);
+  }
+};
+
+/// Only labelled nodes count.
+struct Score {
+  Tally roots;
+  Tally nodes;
+  Index unknown_labels = 0;  ///< Nodes with a label that the model lacks, which count as wrong.
+};
+
+Score evaluate(copse::Executor& executor, Model& model, const std::vector<Example>& examples,
+               Index batch_size);
+
+}  // namespace tree_lstm

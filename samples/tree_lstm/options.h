@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+
+#include <copse/executor.h>
+#include <copse/tree_reader.h>
+
+#include "samples/common/range.h"
+#include "samples/tree_lstm/choices.h"
+#include "samples/tree_lstm/model.h"
+
+namespace tree_lstm {
+
+enum class Method { adagrad, sgd, adam };
+enum class Mode { infer, train };
+
+// What both command lines and checkpoints may hold.
+inline constexpr Choices<Cell, 2> kCells{
+    {{{"binary", Cell::binary}, {"child-sum", Cell::child_sum}}}};
+inline constexpr Choices<Method, 3> kMethods{
+    {{{"adagrad", Method::adagrad}, {"sgd", Method::sgd}, {"adam", Method::adam}}}};
+inline constexpr samples::Range<Index> kCounts{.least = 0};
+inline constexpr samples::Range<Index> kSizes{.least = 1};
+inline constexpr samples::Range<std::uint64_t> kSeeds;
+inline constexpr samples::Range<float> kRates;
+inline constexpr samples::Range<float> kFractions{.limit = 1};
+
+inline constexpr Index kDefaultEmbed = 300;
+inline constexpr Index kDefaultHidden = 150;
+inline constexpr Index kDefaultBatch = 25;
+inline constexpr std::uint64_t kDefaultSeed = 1;
+
+struct InputOptions {
+  copse::TreeFormat format = copse::TreeFormat::automatic;
+  bool skip_invalid = false;
+  bool binarize = false;
+};
+
+/// The command line. A setting that a checkpoint can supply is empty unless it was given.
+struct Options {
+  std::filesystem::path data;  ///< For `train`, the training trees.
+  std::filesystem::path checkpoint;
+  InputOptions input;
+  copse::ExecutorOptions executor;
+  std::optional<Index> batch;
+  bool json = false;
+
+  // train and profile
+  std::optional<Cell> cell;
+  std::optional<Index> embed;
+  std::optional<Index> hidden;
+  std::optional<std::uint64_t> seed;
+
+  // train
+  std::filesystem::path dev;
+  std::filesystem::path out;
+  std::filesystem::path vectors;
+  std::filesystem::path resume;
+  Index epochs = 10;
+  std::optional<Method> method;
+  std::optional<float> learning_rate;
+  std::optional<float> momentum;
+  std::optional<float> l2;
+  std::optional<float> dropout;
+
+  // predict
+  bool nodes = false;
+  bool states = false;
+  bool locations = false;
+
+  // profile
+  Mode mode = Mode::infer;
+  Index limit = kSizes.limit;
+  Index repeat = 3;
+};
+
+/// The path by which to open an input file, of which `-` is standard input.
+inline std::filesystem::path openable(const std::filesystem::path& file) {
+  return file == "-" ? "/dev/stdin" : file;
+}
+
+}  // namespace tree_lstm

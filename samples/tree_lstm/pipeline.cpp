@@ -1,0 +1,124 @@
+#include "samples/tree_lstm/pipeline.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+#include <utility>
+
+#include "samples/tree_lstm/errors.h"
+#include "samples/tree_lstm/metadata.h"
+
+namespace tree_lstm {
+namespace {
+
+constexpr Index kFormatVersion = 1;
+constexpr Choices<bool, 2> kBooleans{{{{"false", false}, {"true", true}}}};
+
+/// An axis of a weight matrix whose extent is `multiple` times a width of the model.
+struct Clue {
+  const char* tensor;
+  int axis;
+  Index multiple = 1;
+};
+
+constexpr Clue kEmbedClues[] = {{"leaf.weight", 1}, {"input.weight", 1}, {"embedding.weight", 1}};
+constexpr Clue kHiddenClues[] = {{"classifier.weight", 1}, {"leaf.weight", 0, 3},
+                                 {"inner.weight", 0, 5},   {"input.weight", 0, 4},
+                                 {"children.weight", 1},   {"forget.weight", 1}};
+
+/// The width that most clues give, so that one misshapen tensor does not put the others at fault.
+Index likeliest_width(const copse::TensorMap& weights, std::span<const Clue> clues,
+                      Index fallback) {
+  std::vector<Index> widths;
+  for (const auto& [name, axis, multiple] : clues) {
+    const auto found = weights.find(name);
+    if (found == weights.end()) continue;
+    const copse::Shape& shape = found->second.shape();
+    if (shape.rank() == 2 && shape.size() > 0) widths.push_back(shape[axis] / multiple);
+  }
+  if (widths.empty()) return fallback;
+  return std::ranges::max(widths, {},
+                          [&](Index width) { return std::ranges::count(widths, width); });
+}
+
+copse::TensorMap weights_in(const copse::Checkpoint& checkpoint) {
+  copse::TensorMap weights;
+  for (const auto& [name, tensor] : checkpoint.tensors) {
+    if (name.starts_with(kOptimizerPrefix)) continue;
+    if (!std::ranges::all_of(tensor.values(), [](float x) { return std::isfinite(x); })) {
+      fail(name, "found a NaN or an infinity, expected finite weights");
+    }
+    weights.emplace(name, tensor);
+  }
+  return weights;
+}
+
+copse::Vocabulary vocabulary_in(const copse::Checkpoint& checkpoint, const std::string& key) {
+  copse::Vocabulary vocabulary = copse::Vocabulary::from_json(metadata(checkpoint, key), key);
+  if (vocabulary.size() == 0) fail(key, "found an empty array, expected at least one string");
+  return vocabulary;
+}
+
+void check_agreement(const Architecture& saved, const Options& options) {
+  const auto check = [](const char* option, auto given, auto found) {
+    if (given != found) fail(option, "is {}, but the checkpoint has {}", given, found);
+  };
+  check("--model", kCells.name_of(options.cell.value_or(saved.cell)), kCells.name_of(saved.cell));
+  check("--embed", options.embed.value_or(saved.embed), saved.embed);
+  check("--hidden", options.hidden.value_or(saved.hidden), saved.hidden);
+}
+
+}  // namespace
+
+Pipeline Pipeline::create(const Options& options, const Treebank& treebank, Cell suitable) {
+  Lexicon lexicon = Lexicon::of(treebank);
+  const Architecture architecture{.cell = options.cell.value_or(suitable),
+                                  .words = lexicon.words.size(),
+                                  .labels = lexicon.labels.size(),
+                                  .embed = options.embed.value_or(kDefaultEmbed),
+                                  .hidden = options.hidden.value_or(kDefaultHidden)};
+  return {std::move(lexicon), options.input.binarize,
+          Model(architecture, options.seed.value_or(kDefaultSeed))};
+}
+
+Pipeline Pipeline::restore(const copse::Checkpoint& checkpoint, const Options& options) {
+  if (const Index version = metadata(checkpoint, "format_version", kSizes);
+      version > kFormatVersion) {
+    fail("format_version", "found {}, expected {}; the file needs a newer copse-tree-lstm", version,
+         kFormatVersion);
+  }
+  Lexicon lexicon{vocabulary_in(checkpoint, "vocabulary"), vocabulary_in(checkpoint, "labels")};
+  const bool binarizes =
+      checkpoint.metadata.contains("binarize") && metadata(checkpoint, "binarize", kBooleans);
+  const copse::TensorMap weights = weights_in(checkpoint);
+  const Architecture architecture{.cell = metadata(checkpoint, "model", kCells),
+                                  .words = lexicon.words.size(),
+                                  .labels = lexicon.labels.size(),
+                                  .embed = likeliest_width(weights, kEmbedClues, kDefaultEmbed),
+                                  .hidden = likeliest_width(weights, kHiddenClues, kDefaultHidden)};
+  check_agreement(architecture, options);
+  Model model(architecture, 0);
+  model.parameters().load(weights);
+  return {std::move(lexicon), binarizes, std::move(model)};
+}
+
+Pipeline Pipeline::load(const Options& options) {
+  const copse::Checkpoint checkpoint = copse::load_checkpoint(openable(options.checkpoint));
+  return blaming(options.checkpoint.string(), [&] { return restore(checkpoint, options); });
+}
+
+copse::Checkpoint Pipeline::checkpoint(copse::TensorMap weights) const {
+  return {std::move(weights),
+          {{"format_version", std::to_string(kFormatVersion)},
+           {"model", std::string(kCells.name_of(cell()))},
+           {"vocabulary", lexicon.words.to_json()},
+           {"labels", lexicon.labels.to_json()},
+           {"binarize", std::string(kBooleans.name_of(binarizes))}}};
+}
+
+InputOptions Pipeline::input(InputOptions options) const {
+  options.binarize = options.binarize || binarizes;
+  return options;
+}
+
+}  // namespace tree_lstm

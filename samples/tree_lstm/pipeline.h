@@ -1,0 +1,38 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include <copse/checkpoint.h>
+
+#include "samples/tree_lstm/dataset.h"
+#include "samples/tree_lstm/model.h"
+
+namespace tree_lstm {
+
+/// Tensors whose names start with this are not weights.
+inline constexpr std::string_view kOptimizerPrefix = "optimizer.";
+
+/// A model with all that turns trees into its input: what a checkpoint holds.
+struct Pipeline {
+  Lexicon lexicon;
+  bool binarizes;
+  Model model;
+
+  /// Random weights for the words and labels of `treebank`. The cell is `suitable` unless the
+  /// options name one.
+  static Pipeline create(const Options& options, const Treebank& treebank, Cell suitable);
+  /// Throws if the checkpoint is not a tree-LSTM's, or contradicts the options.
+  static Pipeline restore(const copse::Checkpoint& checkpoint, const Options& options);
+  /// Restores the file `options.checkpoint`.
+  static Pipeline load(const Options& options);
+
+  /// A checkpoint of this pipeline with the given weights.
+  copse::Checkpoint checkpoint(copse::TensorMap weights) const;
+
+  Cell cell() const { return model.architecture().cell; }
+  /// `options`, with binarisation on if the model was trained with it.
+  InputOptions input(InputOptions options) const;
+};
+
+}  // namespace tree_lstm

@@ -1,0 +1,132 @@
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "samples/common/console.h"
+#include "samples/tree_lstm/commands.h"
+#include "samples/tree_lstm/errors.h"
+#include "samples/tree_lstm/pipeline.h"
+#include "samples/tree_lstm/report.h"
+#include "samples/tree_lstm/tree_source.h"
+
+namespace tree_lstm {
+namespace {
+
+using copse::Tensor;
+
+/// The nodes in the order that their file gives them: by word for CoNLL-U, else children first.
+std::vector<Index> file_order(const copse::Tree& tree) {
+  std::vector<Index> order(tree.size());
+  for (Index node = 0; node < tree.size(); ++node) order[tree.source_index(node)] = node;
+  return order;
+}
+
+/// Each number has the fewest digits that read back as the same float.
+std::string json_numbers(const Tensor& tensor) {
+  return fmt::format("[{}]", fmt::join(tensor.values(), ","));
+}
+
+template <class Format>
+std::string json_array(std::span<const Tensor> tensors, Format format) {
+  std::vector<std::string> items;
+  for (const Tensor& tensor : tensors) items.push_back(format(tensor));
+  return fmt::format("[{}]", fmt::join(items, ","));
+}
+
+bool is_finite(const Tensor& tensor) {
+  return std::ranges::all_of(tensor.values(), [](float x) { return std::isfinite(x); });
+}
+
+/// Records trees as they arrive, and prints a line for each once its batch has run.
+class Predictor {
+ public:
+  Predictor(copse::Executor& executor, Pipeline& pipeline, const Options& options)
+      : graph_(executor), pipeline_(pipeline), options_(options) {
+    const copse::Vocabulary& labels = pipeline.lexicon.labels;
+    for (Index i = 0; i < labels.size(); ++i) json_labels_.push_back(json_string(labels[i]));
+  }
+
+  void add(copse::Tree tree, std::string location) {
+    Model& model = pipeline_.model;
+    const Example example = pipeline_.lexicon.number(std::move(tree));
+    const auto states = model.encode(graph_, example);
+    const std::vector<Index> order = file_order(example.tree);
+    const std::size_t first = outputs_.size();
+    outputs_.push_back(model.logits(states.back()));
+    if (options_.nodes) {
+      for (const Index node : order) outputs_.push_back(model.logits(states[node]));
+    }
+    if (options_.states) {
+      for (const Index node : order) outputs_.push_back(states[node].h);
+    }
+    waiting_.push_back({std::move(location), order.size(), first, outputs_.size() - first});
+    if (std::ssize(waiting_) == options_.batch.value_or(kDefaultBatch)) flush();
+  }
+
+  void flush() {
+    const std::vector<Tensor> values = graph_.infer(outputs_);
+    std::string lines;
+    for (const Waiting& tree : waiting_) {
+      lines += line(tree, std::span(values).subspan(tree.first_output, tree.outputs));
+    }
+    samples::print(lines);
+    waiting_.clear();
+    outputs_.clear();
+    graph_.clear();
+  }
+
+ private:
+  struct Waiting {
+    std::string location;
+    std::size_t nodes;
+    std::size_t first_output;
+    std::size_t outputs;
+  };
+
+  /// `values` has the root's logits, then every node's logits and states, if asked for.
+  std::string line(const Waiting& tree, std::span<const Tensor> values) const {
+    if (!std::ranges::all_of(values, is_finite)) {
+      fail(tree.location, "the model gives a NaN or an infinity for this tree");
+    }
+    const auto label = [&](const Tensor& logits) { return json_labels_[logits.argmax()]; };
+    std::string text =
+        fmt::format(R"({{"label":{},"logits":{})", label(values[0]), json_numbers(values[0]));
+    if (options_.nodes) text += R"(,"nodes":)" + json_array(values.subspan(1, tree.nodes), label);
+    if (options_.states)
+      text += R"(,"states":)" + json_array(values.last(tree.nodes), json_numbers);
+    if (options_.locations) text += R"(,"location":)" + json_string(tree.location);
+    return text + "}\n";
+  }
+
+  copse::Graph graph_;
+  Pipeline& pipeline_;
+  const Options& options_;
+  std::vector<std::string> json_labels_;
+  std::vector<Waiting> waiting_;
+  std::vector<copse::Expr> outputs_;
+};
+
+}  // namespace
+
+void predict(const Options& options) {
+  copse::Executor executor(options.executor);
+  Pipeline pipeline = Pipeline::load(options);
+  TreeSource source(options.data, pipeline.input(options.input), pipeline.cell());
+  Predictor predictor(executor, pipeline, options);
+  const auto next_tree = [&] {
+    try {
+      return source.next();
+    } catch (const copse::Error&) {
+      predictor.flush();  // The trees before a bad one get their answers at any batch size.
+      throw;
+    }
+  };
+  while (std::optional<copse::Tree> tree = next_tree()) {
+    predictor.add(std::move(*tree), source.location());
+  }
+  predictor.flush();
+}
+
+}  // namespace tree_lstm

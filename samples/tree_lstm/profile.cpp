@@ -1,0 +1,94 @@
+#include <algorithm>
+#include <utility>
+
+#include <copse/optimizer.h>
+
+#include "samples/common/batches.h"
+#include "samples/common/stopwatch.h"
+#include "samples/tree_lstm/commands.h"
+#include "samples/tree_lstm/pipeline.h"
+#include "samples/tree_lstm/report.h"
+
+namespace tree_lstm {
+namespace {
+
+/// Runs batches through a model, in inference or in training without dropout or L2.
+class Workload {
+ public:
+  Workload(copse::Executor& executor, Model& model, Mode mode)
+      : executor_(executor), model_(model) {
+    if (mode == Mode::train) optimizer_.emplace(executor, model.parameters(), copse::Adagrad{});
+  }
+
+  Pass time(std::span<const std::span<const Example>> batches) {
+    executor_.reset_profile();
+    double loss = 0;
+    std::size_t trees = 0;
+    const samples::Stopwatch stopwatch;
+    for (const auto batch : batches) {
+      loss += run(batch);
+      trees += batch.size();
+    }
+    return {stopwatch.seconds(), loss / static_cast<double>(trees), executor_.profile()};
+  }
+
+ private:
+  /// Returns the sum of the losses.
+  float run(std::span<const Example> batch) {
+    copse::Graph graph(executor_);
+    losses_.clear();
+    for (const Example& example : batch) model_.add_losses(graph, example, 0, losses_);
+    if (losses_.empty()) return 0;
+    const copse::Expr total = copse::sum(losses_);
+    if (!optimizer_) return graph.infer({&total, 1}).front().item();
+
+    (total / static_cast<float>(batch.size())).backward();
+    const float loss = total.item();
+    optimizer_->step();
+    return loss;
+  }
+
+  copse::Executor& executor_;
+  Model& model_;
+  std::optional<copse::Optimizer> optimizer_;
+  std::vector<copse::Expr> losses_;
+};
+
+std::pair<Pipeline, Treebank> load_model_and_trees(const Options& options) {
+  if (options.checkpoint.empty()) {
+    Treebank treebank = read_treebank(options.data, options.input, options.cell, options.limit);
+    const Cell suitable = treebank.is_binary() ? Cell::binary : Cell::child_sum;
+    Pipeline pipeline = Pipeline::create(options, treebank, suitable);
+    return {std::move(pipeline), std::move(treebank)};
+  }
+  Pipeline pipeline = Pipeline::load(options);
+  Treebank treebank =
+      read_treebank(options.data, pipeline.input(options.input), pipeline.cell(), options.limit);
+  return {std::move(pipeline), std::move(treebank)};
+}
+
+}  // namespace
+
+void profile(const Options& options) {
+  copse::Executor executor(options.executor);
+  auto [pipeline, treebank] = load_model_and_trees(options);
+  const Index skipped = treebank.skipped;
+  const std::vector<Example> examples = pipeline.lexicon.for_training(std::move(treebank));
+  const auto batches = samples::batches(examples, options.batch.value_or(kDefaultBatch));
+
+  Workload workload(executor, pipeline.model, options.mode);
+  workload.time(batches);  // The warm-up.
+  std::vector<Pass> passes;
+  while (std::ssize(passes) < options.repeat) passes.push_back(workload.time(batches));
+  std::ranges::sort(passes, {}, &Pass::seconds);
+
+  print_report(ProfileReport{.cell = pipeline.cell(),
+                             .threads = executor.options().threads,
+                             .trees = std::ssize(examples),
+                             .skipped = skipped,
+                             .batches = std::ssize(batches),
+                             .median = passes[passes.size() / 2]},
+               options.json);
+}
+
+}  // namespace tree_lstm

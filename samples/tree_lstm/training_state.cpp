@@ -1,0 +1,89 @@
+#include "samples/tree_lstm/training_state.h"
+
+#include <fmt/format.h>
+
+#include <copse/optimizer.h>
+
+#include "samples/tree_lstm/metadata.h"
+#include "samples/tree_lstm/pipeline.h"
+
+namespace tree_lstm {
+namespace {
+
+constexpr std::string_view kMoments = "moments.";
+constexpr std::string_view kBestWeights = "best.";
+
+void add_group(copse::Checkpoint& checkpoint, std::string_view group,
+               const copse::TensorMap& tensors) {
+  for (const auto& [name, tensor] : tensors) {
+    checkpoint.tensors.emplace(fmt::format("{}{}{}", kOptimizerPrefix, group, name), tensor);
+  }
+}
+
+copse::TensorMap read_group(const copse::Checkpoint& checkpoint, std::string_view group) {
+  const std::string prefix = fmt::format("{}{}", kOptimizerPrefix, group);
+  copse::TensorMap tensors;
+  for (const auto& [name, tensor] : checkpoint.tensors) {
+    if (name.starts_with(prefix)) tensors.emplace(name.substr(prefix.size()), tensor);
+  }
+  return tensors;
+}
+
+}  // namespace
+
+Recipe Recipe::standard(Method method) {
+  Recipe recipe{.method = method, .learning_rate = copse::Adagrad{}.learning_rate};
+  if (method == Method::sgd) recipe.learning_rate = copse::Sgd{}.learning_rate;
+  if (method == Method::adam) recipe.learning_rate = copse::Adam{}.learning_rate;
+  return recipe;
+}
+
+Recipe Recipe::amended(const Options& options) const {
+  if (method != Method::sgd && options.momentum.value_or(0) != 0) {
+    throw UsageError("--momentum needs --optimizer sgd");
+  }
+  return {.method = method,
+          .learning_rate = options.learning_rate.value_or(learning_rate),
+          .momentum = options.momentum.value_or(momentum),
+          .l2 = options.l2.value_or(l2),
+          .dropout = options.dropout.value_or(dropout),
+          .batch = options.batch.value_or(batch),
+          .seed = options.seed.value_or(seed)};
+}
+
+bool TrainingState::is_in(const copse::Checkpoint& checkpoint) {
+  return checkpoint.metadata.contains("random_step");
+}
+
+TrainingState TrainingState::read_from(const copse::Checkpoint& checkpoint) {
+  return {.recipe = {.method = metadata(checkpoint, "optimizer", kMethods),
+                     .learning_rate = metadata(checkpoint, "learning_rate", kRates),
+                     .momentum = metadata(checkpoint, "momentum", kFractions),
+                     .l2 = metadata(checkpoint, "l2", kRates),
+                     .dropout = metadata(checkpoint, "dropout", kFractions),
+                     .batch = metadata(checkpoint, "batch", kSizes),
+                     .seed = metadata(checkpoint, "seed", kSeeds)},
+          .epoch = metadata(checkpoint, "epoch", kCounts),
+          .random_step = metadata(checkpoint, "random_step", samples::Range<std::uint32_t>{}),
+          .moments = read_group(checkpoint, kMoments),
+          .best_epoch = metadata(checkpoint, "best_epoch", kCounts),
+          .best_weights = read_group(checkpoint, kBestWeights)};
+}
+
+void TrainingState::add_to(copse::Checkpoint& checkpoint) const {
+  // Floats are printed with as many digits as they need to read back unchanged.
+  checkpoint.metadata.insert({{"optimizer", std::string(kMethods.name_of(recipe.method))},
+                              {"learning_rate", fmt::to_string(recipe.learning_rate)},
+                              {"momentum", fmt::to_string(recipe.momentum)},
+                              {"l2", fmt::to_string(recipe.l2)},
+                              {"dropout", fmt::to_string(recipe.dropout)},
+                              {"batch", fmt::to_string(recipe.batch)},
+                              {"seed", fmt::to_string(recipe.seed)},
+                              {"epoch", fmt::to_string(epoch)},
+                              {"random_step", fmt::to_string(random_step)},
+                              {"best_epoch", fmt::to_string(best_epoch)}});
+  add_group(checkpoint, kMoments, moments);
+  add_group(checkpoint, kBestWeights, best_weights);
+}
+
+}  // namespace tree_lstm
