@@ -18,3 +18,6 @@ endfunction()
 
 add_subdirectory(runtime)
 add_subdirectory(io)
+if(COPSE_BUILD_SAMPLES)
+  add_subdirectory(samples)
+endif()

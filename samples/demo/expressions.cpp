@@ -1,6 +1,8 @@
 #include "samples/demo/expressions.h"
 
 #include <algorithm>
+#include <unordered_set>
+#include <utility>
 
 namespace demo {
 namespace {
@@ -41,15 +43,14 @@ std::string to_string(const Expression& expression) {
   return text + ')';
 }
 
-std::vector<Expression> draw_expressions(std::mt19937& random, int count) {
+std::vector<Expression> draw_expressions(std::mt19937& random, int count,
+                                         const std::vector<Expression>& excluded) {
+  std::unordered_set<std::string> taken;
+  for (const Expression& expression : excluded) taken.insert(to_string(expression));
   std::vector<Expression> expressions;
   while (std::ssize(expressions) < count) {
     Expression expression = draw_call(random, kMostLevels);
-    // Flat calls are so few that training would meet every one that is held out.
-    const auto is_call = [](const Expression& argument) { return !argument.arguments.empty(); };
-    if (std::ranges::any_of(expression.arguments, is_call)) {
-      expressions.push_back(std::move(expression));
-    }
+    if (!taken.contains(to_string(expression))) expressions.push_back(std::move(expression));
   }
   return expressions;
 }

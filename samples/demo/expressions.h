@@ -22,7 +22,9 @@ struct Expression {
 /// As in `max(2, min(9, 4, 7))`.
 std::string to_string(const Expression& expression);
 
-/// Draws nested expressions of many shapes. A seed gives the same ones on every platform.
-std::vector<Expression> draw_expressions(std::mt19937& random, int count);
+/// Draws expressions of many shapes, none of them among the `excluded`. A seed gives the same ones
+/// on every platform.
+std::vector<Expression> draw_expressions(std::mt19937& random, int count,
+                                         const std::vector<Expression>& excluded = {});
 
 }  // namespace demo

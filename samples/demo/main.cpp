@@ -4,7 +4,6 @@
 #include <exception>
 #include <iostream>
 #include <sstream>
-#include <unordered_set>
 
 #include <fmt/core.h>
 
@@ -27,8 +26,9 @@ using samples::print;
 constexpr Index kEmbed = 32;
 constexpr Index kHidden = 96;
 constexpr int kBatch = 32;
-constexpr int kRounds = 8;
-constexpr int kTreesPerRound = 4000;
+constexpr int kRounds = 9;
+constexpr int kTrainingTrees = 64000;
+constexpr int kHeldOutTrees = 1000;
 constexpr float kLearningRate = 0.01F;
 
 /// A child-sum tree-LSTM that names the value of an expression. It is written for one expression.
@@ -90,15 +90,13 @@ void train_on(copse::Executor& executor, const Model& model, copse::Optimizer& o
   }
 }
 
-void learn(const Model& model, std::mt19937& random, int trees_per_round,
+void learn(const Model& model, std::mt19937& random, int trees,
            const std::vector<Expression>& held_out) {
-  std::unordered_set<std::string> reserved;
-  for (const Expression& expression : held_out) reserved.insert(to_string(expression));
   copse::Executor executor;
   copse::Optimizer optimizer(executor, model.parameters(), copse::Adam{}, {.clip_norm = 1});
 
   print("trees seen  held-out accuracy\n");
-  std::size_t seen = 0;
+  int seen = 0;
   const auto show_accuracy = [&] {
     const double percent = percent_right(executor, model, held_out);
     const std::string bar(static_cast<std::size_t>(percent / 2.5), '#');
@@ -106,11 +104,12 @@ void learn(const Model& model, std::mt19937& random, int trees_per_round,
   };
   show_accuracy();
   for (int round = 0; round < kRounds; ++round) {
-    std::vector<Expression> fresh = draw_expressions(random, trees_per_round);
-    std::erase_if(fresh, [&](const Expression& e) { return reserved.contains(to_string(e)); });
+    // Each round doubles the trees seen, because most is learnt at the start.
+    const int goal = trees >> (kRounds - 1 - round);
+    const std::vector<Expression> fresh = draw_expressions(random, goal - seen, held_out);
     optimizer.set_learning_rate(kLearningRate * static_cast<float>(kRounds - round) / kRounds);
     train_on(executor, model, optimizer, fresh);
-    seen += fresh.size();
+    seen = goal;
     show_accuracy();
   }
 }
@@ -170,12 +169,13 @@ void compare_speeds(const Model& model, const std::vector<Expression>& trees) {
   print(text.str());
 }
 
-void run(int trees_per_round) {
+void run(int training_trees) {
   print("A tree-LSTM learns to evaluate nested max and min from examples alone.\n\n");
   std::mt19937 random;
-  const std::vector<Expression> held_out = draw_expressions(random, (trees_per_round + 3) / 4);
+  const std::vector<Expression> held_out =
+      draw_expressions(random, std::min(training_trees / 10, kHeldOutTrees));
   const Model model;
-  learn(model, random, trees_per_round, held_out);
+  learn(model, random, training_trees, held_out);
   show_predictions(model, held_out);
   compare_speeds(model, held_out);
 }
@@ -184,11 +184,11 @@ void run(int trees_per_round) {
 }  // namespace demo
 
 int main(int argc, char** argv) {
-  constexpr samples::Range<int> kTrees{.least = 1, .limit = 1'000'000};
+  constexpr samples::Range<int> kTrees{.least = 100, .limit = 1'000'001};
   try {
-    const std::optional<int> trees = argc > 1 ? kTrees.parse(argv[1]) : demo::kTreesPerRound;
+    const std::optional<int> trees = argc > 1 ? kTrees.parse(argv[1]) : demo::kTrainingTrees;
     if (!trees || argc > 2) {
-      std::cerr << "usage: copse-demo [TREES_PER_ROUND]\n";
+      std::cerr << "usage: copse-demo [TRAINING_TREES], from 100 up to a million\n";
       return 2;
     }
     demo::run(*trees);

@@ -78,8 +78,10 @@ void add_run_options(CLI::App& command, Options& options) {
   add(command, "--threads", executor.threads, kThreads, "Most threads to use (every usable core)");
   add(command, "--device", executor.device, kDevices, "Where to compute (cpu)");
   add(command, "--policy", executor.policy, kPolicies, "Which operations run together (auto)");
-  command.add_flag("!--no-fusion", executor.fusion, "Run each operation as its own kernel");
-  command.add_flag("!--no-dedup", executor.dedup, "Run identical operations again");
+  command.add_flag_callback(
+      "--no-fusion", [&] { executor.fusion = false; }, "Run each operation as its own kernel");
+  command.add_flag_callback(
+      "--no-dedup", [&] { executor.dedup = false; }, "Run identical operations again");
 }
 
 void add_model_options(CLI::App& command, Options& options) {

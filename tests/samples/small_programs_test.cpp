@@ -1,0 +1,41 @@
+#include <string>
+
+#include "tests/samples/project.h"
+
+namespace copse {
+namespace {
+
+/// The number that follows `marker`.
+double number_after(const std::string& text, const std::string& marker) {
+  const std::size_t position = text.find(marker);
+  REQUIRE_MESSAGE(position != std::string::npos, marker, " is not in ", text);
+  return std::stod(text.substr(position + marker.size()));
+}
+
+TEST_CASE("the first program learns and prints its profile") {
+  const Outcome outcome = Process(COPSE_FIRST_PROGRAM, "", ".").finish();
+  REQUIRE(outcome.status == 0);
+  CHECK(number_after(outcome.out, "step 0: loss") > 0.5);
+  CHECK(number_after(outcome.out, "step 40: loss") < 0.01);
+  CHECK(number_after(outcome.out, "kernels") < number_after(outcome.out, "operations"));
+}
+
+TEST_CASE("a short demo learns, predicts and compares speeds") {
+  const Outcome outcome = Process(COPSE_DEMO, "1500", ".").finish();
+  REQUIRE(outcome.status == 0);
+  CHECK(outcome.err.empty());
+  CHECK(number_after(outcome.out, "\n         0 ") < 25);
+  CHECK(number_after(outcome.out, "\n      1500 ") > 45);
+  for (const char* part : {"max(", "unbatched", "times as fast", "against a lower bound"}) {
+    CHECK_MESSAGE(contains(outcome.out, part), part);
+  }
+}
+
+TEST_CASE("the demo refuses an argument that is not a number of trees") {
+  const Outcome outcome = Process(COPSE_DEMO, "many", ".").finish();
+  CHECK(outcome.status == 2);
+  CHECK(outcome.err.starts_with("usage: copse-demo"));
+}
+
+}  // namespace
+}  // namespace copse
