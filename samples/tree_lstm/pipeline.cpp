@@ -1,11 +1,11 @@
 #include "samples/tree_lstm/pipeline.h"
 
 #include <algorithm>
-#include <cmath>
 #include <span>
 #include <utility>
 
 #include "samples/tree_lstm/errors.h"
+#include "samples/tree_lstm/finite.h"
 #include "samples/tree_lstm/metadata.h"
 
 namespace tree_lstm {
@@ -45,9 +45,7 @@ copse::TensorMap weights_in(const copse::Checkpoint& checkpoint) {
   copse::TensorMap weights;
   for (const auto& [name, tensor] : checkpoint.tensors) {
     if (name.starts_with(kOptimizerPrefix)) continue;
-    if (!std::ranges::all_of(tensor.values(), [](float x) { return std::isfinite(x); })) {
-      fail(name, "found a NaN or an infinity, expected finite weights");
-    }
+    if (!is_finite(tensor)) fail(name, "found a NaN or an infinity, expected finite weights");
     weights.emplace(name, tensor);
   }
   return weights;

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include <fmt/format.h>
@@ -7,6 +6,7 @@
 #include "samples/common/console.h"
 #include "samples/tree_lstm/commands.h"
 #include "samples/tree_lstm/errors.h"
+#include "samples/tree_lstm/finite.h"
 #include "samples/tree_lstm/pipeline.h"
 #include "samples/tree_lstm/report.h"
 #include "samples/tree_lstm/tree_source.h"
@@ -33,10 +33,6 @@ std::string json_array(std::span<const Tensor> tensors, Format format) {
   std::vector<std::string> items;
   for (const Tensor& tensor : tensors) items.push_back(format(tensor));
   return fmt::format("[{}]", fmt::join(items, ","));
-}
-
-bool is_finite(const Tensor& tensor) {
-  return std::ranges::all_of(tensor.values(), [](float x) { return std::isfinite(x); });
 }
 
 /// Records trees as they arrive, and prints a line for each once its batch has run.

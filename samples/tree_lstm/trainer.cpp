@@ -8,6 +8,7 @@
 #include "samples/common/batches.h"
 #include "samples/common/progress_bar.h"
 #include "samples/tree_lstm/errors.h"
+#include "samples/tree_lstm/finite.h"
 
 namespace tree_lstm {
 namespace {
@@ -73,6 +74,11 @@ double Trainer::run_epoch() {
   for (const auto batch : samples::batches(order, recipe_.batch)) {
     loss += blaming(title, [&] { return run_batch(batch); });
     bar.advance(std::ssize(batch));
+  }
+  // No later batch has shown what the last step did, and these weights are about to be saved.
+  for (const copse::Parameter& weights : model_.parameters()) {
+    if (!is_finite(weights.value()))
+      fail(title, "'{}' is not finite; lower --learning-rate", weights.name());
   }
   return loss / static_cast<double>(order.size());
 }

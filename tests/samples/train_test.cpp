@@ -150,6 +150,12 @@ TEST_CASE_FIXTURE(Project, "a run that diverges fails and leaves the old checkpo
   const std::string before = read("model");
   fails("train --train train.txt --out model --optimizer sgd --learning-rate 1e38" + tiny,
         "not finite");
+  // Here the only step is the one that overflows.
+  fails(
+      "train --train train.txt --out model --optimizer sgd --learning-rate 3e38 --l2 100 --batch "
+      "60 --epochs 1" +
+          tiny,
+      "not finite");
   CHECK(read("model") == before);
 }
 
