@@ -17,4 +17,6 @@ function(copse_add_tests area)
 endfunction()
 
 add_subdirectory(runtime)
+add_subdirectory(ops)
+add_subdirectory(nn)
 add_subdirectory(io)
