@@ -16,7 +16,7 @@ function(copse_add_benchmark name)
   target_link_libraries(${name} PRIVATE copse-bench-common)
 endfunction()
 
-copse_add_benchmark(copse-bench-worker allocations.cpp copse_worker.cpp workloads.cpp)
+copse_add_benchmark(copse-bench-worker copse_worker.cpp heap.cpp workloads.cpp)
 target_link_libraries(copse-bench-worker PRIVATE copse::copse)
 
 copse_add_benchmark(copse-bench-kernels kernels.cpp peak.cpp)

@@ -6,7 +6,7 @@
 #include <copse/ops.h>
 #include <copse/optimizer.h>
 
-#include "bench/allocations.h"
+#include "bench/heap.h"
 #include "bench/initial_weights.h"
 #include "bench/worker.h"
 #include "bench/workloads.h"
@@ -42,11 +42,11 @@ class CopseWorker final : public Worker {
 
   void begin_pass() override {
     executor_.reset_profile();
-    allocations_before_ = allocation_count();
+    allocations_before_ = heap_use().allocations;
   }
 
   nlohmann::json end_pass() override {
-    const std::int64_t allocations = allocation_count() - allocations_before_;
+    const std::int64_t allocations = heap_use().allocations - allocations_before_;
     const copse::Profile profile = executor_.profile();
     return {{"allocations", allocations},
             {"recorded_ops", profile.recorded_ops},

@@ -7,16 +7,25 @@ target_include_directories(copse-test-main PUBLIC ${PROJECT_SOURCE_DIR})
 target_compile_definitions(copse-test-main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_link_libraries(copse-test-main PUBLIC copse::copse doctest::doctest fmt::fmt TBB::tbb)
 
-# One program per area. Each of its cases is a CTest test with the area as its label.
+# Tests spend their time in the library, so optimising them further would only slow the build.
+target_compile_options(copse-test-main PUBLIC -O1)
+
+# One program per area. Each of its cases is a CTest test, labelled with the area or with LABEL.
 function(copse_add_tests area)
-  add_executable(test-${area} ${ARGN})
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" LABEL "")
+  if(NOT arg_LABEL)
+    set(arg_LABEL ${area})
+  endif()
+  add_executable(test-${area} ${arg_UNPARSED_ARGUMENTS})
   copse_compile_options(test-${area})
   target_link_libraries(test-${area} PRIVATE copse-test-main)
   doctest_discover_tests(test-${area} TEST_PREFIX "${area}: " ADD_LABELS 0
-    PROPERTIES LABELS ${area} TIMEOUT 900 SKIP_REGULAR_EXPRESSION "SKIPPED:")
+    PROPERTIES LABELS ${arg_LABEL} TIMEOUT 900 SKIP_REGULAR_EXPRESSION "SKIPPED:")
 endfunction()
 
 add_subdirectory(runtime)
 add_subdirectory(ops)
+add_subdirectory(scheduler)
+add_subdirectory(threads)
 add_subdirectory(nn)
 add_subdirectory(io)

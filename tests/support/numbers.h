@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <span>
@@ -12,7 +13,7 @@ namespace copse {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
-constexpr auto kPolicies = {Policy::automatic, Policy::depth, Policy::agenda, Policy::none};
+constexpr std::array kPolicies{Policy::automatic, Policy::depth, Policy::agenda, Policy::none};
 
 inline Tensor random_tensor(const Shape& shape, std::uint64_t seed, float low = -1,
                             float high = 1) {

@@ -1,0 +1,46 @@
+#include "bench/heap.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstdlib>
+#include <new>
+
+#include <malloc.h>
+
+namespace {
+
+std::atomic<std::int64_t> allocations;
+std::atomic<std::int64_t> bytes;
+
+std::int64_t size_of(void* memory) { return static_cast<std::int64_t>(malloc_usable_size(memory)); }
+
+void* counted(void* memory) {
+  if (memory == nullptr) throw std::bad_alloc();
+  allocations.fetch_add(1, std::memory_order_relaxed);
+  bytes.fetch_add(size_of(memory), std::memory_order_relaxed);
+  return memory;
+}
+
+void release(void* memory) {
+  bytes.fetch_sub(size_of(memory), std::memory_order_relaxed);
+  std::free(memory);
+}
+
+}  // namespace
+
+bench::HeapUse bench::heap_use() { return {allocations.load(), bytes.load()}; }
+
+// The forms for arrays, and those that do not throw, call these.
+void* operator new(std::size_t size) {
+  return counted(std::malloc(std::max<std::size_t>(size, 1)));
+}
+void* operator new(std::size_t size, std::align_val_t alignment) {
+  const auto unit = static_cast<std::size_t>(alignment);
+  return counted(std::aligned_alloc(unit, (size / unit + 1) * unit));
+}
+
+void operator delete(void* memory) noexcept { release(memory); }
+void operator delete(void* memory, std::size_t) noexcept { release(memory); }
+void operator delete(void* memory, std::align_val_t) noexcept { release(memory); }
+void operator delete(void* memory, std::size_t, std::align_val_t) noexcept { release(memory); }

@@ -1,0 +1,77 @@
+#include "bench/heap.h"
+#include "tests/support/errors.h"
+#include "tests/support/forest.h"
+#include "tests/support/numbers.h"
+
+namespace copse {
+
+TEST_CASE("a batch 100 times the last one just works, to the same bits") {
+  const TestModel model(16);
+  const auto forest = random_forest(500, TestModel::kWords);
+  Executor executor;
+  Graph graph(executor);
+  const std::vector<Tensor> few = values_of(model.roots(graph, std::span(forest).first(5)));
+  graph.clear();
+  std::vector<Tensor> many = values_of(model.roots(graph, forest));
+  many.resize(5);
+  CHECK(same_bits(many, few));
+}
+
+TEST_CASE("passing the memory limit throws with the sizes, and the graph carries on") {
+  Executor executor({.memory_limit = 10'000});
+  Graph graph(executor);
+  const Expr small = graph.full({1600}, 1);
+  CHECK(small.value()[0] == 1);
+  CHECK_FAILS(tanh(small).value(),
+              "needs 6400 bytes beside the 6400 that the graph holds, but the limit is 10000");
+  CHECK(sum(small).item() == 1600);
+}
+
+TEST_CASE("inference needs far less memory than training") {
+  const TestModel model(64);
+  const auto forest = random_forest(64, TestModel::kWords);
+  Executor executor;
+  Graph graph(executor);
+  graph.infer(model.roots(graph, forest));
+  const Index inference = executor.profile().peak_bytes;
+  graph.clear();
+  model.loss(graph, forest).backward();
+  CHECK(inference < executor.profile().peak_bytes / 2);
+}
+
+TEST_CASE("memory is flat over 10,000 batches") {
+  const TestModel model(4);
+  const auto forest = random_forest(101, 50);
+  Executor executor({.threads = 1});
+  Optimizer optimizer(executor, model.parameters, Adagrad{});
+  const auto train = [&](std::size_t batches) {
+    for (std::size_t i = 0; i < batches; ++i) {
+      Graph graph(executor);
+      model.loss(graph, std::span(forest).subspan(i % 100, 2), 0.1F).backward();
+      optimizer.step();
+    }
+    return bench::heap_use().bytes;
+  };
+  const auto warm = train(200);
+  CHECK(train(10'000) == warm);
+}
+
+TEST_CASE("a warm executor's allocations do not grow with the graph") {
+  ParameterSet parameters;
+  const Embedding embedding(parameters, "embedding", 1000, 8);
+  const BinaryTreeLstm cell(parameters, 8, 8);
+  Executor executor({.threads = 1});
+  const auto allocations = [&](Index leaves) {
+    const auto before = bench::heap_use().allocations;
+    Graph graph(executor);
+    LstmState state = cell.leaf(embedding(graph, 0));
+    for (Index i = 1; i < leaves; ++i) state = cell.inner(state, cell.leaf(embedding(graph, i)));
+    sum(state.h).backward();
+    return bench::heap_use().allocations - before;
+  };
+  CHECK(allocations(1000) > 20);
+  allocations(1000);
+  CHECK(allocations(1000) <= 1);
+}
+
+}  // namespace copse

@@ -1,0 +1,2 @@
+# The scheduler's tests that use several threads, apart so that ThreadSanitizer builds only these.
+copse_add_tests(threads LABEL scheduler execution_test.cpp sharing_test.cpp)
