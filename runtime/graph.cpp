@@ -53,6 +53,9 @@ std::string Graph::explain(std::span<const Expr> outputs) {
 
 Index Graph::size() const { return tape_->nodes().size(); }
 
-void Graph::clear() { tape_->clear(); }
+void Graph::clear() {
+  if (tape_->shared()) detail::fail("clear", "a request shares its graph with others");
+  tape_->clear();
+}
 
 }  // namespace copse

@@ -78,6 +78,7 @@ RandomKey Tape::next_random_key() {
 
 void Tape::clear() {
   ++epoch_;
+  shared_ = false;
   nodes_.clear();
   inputs_.clear();
   signatures_.clear();

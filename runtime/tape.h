@@ -124,6 +124,9 @@ class Tape {
   Evaluator& evaluator() const { return evaluator_; }
   Graph& graph() const { return *graph_; }
   void attach(Graph& graph) { graph_ = &graph; }
+  /// Until it is cleared, it holds the nodes of several owners, so none of them may clear it.
+  void share() { shared_ = true; }
+  bool shared() const { return shared_; }
 
   /// Empties the tape, keeping its memory, and makes its handles stale.
   void clear();
@@ -148,6 +151,7 @@ class Tape {
   Evaluator& evaluator_;
   Graph* graph_ = nullptr;
   std::uint32_t epoch_ = 0;
+  bool shared_ = false;
 
   NodeList nodes_;
   std::vector<float> inputs_;

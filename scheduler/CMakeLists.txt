@@ -4,4 +4,6 @@ target_sources(copse PRIVATE
   batching/inspect_plan.cpp batching/merge.cpp batching/plan_memory.cpp batching/product_keys.cpp
   batching/ready_sets.cpp batching/work_graph.cpp
   execution/host_context.cpp execution/host_device.cpp execution/step_loop.cpp
-  profile/counters.cpp profile/report.cpp)
+  profile/counters.cpp profile/report.cpp
+  serving/batch.cpp serving/prometheus.cpp serving/queue_counters.cpp serving/request_queue.cpp
+  serving/waiting_line.cpp)

@@ -11,6 +11,7 @@
 #include <copse/ops.h>
 #include <copse/optimizer.h>
 #include <copse/parameter_set.h>
+#include <copse/request_queue.h>
 #include <copse/traced.h>
 #include <copse/tree.h>
 #include <copse/tree_lstm.h>

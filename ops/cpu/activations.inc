@@ -39,7 +39,7 @@ HWY_INLINE Exponential exponential(Vector x) {
 HWY_INLINE Vector exp(Vector x) {
   // Halving the power, then doubling, reaches the largest floats and overflows beyond them.
   const auto [half_power, fraction] = exponential<-1>(clamp(x, -87.5F, 89));
-  const Vector half = hn::MulAdd(half_power, fraction, half_power);
+  const Vector half = half_power * (fraction + splat(1));
   return half + half;
 }
 

@@ -79,6 +79,7 @@ TEST_CASE("the binary tree-LSTM's launches on a fixed forest") {
   const TestModel model(8);
   const auto forest = random_forest(64, TestModel::kWords);
   const Index levels = levels_of(forest);
+  REQUIRE(levels == 11);
   const auto record = [&](Graph& graph) { return model.loss(graph, forest); };
 
   const Profile automatic = profile_inference({}, record);
@@ -90,7 +91,7 @@ TEST_CASE("the binary tree-LSTM's launches on a fixed forest") {
   const Profile depth = profile_inference({.policy = Policy::depth}, record);
   CHECK(depth.matmul_kernels == 2 * levels);
   CHECK(depth.matmul_lower_bound == levels + 1);
-  CHECK(profile_inference({.policy = Policy::agenda}, record).matmul_kernels == 0);
+  CHECK(profile_inference({.policy = Policy::agenda}, record).matmul_kernels == 20);
 
   Index nodes = 0;
   for (const TestTree& tree : forest) nodes += std::ssize(tree);
@@ -101,7 +102,7 @@ TEST_CASE("the binary tree-LSTM's launches on a fixed forest") {
   Graph graph(executor);
   record(graph).backward();
   CHECK(executor.profile().matmul_kernels == 2 * (levels + 1) + 3);
-  CHECK(executor.profile().kernels == 0);
+  CHECK(executor.profile().kernels == 4 * levels + 9);
 }
 
 TEST_CASE("launches per tree fall as the batch grows") {
@@ -134,7 +135,7 @@ TEST_CASE("products that share an input are one step, whatever the cell") {
     return ends;
   });
   CHECK(profile.matmul_kernels == 3 * 3);
-  CHECK(profile.kernels == 3 * 4);
+  CHECK(profile.kernels == 3 * 4 + 1);  // The last is the constant.
   CHECK(profile.bytes_copied == 0);
 }
 

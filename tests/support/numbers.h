@@ -13,7 +13,8 @@ namespace copse {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
-constexpr std::array kPolicies{Policy::automatic, Policy::depth, Policy::agenda, Policy::none};
+inline constexpr std::array kPolicies{Policy::automatic, Policy::depth, Policy::agenda,
+                                      Policy::none};
 
 inline Tensor random_tensor(const Shape& shape, std::uint64_t seed, float low = -1,
                             float high = 1) {

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <vector>
+
+#include "scheduler/serving/request.h"
+
+namespace copse::detail {
+
+/// Collects a queue's statistics. Counting does not allocate.
+class QueueCounters {
+ public:
+  explicit QueueCounters(Index max_batch) : batch_sizes_(max_batch + 1) {}
+
+  void count_arrival() { ++requests_; }
+  void count_run(const Requests& batch, Clock::time_point start, Clock::time_point end);
+  void count_answers(const Requests& finished);
+
+  /// It sorts, so call it on a copy rather than under a lock.
+  QueueStats stats() const;
+
+ private:
+  class Latencies {
+   public:
+    void add(Clock::duration latency);
+    QueueStats::Latency summary() const;
+
+   private:
+    std::vector<double> latest_ = std::vector<double>(QueueStats::Latency::kWindow);  // A ring.
+    double sum_ = 0;
+    Index count_ = 0;
+  };
+
+  Index requests_ = 0;
+  Index succeeded_ = 0;
+  QueueStats::Failures failures_;
+  std::vector<Index> batch_sizes_;
+  Latencies queue_, compute_;
+};
+
+}  // namespace copse::detail

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <exception>
+#include <list>
+#include <optional>
+
+#include <copse/request_queue.h>
+
+namespace copse::detail {
+
+using Clock = RequestOptions::Clock;
+
+/// A request's place in the order of service.
+struct Ticket {
+  std::int64_t urgency;  ///< The priority, negated.
+  std::uint64_t number;
+
+  bool operator==(const Ticket&) const = default;
+  std::strong_ordering operator<=>(const Ticket&) const = default;
+};
+
+struct Request {
+  /// The counter of one way to fail.
+  using Failure = Index QueueStats::Failures::*;
+
+  void fail(Failure how, std::exception_ptr exception) {
+    failure = how;
+    error = std::move(exception);
+  }
+  void refuse(RequestError::Reason reason, const std::string& message) {
+    using Failures = QueueStats::Failures;
+    constexpr Failure kByReason[] = {&Failures::rejected, &Failures::expired, &Failures::cancelled};
+    fail(kByReason[static_cast<int>(reason)],
+         std::make_exception_ptr(RequestError(reason, "request: " + message)));
+  }
+  void expire() {
+    refuse(RequestError::Reason::expired, "its deadline passed before it could run");
+  }
+  void cancel() { refuse(RequestError::Reason::cancelled, "it was cancelled before it ran"); }
+
+  RequestQueue::Sample sample;
+  RequestQueue::Callback callback;
+  RequestOptions options;
+  Ticket ticket{};
+  Clock::time_point arrival = Clock::now();
+  std::promise<std::vector<Tensor>> promise;
+
+  std::vector<Expr> outputs;
+  std::vector<Tensor> values;
+  Failure failure = nullptr;
+  std::exception_ptr error;
+
+  /// Destroying it waits for a cancellation in progress, so no lock may be held then.
+  std::optional<std::stop_callback<std::function<void()>>> on_stop;
+};
+
+/// Requests move between lists by splicing, which cannot fail and so cannot lose one.
+using Requests = std::list<Request>;
+
+}  // namespace copse::detail

@@ -1,0 +1,320 @@
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include <copse/request_queue.h>
+
+#include "runtime/fail.h"
+#include "scheduler/serving/batch.h"
+#include "scheduler/serving/queue_counters.h"
+#include "scheduler/serving/waiting_line.h"
+
+namespace copse {
+
+using namespace detail;
+
+namespace {
+
+const QueueOptions& checked(const QueueOptions& options) {
+  const auto require = [](const char* name, Index value, Index least, Index most) {
+    if (value < least || value > most) {
+      fail("request queue", "{} is {}, but must be from {} to {}", name, value, least, most);
+    }
+  };
+  constexpr std::chrono::microseconds kDay = std::chrono::hours(24);
+  require("max_batch", options.max_batch, 1, 65536);
+  require("max_wait, in microseconds,", options.max_wait.count(), 0, kDay.count());
+  require("max_queued", options.max_queued, 1, INT64_MAX);
+  require("max_running", options.max_running, 1, 1024);
+  return options;
+}
+
+/// Delivers the answers and destroys the requests. It needs no queue, which may be gone by now.
+void deliver(Requests finished, const Logger& logger) {
+  for (Request& request : finished) {
+    request.sample = nullptr;  // What it captured may not outlast the answer.
+    if (request.error) {
+      request.promise.set_exception(std::exchange(request.error, nullptr));
+    } else {
+      request.promise.set_value(std::move(request.values));
+    }
+    if (!request.callback) continue;
+    try {
+      request.callback(request.promise.get_future());
+    } catch (const std::exception& error) {
+      logger.log(LogLevel::warning, "a request's callback threw: {}", error.what());
+    } catch (...) {
+      logger.log(LogLevel::warning, "a request's callback threw");
+    }
+  }
+}
+
+}  // namespace
+
+/// There is one thread more than may run batches. Each in turn is the collector: it records
+/// requests as they arrive until its batch is due and may run, and then runs that batch itself. So
+/// recording overlaps running, and a batch never changes threads.
+class RequestQueue::State {
+ public:
+  State(Executor& executor, const QueueOptions& options)
+      : executor_(executor.state()), options_(checked(options)), counters_(options.max_batch) {}
+
+  void start() {
+    const Lock lock(mutex_);
+    workers_.reserve(options_.max_running + 1);
+    worker_ids_.reserve(options_.max_running + 1);
+    for (int i = 0; i <= options_.max_running; ++i) {
+      worker_ids_.push_back(workers_.emplace_back([this] { work(); }).get_id());
+    }
+  }
+
+  /// Returns the answer unless there is a callback for it.
+  Answer submit(Sample sample, Callback callback, const RequestOptions& options) {
+    if (!sample) fail("submit", "the sample's function is empty");
+    Requests arriving(1);
+    Request& request = arriving.front();
+    request.sample = std::move(sample);
+    request.callback = std::move(callback);
+    request.options = options;
+    request.ticket = {-std::int64_t{options.priority}, next_number_++};
+    Answer answer = request.callback ? Answer() : request.promise.get_future();
+    if (options.stop.stop_possible()) {
+      request.on_stop.emplace(options.stop, [this, ticket = request.ticket] { cancel(ticket); });
+    }
+
+    Lock lock(mutex_);
+    line_.take_expired(arriving);
+    refuse_if_no_room(request);
+    if (!request.error) refuse_if_late(request);
+    const bool admitted = !request.error;
+    if (admitted) line_.add(arriving);
+    counters_.count_arrival();
+    std::condition_variable& taker = collecting_ ? collector_ : idle_workers_;
+    counters_.count_answers(arriving);
+    lock.unlock();
+    if (admitted) taker.notify_one();
+    deliver(std::move(arriving), executor_->logger());
+    return answer;
+  }
+
+  void between_batches(const std::function<void()>& change) {
+    Lock lock(mutex_);
+    refuse_own_threads("between_batches");
+    quiet_.wait(lock, [&] { return !paused(); });
+    pausing_thread_ = std::this_thread::get_id();
+    collector_.notify_one();
+    quiet_.wait(lock, [&] { return !collecting_ && running_ == 0; });
+    lock.unlock();
+
+    std::exception_ptr error;
+    try {
+      change();
+    } catch (...) {
+      error = std::current_exception();
+    }
+    lock.lock();
+    pausing_thread_ = {};
+    idle_workers_.notify_all();
+    quiet_.notify_all();
+    if (error) std::rethrow_exception(error);
+  }
+
+  void shutdown(Shutdown mode) {
+    Lock lock(mutex_);
+    refuse_own_threads("shutdown");
+    closed_ = true;
+    cancelling_ |= mode == Shutdown::cancel;
+    Requests cancelled;
+    while (cancelling_ && !line_.empty()) line_.take_next(cancelled).cancel();
+    collector_.notify_one();
+    idle_workers_.notify_all();
+    answer(cancelled, lock);
+    lock.unlock();
+    std::call_once(joined_, [&] { std::ranges::for_each(workers_, &std::thread::join); });
+    lock.lock();
+    worker_ids_.clear();  // The system may give them to other threads now.
+  }
+
+  QueueStats stats() const {
+    Lock lock(mutex_);
+    const QueueCounters counters = counters_;
+    lock.unlock();
+    return counters.stats();
+  }
+
+ private:
+  using Lock = std::unique_lock<std::mutex>;
+
+  void work() {
+    Batch batch(*executor_);
+    Lock lock(mutex_);
+    while (true) {
+      idle_workers_.wait(lock, [&] { return line_.empty() ? closed_ : !collecting_ && !paused(); });
+      if (line_.empty()) return idle_workers_.notify_all();
+      collecting_ = true;
+      collect(batch, lock);
+      collecting_ = false;
+      if (!line_.empty()) idle_workers_.notify_one();
+      run(batch, lock);
+    }
+  }
+
+  /// Returns once the batch may run, or has no request left.
+  void collect(Batch& batch, Lock& lock) {
+    Clock::time_point due = Clock::time_point::max();
+    Index taken = 0;  // Failures count too, or a stream of them could hold up the batch for ever.
+    Requests finished;
+    while (true) {
+      line_.take_expired(finished);
+      const bool sealed = taken == options_.max_batch || paused();
+      if (!sealed && !line_.empty()) {
+        ++taken;
+        due = std::min(due, due_time(line_.take_next(batch.requests)));
+        lock.unlock();
+        batch.record_last();
+        lock.lock();
+        continue;
+      }
+      const Clock::time_point deadline = drop_failed(batch.requests, finished);
+      if (!finished.empty()) {
+        answer(finished, lock);
+        continue;
+      }
+      const bool is_due = sealed || closed_ || Clock::now() >= due;
+      if (batch.requests.empty() || (is_due && running_ < options_.max_running)) return;
+      collector_.wait_until(lock, is_due ? std::min(deadline, line_.next_deadline()) : due);
+    }
+  }
+
+  /// Moves out the requests that are not to run, and returns the earliest deadline of the others.
+  Clock::time_point drop_failed(Requests& requests, Requests& finished) const {
+    Clock::time_point deadline = Clock::time_point::max();
+    for (auto next = requests.begin(); next != requests.end();) {
+      const auto request = next++;
+      if (!request->error) refuse_if_late(*request);
+      if (request->error) {
+        finished.splice(finished.end(), requests, request);
+      } else {
+        deadline = std::min(deadline, request->options.deadline);
+      }
+    }
+    return deadline;
+  }
+
+  void run(Batch& batch, Lock& lock) {
+    ++running_;
+    lock.unlock();
+    const Clock::time_point start = Clock::now();
+    batch.run();
+    const Clock::time_point end = Clock::now();
+    lock.lock();
+    --running_;
+    collector_.notify_one();
+    quiet_.notify_all();
+    counters_.count_run(batch.requests, start, end);
+    answer(batch.requests, lock);
+  }
+
+  /// Counts first, so that whoever has an answer finds it in the statistics.
+  void answer(Requests& finished, Lock& lock) {
+    counters_.count_answers(finished);
+    lock.unlock();
+    deliver(std::exchange(finished, {}), executor_->logger());
+    lock.lock();
+  }
+
+  void cancel(Ticket ticket) {
+    Requests cancelled;
+    Lock lock(mutex_);
+    Request* request = line_.take(ticket, cancelled);
+    if (request == nullptr) return collector_.notify_one();  // It may be in the open batch.
+    request->cancel();
+    counters_.count_answers(cancelled);
+    if (closed_) idle_workers_.notify_all();
+    const std::shared_ptr<ExecutorState> executor = executor_;
+    lock.unlock();  // The queue no longer waits for this request, so it may be gone after this.
+    deliver(std::move(cancelled), executor->logger());
+  }
+
+  Clock::time_point due_time(const Request& request) const {
+    const Clock::time_point after_wait = request.arrival + options_.max_wait;
+    return request.options.deadline > after_wait + options_.max_wait ? after_wait : request.arrival;
+  }
+
+  void refuse_if_late(Request& request) const {
+    const RequestOptions& options = request.options;
+    if (options.stop.stop_requested() || cancelling_) {
+      request.cancel();
+    } else if (options.deadline != Clock::time_point::max() && options.deadline <= Clock::now()) {
+      request.expire();
+    }
+  }
+
+  void refuse_if_no_room(Request& request) const {
+    if (closed_) {
+      request.refuse(RequestError::Reason::rejected, "the queue has been shut down");
+    } else if (line_.size() == options_.max_queued) {
+      request.refuse(RequestError::Reason::rejected,
+                     fmt::format("the queue is full, with {} requests waiting", line_.size()));
+    }
+  }
+
+  void refuse_own_threads(const char* where) const {
+    const std::thread::id self = std::this_thread::get_id();
+    if (self == pausing_thread_ || std::ranges::count(worker_ids_, self) > 0) {
+      fail(where, "the queue called this code, so waiting for the queue would never end");
+    }
+  }
+
+  bool paused() const { return pausing_thread_ != std::thread::id(); }
+
+  const std::shared_ptr<ExecutorState> executor_;
+  const QueueOptions options_;
+  std::atomic<std::uint64_t> next_number_ = 0;
+  std::vector<std::thread> workers_;
+  std::once_flag joined_;
+
+  mutable std::mutex mutex_;  // Guards the rest.
+  std::condition_variable idle_workers_, collector_, quiet_;
+  WaitingLine line_;
+  QueueCounters counters_;
+  bool collecting_ = false;
+  int running_ = 0;
+  bool closed_ = false;
+  bool cancelling_ = false;
+  std::thread::id pausing_thread_;
+  std::vector<std::thread::id> worker_ids_;
+};
+
+RequestQueue::RequestQueue(Executor& executor, const QueueOptions& options)
+    : state_(std::make_unique<State>(executor, options)) {
+  try {
+    state_->start();
+  } catch (...) {
+    shutdown();
+    throw;
+  }
+}
+
+RequestQueue::~RequestQueue() { shutdown(); }
+
+RequestQueue::Answer RequestQueue::submit(Sample sample, const RequestOptions& options) {
+  return state_->submit(std::move(sample), nullptr, options);
+}
+
+void RequestQueue::submit(Sample sample, Callback callback, const RequestOptions& options) {
+  if (!callback) fail("submit", "the callback is empty");
+  state_->submit(std::move(sample), std::move(callback), options);
+}
+
+void RequestQueue::between_batches(const std::function<void()>& change) {
+  state_->between_batches(change);
+}
+
+void RequestQueue::shutdown(Shutdown mode) { state_->shutdown(mode); }
+
+QueueStats RequestQueue::stats() const { return state_->stats(); }
+
+}  // namespace copse
