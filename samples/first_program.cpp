@@ -35,6 +35,7 @@ int main() {
   for (int step = 0; step <= 40; ++step) {
     copse::Graph graph(executor);
     std::vector<copse::Expr> losses;
+    losses.reserve(examples.size());
     for (const auto& [formula, truth] : examples) {
       losses.push_back(cross_entropy(model.classify(model.encode(graph, formula)), truth));
     }
