@@ -26,7 +26,8 @@ TEST_CASE_FIXTURE(Project, "a checkpoint has the documented names, shapes and me
   CHECK(metadata.at("model") == "binary");
   CHECK(metadata.at("vocabulary") == R"(["<unk>","Good","good"])");
   CHECK(metadata.at("labels") == R"(["a","b","c"])");
-  for (const auto& [name, tensor] : load_checkpoint(path("model.last")).tensors) {
+  for (const auto& entry : load_checkpoint(path("model.last")).tensors) {
+    const std::string& name = entry.first;
     CHECK_MESSAGE((tensors.contains(name) || name.starts_with("optimizer.")), name);
   }
 }

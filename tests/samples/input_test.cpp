@@ -103,8 +103,8 @@ TEST_CASE_FIXTURE(Project, "a model trained with --binarize remembers it") {
   fails("predict --checkpoint model --data wordless", "wordless:1: binarize");
 }
 
-TEST_CASE_FIXTURE(Project, "a chain 100,000 deep is read, trained on and predicted") {
-  constexpr int kDepth = 100'000;
+TEST_CASE_FIXTURE(Project, "a very deep chain is read, trained on and predicted") {
+  constexpr int kDepth = kSanitized ? 10'000 : 100'000;  // In full, it takes a sanitizer a minute.
   std::string chain = "(1 ";
   for (int level = 2; level < kDepth; ++level) chain += "( ";
   write("train.txt", chain + "(0 w)" + std::string(kDepth - 1, ')'));

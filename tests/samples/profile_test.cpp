@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "tests/samples/project.h"
 
 namespace copse {
@@ -25,12 +27,12 @@ TEST_CASE_FIXTURE(Project, "profile reports the totals of one pass") {
 TEST_CASE_FIXTURE(Project, "kernels per tree fall as the batch grows") {
   for (const std::string settings : {"--model binary", "--model child-sum", "--mode train"}) {
     CAPTURE(settings);
-    const auto kernels = [&](const std::string& batch) {
-      return json(command + settings + " --batch " + batch)["kernels"].get<int>();
+    const auto kernels = [&](int batch) {
+      return json(fmt::format("{}{} --batch {}", command, settings, batch))["kernels"].get<int>();
     };
-    const int of_six = kernels("6");
-    CHECK(3 * of_six < kernels("1"));
-    CHECK(5 * kernels("60") < of_six);
+    const int of_six = kernels(6);
+    CHECK(3 * of_six < kernels(1));
+    CHECK(5 * kernels(60) < of_six);
   }
 }
 

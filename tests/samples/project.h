@@ -14,6 +14,12 @@ namespace copse {
 
 using Json = nlohmann::json;
 
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+inline constexpr bool kSanitized = true;
+#else
+inline constexpr bool kSanitized = false;
+#endif
+
 /// Widths that keep a run short.
 inline const std::string tiny = " --embed 6 --hidden 8";
 

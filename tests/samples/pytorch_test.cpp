@@ -54,9 +54,10 @@ doctest::Approx near(double expected) { return doctest::Approx(expected).epsilon
 TEST_CASE_FIXTURE(Project, "exported weights of any float type give PyTorch's logits and loss") {
   for (const auto& [model, file] : kModels) {
     const Json fixture = read_fixture(file);
+    const std::string label = model;
     write("trees", fixture["trees"].dump());
     for (const std::string dtype : {"F32", "F16", "BF16"}) {
-      INFO(std::string(model), " in ", dtype);
+      INFO(label, " in ", dtype);
       write("model", exported(fixture, model, dtype));
       const auto predictions = json_lines(run("predict --checkpoint model --data trees").out);
       REQUIRE(predictions.size() == fixture["trees"].size());

@@ -8,12 +8,6 @@
 namespace copse {
 namespace {
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr bool kSanitized = true;
-#else
-constexpr bool kSanitized = false;
-#endif
-
 /// The first of the epochs with the highest accuracy at the roots.
 Json best_of(const Json& epochs) {
   return *std::max_element(epochs.begin(), epochs.end(), [](const Json& a, const Json& b) {
