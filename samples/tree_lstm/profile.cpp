@@ -26,26 +26,26 @@ class Workload {
     std::size_t trees = 0;
     const samples::Stopwatch stopwatch;
     for (const auto batch : batches) {
-      loss += run(batch);
+      loss += run(batch) * static_cast<double>(batch.size());
       trees += batch.size();
     }
     return {stopwatch.seconds(), loss / static_cast<double>(trees), executor_.profile()};
   }
 
  private:
-  /// Returns the sum of the losses.
+  /// Returns the mean loss per tree.
   float run(std::span<const Example> batch) {
     copse::Graph graph(executor_);
     losses_.clear();
     for (const Example& example : batch) model_.add_losses(graph, example, 0, losses_);
     if (losses_.empty()) return 0;
-    const copse::Expr total = copse::sum(losses_);
-    if (!optimizer_) return graph.infer({&total, 1}).front().item();
+    const copse::Expr loss = copse::sum(losses_) / static_cast<float>(batch.size());
+    if (!optimizer_) return graph.infer({&loss, 1}).front().item();
 
-    (total / static_cast<float>(batch.size())).backward();
-    const float loss = total.item();
+    loss.backward();
+    const float value = loss.item();
     optimizer_->step();
-    return loss;
+    return value;
   }
 
   copse::Executor& executor_;

@@ -72,7 +72,7 @@ double Trainer::run_epoch() {
   samples::ProgressBar bar(title, std::ssize(order));
   double loss = 0;
   for (const auto batch : samples::batches(order, recipe_.batch)) {
-    loss += blaming(title, [&] { return run_batch(batch); });
+    loss += blaming(title, [&] { return run_batch(batch); }) * static_cast<double>(batch.size());
     bar.advance(std::ssize(batch));
   }
   // No later batch has shown what the last step did, and these weights are about to be saved.
@@ -83,7 +83,7 @@ double Trainer::run_epoch() {
   return loss / static_cast<double>(order.size());
 }
 
-/// Takes one step, and returns the sum of the losses before it.
+/// Takes one step, and returns the mean loss per tree before it.
 float Trainer::run_batch(std::span<const std::uint32_t> trees) {
   copse::Graph graph(executor_);
   // The step and the tree key the dropout masks, so a resumed run draws the same ones.
@@ -95,12 +95,12 @@ float Trainer::run_batch(std::span<const std::uint32_t> trees) {
   }
   if (losses_.empty()) return 0;
 
-  const copse::Expr total = copse::sum(losses_);
-  (total / static_cast<float>(trees.size())).backward();
-  const float loss = total.item();
-  if (!std::isfinite(loss)) throw copse::Error("the loss is not finite; lower --learning-rate");
+  const copse::Expr loss = copse::sum(losses_) / static_cast<float>(trees.size());
+  loss.backward();
+  const float value = loss.item();
+  if (!std::isfinite(value)) throw copse::Error("the loss is not finite; lower --learning-rate");
   optimizer_.step();
-  return loss;
+  return value;
 }
 
 Score Trainer::judge_epoch() {
