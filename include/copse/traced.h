@@ -29,7 +29,7 @@ void record_call(const std::shared_ptr<TraceCache>& cell, std::span<const Expr> 
 /// a call records one node, and a view of it per output if there are several. Values have the same
 /// bits as the plain function's. It pays where recording costs as much as the arithmetic.
 ///
-///     const copse::Traced<2> join{[&](Expr l, Expr r) { return tanh(layer(cat({l, r}))); }};
+///     const copse::Traced<2> join{[&](Expr l, Expr r) { return tanh(layer(l * r)); }};
 ///     const Expr parent = join(left, right);
 ///
 /// The function returns an `Expr`, or a `std::array` of `Outputs` of them. It may use parameters,

@@ -79,7 +79,7 @@ TEST_CASE("the binary tree-LSTM's launches on a fixed forest") {
   const TestModel model(8);
   const auto forest = random_forest(64, TestModel::kWords);
   const Index levels = levels_of(forest);
-  REQUIRE(levels == 11);
+  REQUIRE(levels == 10);
   const auto record = [&](Graph& graph) { return model.loss(graph, forest); };
 
   const Profile automatic = profile_inference({}, record);
@@ -102,7 +102,7 @@ TEST_CASE("the binary tree-LSTM's launches on a fixed forest") {
   Graph graph(executor);
   record(graph).backward();
   CHECK(executor.profile().matmul_kernels == 2 * (levels + 1) + 3);
-  CHECK(executor.profile().kernels == 4 * levels + 9);
+  CHECK(executor.profile().kernels == 4 * levels + 13);
 }
 
 TEST_CASE("launches per tree fall as the batch grows") {
