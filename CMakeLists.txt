@@ -4,6 +4,8 @@ project(copse VERSION 0.1.0 DESCRIPTION "A runtime for dynamic batching" LANGUAG
 option(COPSE_BUILD_SAMPLES "Build the sample programs" ${PROJECT_IS_TOP_LEVEL})
 option(COPSE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(COPSE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(COPSE_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(COPSE_TEST_PACKAGE "Test the package with an outside project" ${COPSE_INSTALL})
 option(COPSE_WERROR "Treat compiler warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -26,6 +28,9 @@ find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 add_library(copse)
 add_library(copse::copse ALIAS copse)
 copse_compile_options(copse)
+# Before 1.0, each minor version may break the interface.
+set_target_properties(copse PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_compile_features(copse PUBLIC cxx_std_20)
 target_include_directories(copse
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
@@ -48,4 +53,11 @@ endif()
 
 if(COPSE_BUILD_BENCHMARKS)
   add_subdirectory(bench)
+endif()
+
+if(COPSE_INSTALL)
+  include(cmake/Install.cmake)
+  if(PROJECT_IS_TOP_LEVEL)
+    include(cmake/Archives.cmake)
+  endif()
 endif()

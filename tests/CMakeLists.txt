@@ -19,3 +19,7 @@ endfunction()
 
 add_subdirectory(runtime)
 add_subdirectory(io)
+
+if(COPSE_TEST_PACKAGE)
+  add_subdirectory(package)
+endif()

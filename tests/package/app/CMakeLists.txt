@@ -1,0 +1,15 @@
+# An application that knows Copse only as a package. It leaves the language standard to Copse.
+cmake_minimum_required(VERSION 3.22)
+project(app LANGUAGES CXX)
+
+if(COPSE_REPOSITORY)
+  include(FetchContent)
+  FetchContent_Declare(copse GIT_REPOSITORY ${COPSE_REPOSITORY} GIT_TAG main)
+  FetchContent_MakeAvailable(copse)
+  include(check_unchanged.cmake)
+else()
+  find_package(copse ${COPSE_VERSION} CONFIG REQUIRED)
+endif()
+
+add_executable(app main.cpp)
+target_link_libraries(app PRIVATE copse::copse)
