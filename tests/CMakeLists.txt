@@ -1,4 +1,5 @@
 find_package(doctest CONFIG REQUIRED)
+find_package(Eigen3 CONFIG REQUIRED)
 include(doctest)
 
 add_library(copse-test-main STATIC support/main.cpp)
@@ -29,3 +30,7 @@ add_subdirectory(scheduler)
 add_subdirectory(threads)
 add_subdirectory(nn)
 add_subdirectory(io)
+
+if(COPSE_TEST_PACKAGE)
+  add_subdirectory(package)
+endif()
