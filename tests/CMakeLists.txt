@@ -1,4 +1,5 @@
 find_package(doctest CONFIG REQUIRED)
+find_package(Eigen3 CONFIG REQUIRED)
 include(doctest)
 
 add_library(copse-test-main STATIC support/main.cpp)
@@ -31,4 +32,8 @@ add_subdirectory(nn)
 add_subdirectory(io)
 if(COPSE_BUILD_SAMPLES)
   add_subdirectory(samples)
+endif()
+
+if(COPSE_TEST_PACKAGE)
+  add_subdirectory(package)
 endif()
