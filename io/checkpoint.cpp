@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <optional>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -88,8 +89,8 @@ constexpr DtypeInfo kDtypes[] = {{Dtype::f32, "F32", 4},
 /// What the header says of one tensor.
 struct Entry {
   std::string name;
-  std::string where;  // "FILE: tensor 'NAME'"
-  Dtype dtype{};
+  std::string where;           // "FILE: tensor 'NAME'"
+  std::optional<Dtype> dtype;  // none if it is skipped
   Shape shape;
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
@@ -132,23 +133,28 @@ Shape decode_shape(const Json& fields, std::string_view where) {
   }
 }
 
-Entry decode_entry(const std::string& name, const Json& fields, std::string_view file) {
+Entry decode_entry(const std::string& name, const Json& fields, std::string_view file, bool skip) {
   const std::string where = fmt::format("{}: tensor {}", file, quote(name));
-  const DtypeInfo& info = decode_dtype(fields, where);
-  const Shape shape = decode_shape(fields, where);
+  const DtypeInfo* info = skip ? nullptr : &decode_dtype(fields, where);
+  const Shape shape = skip ? Shape() : decode_shape(fields, where);
   const std::vector<Index> offsets = decode_integers(fields, "data_offsets", where);
   if (offsets.size() != 2) fail(where, "found {} data offsets, expected 2", offsets.size());
 
   Entry entry{name,
               where,
-              info.dtype,
+              std::nullopt,
               shape,
               static_cast<std::uint64_t>(offsets[0]),
               static_cast<std::uint64_t>(offsets[1])};
-  const std::uint64_t bytes = shape.size() * info.bytes;
+  if (skip) {
+    if (entry.end < entry.begin) fail(where, "found data offsets that run backwards");
+    return entry;
+  }
+  entry.dtype = info->dtype;
+  const std::uint64_t bytes = shape.size() * info->bytes;
   if (entry.begin + bytes != entry.end) {
     fail(where, "found data offsets [{}, {}], expected {} bytes for {} {}", entry.begin, entry.end,
-         bytes, info.name, shape);
+         bytes, info->name, shape);
   }
   return entry;
 }
@@ -198,7 +204,7 @@ class Loader {
     remaining_ = size;
   }
 
-  Checkpoint load() {
+  Checkpoint load(std::string_view skipped_prefix) {
     Checkpoint checkpoint;
     std::vector<Entry> entries;
     const Json header = read_header();
@@ -206,12 +212,17 @@ class Loader {
       if (item.key() == kMetadataKey) {
         checkpoint.metadata = decode_metadata(item.value(), name_);
       } else {
-        entries.push_back(decode_entry(item.key(), item.value(), name_));
+        const bool skip = !skipped_prefix.empty() && item.key().starts_with(skipped_prefix);
+        entries.push_back(decode_entry(item.key(), item.value(), name_, skip));
       }
     }
     check_layout(entries, remaining_, name_);
     for (const Entry& entry : entries) {
-      checkpoint.tensors.emplace(entry.name, Tensor(entry.shape, read_values(entry)));
+      if (entry.dtype) {
+        checkpoint.tensors.emplace(entry.name, Tensor(entry.shape, read_values(entry)));
+      } else {
+        file_.seekg(static_cast<std::streamoff>(entry.end - entry.begin), std::ios::cur);
+      }
     }
     return checkpoint;
   }
@@ -245,7 +256,7 @@ class Loader {
       }
       return narrow;
     };
-    switch (entry.dtype) {
+    switch (*entry.dtype) {
       case Dtype::f16:
         return read_as<std::uint16_t>(count, from_f16);
       case Dtype::bf16:
@@ -296,6 +307,8 @@ void save_checkpoint(const std::filesystem::path& path, const Checkpoint& checkp
 
 void check_writable(const std::filesystem::path& path) { const detail::AtomicFile trial(path); }
 
-Checkpoint load_checkpoint(const std::filesystem::path& path) { return Loader(path).load(); }
+Checkpoint load_checkpoint(const std::filesystem::path& path, std::string_view skipped_prefix) {
+  return Loader(path).load(skipped_prefix);
+}
 
 }  // namespace copse

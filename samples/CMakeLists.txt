@@ -13,22 +13,27 @@ add_executable(copse-demo demo/expressions.cpp demo/main.cpp)
 copse_compile_options(copse-demo)
 target_link_libraries(copse-demo PRIVATE copse-samples-common)
 
+add_library(copse-tree-lstm-model STATIC
+  tree_lstm/dataset.cpp tree_lstm/model.cpp tree_lstm/pipeline.cpp tree_lstm/tree_source.cpp)
+copse_compile_options(copse-tree-lstm-model)
+target_link_libraries(copse-tree-lstm-model PUBLIC copse-samples-common)
+
+add_executable(copse-serve-trees serve_trees/experiments.cpp serve_trees/main.cpp)
+copse_compile_options(copse-serve-trees)
+target_link_libraries(copse-serve-trees PRIVATE copse-tree-lstm-model CLI11::CLI11)
+
 add_executable(copse-tree-lstm
   tree_lstm/command_line.cpp
-  tree_lstm/dataset.cpp
   tree_lstm/evaluate.cpp
   tree_lstm/inspect.cpp
   tree_lstm/main.cpp
-  tree_lstm/model.cpp
-  tree_lstm/pipeline.cpp
   tree_lstm/predict.cpp
   tree_lstm/profile.cpp
   tree_lstm/report.cpp
   tree_lstm/train.cpp
   tree_lstm/trainer.cpp
-  tree_lstm/training_state.cpp
-  tree_lstm/tree_source.cpp)
+  tree_lstm/training_state.cpp)
 copse_compile_options(copse-tree-lstm)
 target_compile_definitions(copse-tree-lstm PRIVATE COPSE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(copse-tree-lstm PRIVATE
-  copse-samples-common CLI11::CLI11 nlohmann_json::nlohmann_json)
+  copse-tree-lstm-model CLI11::CLI11 nlohmann_json::nlohmann_json)

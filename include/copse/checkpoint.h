@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <string_view>
 
 #include <copse/tensor.h>
 
@@ -23,7 +24,8 @@ void save_checkpoint(const std::filesystem::path& path, const Checkpoint& checkp
 void check_writable(const std::filesystem::path& path);
 
 /// Reads safetensors, converting F16, BF16 and F64 to float32. Throws on any other dtype, and on
-/// a damaged file.
-Checkpoint load_checkpoint(const std::filesystem::path& path);
+/// a damaged file. Tensors whose names start with `skipped_prefix` are left out, whatever their
+/// dtype.
+Checkpoint load_checkpoint(const std::filesystem::path& path, std::string_view skipped_prefix = {});
 
 }  // namespace copse

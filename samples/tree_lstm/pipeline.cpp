@@ -101,7 +101,8 @@ Pipeline Pipeline::restore(const copse::Checkpoint& checkpoint, const Options& o
 }
 
 Pipeline Pipeline::load(const Options& options) {
-  const copse::Checkpoint checkpoint = copse::load_checkpoint(openable(options.checkpoint));
+  const copse::Checkpoint checkpoint =
+      copse::load_checkpoint(openable(options.checkpoint), kOptimizerPrefix);
   return blaming(options.checkpoint.string(), [&] { return restore(checkpoint, options); });
 }
 
@@ -117,6 +118,19 @@ copse::Checkpoint Pipeline::checkpoint(copse::TensorMap weights) const {
 InputOptions Pipeline::input(InputOptions options) const {
   options.binarize = options.binarize || binarizes;
   return options;
+}
+
+std::pair<Pipeline, Treebank> load_model_and_trees(const Options& options) {
+  if (options.checkpoint.empty()) {
+    Treebank treebank = read_treebank(options.data, options.input, options.cell, options.limit);
+    const Cell suitable = treebank.is_binary() ? Cell::binary : Cell::child_sum;
+    Pipeline pipeline = Pipeline::create(options, treebank, suitable);
+    return {std::move(pipeline), std::move(treebank)};
+  }
+  Pipeline pipeline = Pipeline::load(options);
+  Treebank treebank =
+      read_treebank(options.data, pipeline.input(options.input), pipeline.cell(), options.limit);
+  return {std::move(pipeline), std::move(treebank)};
 }
 
 }  // namespace tree_lstm

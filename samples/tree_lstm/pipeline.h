@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string_view>
+#include <utility>
 
 #include <copse/checkpoint.h>
 
@@ -34,5 +35,8 @@ struct Pipeline {
   /// `options`, with binarisation on if the model was trained with it.
   InputOptions input(InputOptions options) const;
 };
+
+/// The trees of `options.data`, and the checkpoint's model or else one with random weights.
+std::pair<Pipeline, Treebank> load_model_and_trees(const Options& options);
 
 }  // namespace tree_lstm

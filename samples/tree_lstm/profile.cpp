@@ -54,19 +54,6 @@ class Workload {
   std::vector<copse::Expr> losses_;
 };
 
-std::pair<Pipeline, Treebank> load_model_and_trees(const Options& options) {
-  if (options.checkpoint.empty()) {
-    Treebank treebank = read_treebank(options.data, options.input, options.cell, options.limit);
-    const Cell suitable = treebank.is_binary() ? Cell::binary : Cell::child_sum;
-    Pipeline pipeline = Pipeline::create(options, treebank, suitable);
-    return {std::move(pipeline), std::move(treebank)};
-  }
-  Pipeline pipeline = Pipeline::load(options);
-  Treebank treebank =
-      read_treebank(options.data, pipeline.input(options.input), pipeline.cell(), options.limit);
-  return {std::move(pipeline), std::move(treebank)};
-}
-
 }  // namespace
 
 void profile(const Options& options) {
