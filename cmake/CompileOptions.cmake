@@ -7,5 +7,7 @@ function(copse_compile_options target)
     $<$<BOOL:${COPSE_WERROR}>:-Werror>
     # Batch invariance: only multiply-adds that the source spells out may be fused.
     -ffp-contract=off
+    # Packing pairs of 32-bit ids into vectors slows the loops that run once per node.
+    -fno-tree-slp-vectorize
     $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
 endfunction()

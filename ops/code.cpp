@@ -46,7 +46,7 @@ Operand Code::close_operand(std::uint32_t first, std::uint32_t width) {
       return {.kind = Operand::Kind::gather, .width = width, .table = first};
     }
   }
-  refs.resize(first);
+  refs.truncate(first);
   return {step == 1 ? Operand::Kind::view : Operand::Kind::repeat, width, head};
 }
 
@@ -87,7 +87,7 @@ void Code::truncate(const Mark& mark) {
   last_read_.resize(mark.instructions);
   operands_.resize(mark.operands);
   reads_.resize(mark.reads);
-  refs.resize(mark.refs);
+  refs.truncate(mark.refs);
   words.resize(mark.words);
   nodes.resize(mark.nodes);
 }

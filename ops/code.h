@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ops/op.h"
+#include "runtime/flat_array.h"
 #include "runtime/tape.h"
 
 namespace copse::detail {
@@ -44,7 +45,7 @@ struct Operand {
 
 /// The bucket that an instruction, or the one that it differentiates, came from.
 struct Origin {
-  std::uint32_t first_node = kNone;  ///< Of one per row, in `Code::nodes`.
+  std::uint32_t first_node = kNone;  ///< Of one per row, in `Code::nodes`, if they are kept.
   bool beyond_bound = false;         ///< Whether its key had used up its lower bound on buckets.
 };
 
@@ -81,9 +82,9 @@ class Code {
     std::size_t instructions = 0, operands = 0, reads = 0, refs = 0, words = 0, nodes = 0;
   };
 
-  std::vector<Ref> refs;
+  FlatArray<Ref> refs;
   std::vector<std::uint32_t> words;
-  std::vector<NodeId> nodes;  ///< On the tape, for messages.
+  std::vector<NodeId> nodes;  ///< On the tape, for the messages of `check_finite`.
 
   ValueId append(Instruction instruction, std::span<const Operand> operands);
   /// Appends an instruction and returns all of its value.

@@ -26,7 +26,8 @@ struct Argument {
 
 /// Interns an op whose signature follows from the result's shape alone.
 inline Interned intern_by_shape(Tape& tape, Op op, ShapeId shape) {
-  return tape.intern({op, shape}, [&] { return Signature{op, shape}; });
+  // Returning the shape that is at hand spares the next op from waiting for this look-up.
+  return {tape.intern({op, shape}, [=] { return Signature{op, shape}; }).signature, shape};
 }
 
 inline Expr record_full(Tape& tape, ShapeId shape, float value) {

@@ -9,7 +9,7 @@ using namespace detail;
 
 namespace {
 
-Expr unary(Op op, Expr operand) {
+[[gnu::always_inline]] inline Expr unary(Op op, Expr operand) {
   const Argument x(operand, info(op).name);
   return x.tape.append(intern_by_shape(x.tape, op, x.shape_id), 1, std::array{x.node});
 }
@@ -19,15 +19,21 @@ Expr expand(const Argument& scalar, ShapeId shape) {
                             std::array{scalar.node});
 }
 
-Expr binary(Op op, Expr left, Expr right) {
+[[gnu::always_inline]] inline Expr append_binary(Op op, const Argument& a, const Argument& b) {
+  return a.tape.append(intern_by_shape(a.tape, op, a.shape_id), 2, std::array{a.node, b.node});
+}
+
+[[gnu::noinline]] Expr broadcast(Op op, Argument a, Argument b) {
+  const char* name = info(op).name;
+  if (a.shape().rank() == 0) return append_binary(op, {expand(a, b.shape_id), name}, b);
+  if (b.shape().rank() == 0) return append_binary(op, a, {expand(b, a.shape_id), name});
+  fail(name, "shapes {} and {} differ, and neither is a scalar's", a.shape(), b.shape());
+}
+
+[[gnu::always_inline]] inline Expr binary(Op op, Expr left, Expr right) {
   const Argument a(left, info(op).name);
   const Argument b(a.tape, right, info(op).name);
-  if (a.shape_id != b.shape_id) [[unlikely]] {
-    if (a.shape().rank() == 0) return binary(op, expand(a, b.shape_id), right);
-    if (b.shape().rank() == 0) return binary(op, left, expand(b, a.shape_id));
-    fail(info(op).name, "shapes {} and {} differ, and neither is a scalar's", a.shape(), b.shape());
-  }
-  return a.tape.append(intern_by_shape(a.tape, op, a.shape_id), 2, std::array{a.node, b.node});
+  return a.shape_id == b.shape_id ? append_binary(op, a, b) : broadcast(op, a, b);
 }
 
 /// `value` in the shape of `other`, its fellow operand of `op`.

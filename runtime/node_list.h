@@ -2,7 +2,8 @@
 
 #include <cstdint>
 #include <span>
-#include <vector>
+
+#include "runtime/flat_array.h"
 
 namespace copse::detail {
 
@@ -27,8 +28,8 @@ struct Node {
 /// A graph as flat arrays, in topological order. A node's arguments are its operands, then its
 /// data: the words, such as a label, that vary between nodes of one signature.
 struct NodeList {
-  std::vector<Node> nodes;
-  std::vector<std::uint32_t> arguments;
+  FlatArray<Node> nodes;
+  FlatArray<std::uint32_t> arguments;
 
   NodeId size() const { return narrow(nodes.size()); }
   const Node& operator[](NodeId id) const { return nodes[id]; }

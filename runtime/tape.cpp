@@ -39,11 +39,7 @@ ShapeId Tape::intern(const Shape& shape) {
   return shape_ids_[shapes_.back()] = narrow(shapes_.size() - 1);
 }
 
-ParameterId Tape::intern(const std::shared_ptr<ParameterState>& state) {
-  const auto found = parameter_ids_.find(state.get());
-  if (found != parameter_ids_.end() && !parameters_[found->second].stale()) {
-    return found->second;
-  }
+ParameterId Tape::add_parameter(const std::shared_ptr<ParameterState>& state) {
   parameters_.push_back({state, state->version});
   return parameter_ids_[state.get()] = narrow(parameters_.size() - 1);
 }
@@ -83,6 +79,7 @@ void Tape::clear() {
   inputs_.clear();
   signatures_.clear();
   recycle(signature_ids_);
+  recent_.fill({});
   shapes_.clear();
   recycle(shape_ids_);
   parameters_.clear();

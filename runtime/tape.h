@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -41,6 +43,13 @@ struct Signature {
 struct SignatureKey {
   Op op;
   std::uint32_t a = 0, b = 0, c = 0;
+
+  /// Eight bits of a hash.
+  std::uint32_t digest() const {
+    const auto sum = static_cast<std::uint32_t>(op) * 0x9E3779B1U + a * 0x85EBCA6BU +
+                     b * 0xC2B2AE35U + c * 0x27D4EB2FU;
+    return sum >> 24U;
+  }
 };
 
 /// A signature's id, with its shape at hand.
@@ -85,21 +94,26 @@ class Tape {
   Interned intern(const SignatureKey& key, const Make& make) {
     const PackedKey packed{pack_words(key.a, static_cast<std::uint32_t>(key.op)),
                            pack_words(key.c, key.b)};
-    const auto found = signature_ids_.find(packed);
-    if (found != signature_ids_.end()) [[likely]] {
-      return found->second;
+    Recent& recent = recent_[key.digest()];
+    if (((recent.key.first ^ packed.first) | (recent.key.second ^ packed.second)) != 0)
+        [[unlikely]] {
+      recent = {packed, find_or_add(packed, make)};
     }
-    return add_signature(packed, make());
+    return recent.interned;
   }
   ShapeId intern(const Shape& shape);
-  ParameterId intern(const std::shared_ptr<ParameterState>& state);
+  ParameterId intern(const std::shared_ptr<ParameterState>& state) {
+    const auto found = parameter_ids_.find(state.get());
+    const bool known = found != parameter_ids_.end() && !parameters_[found->second].stale();
+    return known ? found->second : add_parameter(state);
+  }
 
   /// Appends a node whose `arguments` are `operand_count` operands and then its data.
-  Expr append(Interned interned, std::uint32_t operand_count,
-              std::span<const std::uint32_t> arguments) {
+  template <class Words = std::span<const std::uint32_t>>
+  Expr append(Interned interned, std::uint32_t operand_count, const Words& arguments) {
     const std::size_t first = nodes_.arguments.size();
     if (first + arguments.size() > kMaxArguments) reject_size();
-    for (const std::uint32_t argument : arguments) nodes_.arguments.push_back(argument);
+    std::ranges::copy(arguments, nodes_.arguments.extend(arguments.size()));
     nodes_.nodes.push_back({interned.signature, interned.shape, narrow(first), operand_count});
     return {this, nodes_.size() - 1, epoch_};
   }
@@ -136,6 +150,10 @@ class Tape {
   struct ShapeHash {
     std::size_t operator()(const Shape& shape) const;
   };
+  struct alignas(32) Recent {
+    PackedKey key{UINT64_MAX, 0};
+    Interned interned{};
+  };
   struct SampleStart {
     NodeId first_node;
     std::uint32_t id;
@@ -146,6 +164,12 @@ class Tape {
 
   [[noreturn]] static void reject(Expr x, const char* op);
   [[noreturn]] static void reject_size();
+  template <class Make>
+  [[gnu::noinline]] Interned find_or_add(PackedKey key, Make make) {
+    const auto found = signature_ids_.find(key);
+    return found != signature_ids_.end() ? found->second : add_signature(key, make());
+  }
+  ParameterId add_parameter(const std::shared_ptr<ParameterState>& state);
   Interned add_signature(const PackedKey& key, Signature signature);
 
   Evaluator& evaluator_;
@@ -155,10 +179,11 @@ class Tape {
 
   NodeList nodes_;
   std::vector<float> inputs_;
-  std::vector<NodeId> listed_nodes_;
+  FlatArray<NodeId> listed_nodes_;
 
   std::vector<Signature> signatures_;
   FlatMap<PackedKey, Interned> signature_ids_;
+  std::array<Recent, 256> recent_;  // In front of that, by digest.
   std::vector<Shape> shapes_;
   FlatMap<Shape, ShapeId, ShapeHash> shape_ids_;
   std::vector<ParameterUse> parameters_;

@@ -1,8 +1,9 @@
 target_sources(copse PRIVATE
   checks.cpp executor.cpp workspace.cpp
-  batching/buckets.cpp batching/differentiate.cpp batching/fuse.cpp batching/gradient_shares.cpp
+  batching/bucketer.cpp batching/buckets.cpp
+  batching/differentiate.cpp batching/fuse.cpp batching/gradient_shares.cpp
   batching/inspect_plan.cpp batching/merge.cpp batching/plan_memory.cpp batching/product_keys.cpp
-  batching/ready_sets.cpp batching/work_graph.cpp
+  batching/ready_sets.cpp
   execution/host_context.cpp execution/host_device.cpp execution/step_loop.cpp
   profile/counters.cpp profile/report.cpp
   serving/batch.cpp serving/prometheus.cpp serving/queue_counters.cpp serving/request_queue.cpp

@@ -11,8 +11,7 @@ namespace copse::detail {
 /// One trip through the pipeline. Unless it has run to the end, it undoes itself.
 class Workspace::Evaluation {
  public:
-  explicit Evaluation(Workspace& workspace)
-      : w_(workspace), work_before_(w_.graph_.size()), code_to_keep_(w_.code_.mark()) {
+  explicit Evaluation(Workspace& workspace) : w_(workspace), code_to_keep_(w_.code_.mark()) {
     const double since_last = w_.stopwatch_.lap();
     counters_.totals.recorded_ops = w_.tape_.nodes().size() - w_.counted_nodes_;
     if (counters_.totals.recorded_ops > 0) counters_.totals.seconds.record = since_last;
@@ -20,15 +19,14 @@ class Workspace::Evaluation {
   Evaluation(const Evaluation&) = delete;
   Evaluation& operator=(const Evaluation&) = delete;
   ~Evaluation() {
-    if (!done_) w_.graph_.truncate(work_before_);
+    if (!done_) w_.bucketer_.undo();
     w_.truncate_code(code_to_keep_);
   }
 
   void merge(std::span<const NodeId> outputs) {
-    counters_.totals.repeated_ops = static_cast<Index>(w_.graph_.extend(outputs));
-    const auto buckets = w_.bucketer_.run({w_.graph_, work_before_});
-    counters_.count(w_.tape_, buckets);
-    w_.merger_.merge(buckets);
+    const auto order = w_.bucketer_.run(outputs);
+    counters_.count(w_.tape_, w_.bucketer_.buckets());
+    w_.merger_.merge(order);
     forward_code_ = w_.code_.mark();
     w_.roots_.clear();
     for (const NodeId output : outputs) w_.roots_.push_back(w_.place(output).value);
@@ -99,7 +97,6 @@ class Workspace::Evaluation {
   }
 
   Workspace& w_;
-  WorkId work_before_;
   Code::Mark code_to_keep_;
   Code::Mark forward_code_;
   Counters counters_;
@@ -113,7 +110,7 @@ Workspace::Workspace(ExecutorState& executor)
 
 void Workspace::evaluate(std::span<const NodeId> outputs, Keep keep) {
   const auto ready = [&](NodeId node) {
-    return graph_.contains(node) && available(place(node).value);
+    return bucketer_.buckets().placed(node) && available(place(node).value);
   };
   if (std::ranges::all_of(outputs, ready)) return;
   Evaluation evaluation(*this);
@@ -144,7 +141,7 @@ void Workspace::read(NodeId node, std::span<float> values) {
 }
 
 void Workspace::reset() {
-  graph_.clear();
+  bucketer_.clear();
   truncate_code({});
   context_->reset();
   kept_floats_ = 0;

@@ -5,7 +5,7 @@
 
 #include "ops/device.h"
 #include "runtime/evaluator.h"
-#include "scheduler/batching/buckets.h"
+#include "scheduler/batching/bucketer.h"
 #include "scheduler/batching/differentiate.h"
 #include "scheduler/batching/fuse.h"
 #include "scheduler/batching/merge.h"
@@ -38,7 +38,7 @@ class Workspace final : public Evaluator {
   class Evaluation;
   enum class Progress : std::uint8_t { merged, computed, stored };
 
-  Ref place(NodeId node) const { return merger_.place(graph_.source_of(node)); }
+  Ref place(NodeId node) const { return merger_.place(bucketer_.buckets().slot(node)); }
   bool available(ValueId id) const;
   void truncate_code(const Code::Mark& mark);
 
@@ -47,13 +47,12 @@ class Workspace final : public Evaluator {
   std::unique_ptr<DeviceContext> context_;
 
   Tape tape_{*this};
-  WorkGraph graph_{tape_, options_};
   Code code_;
   Selection selection_;
   Plan plan_;
 
-  Bucketer bucketer_{options_};
-  Merger merger_{graph_, options_, code_};
+  Bucketer bucketer_{tape_, options_};
+  Merger merger_{tape_, bucketer_.buckets(), options_, code_};
   Differentiator differentiator_{code_};
   Fuser fuser_{code_, selection_};
   MemoryPlanner memory_planner_{code_, selection_};

@@ -1,117 +1,108 @@
 #include "scheduler/batching/buckets.h"
 
 #include <algorithm>
-#include <numeric>
+#include <bit>
 
 #include "ops/op.h"
 
 namespace copse::detail {
 
-std::span<const Bucket> Bucketer::run(const Round& round) {
-  keys_.analyse(round);
-  group_of_.resize(round.size());
-  group_by_policy(round);
-  list_buckets(round);
-  return buckets_;
+void Buckets::close_round() {
+  for (; first_of_round_ < size(); ++first_of_round_) buckets_[first_of_round_].time = 0;
 }
 
-void Bucketer::group_by_policy(const Round& round) {
-  // Counting products within a rank gives a lone key one bucket per node on its longest path.
-  at_bound_ = options_.policy == Policy::automatic && !keys_.interleaved();
-  const std::size_t bound = at_bound_ ? 0 : keys_.find_bounds(round);
-  switch (options_.policy) {
-    case Policy::none:
-      return group_singly(round);
-    case Policy::depth:
-      return group(round, {});
-    case Policy::agenda:
-      return group(round, ready_sets_.by_mean_depth(round).of_node);
-    case Policy::automatic:
-      group(round, {});
-      if (at_bound_ || product_groups_ == bound) return;
-      const auto launches = ready_sets_.by_critical_path(round, keys_);
-      if (launches.count < product_groups_) group(round, launches.of_node);
+void Buckets::begin(const Round& round) {
+  entries_.clear();
+  arguments_.clear();
+  repeats_ = 0;
+  const std::size_t new_nodes = tape_.nodes().size() - slots_.size();
+  std::ranges::fill(std::as_writable_bytes(std::span(slots_.extend(new_nodes), new_nodes)),
+                    std::byte{0xFF});  // `kNone`, at the speed of `memset`.
+  if (options_.dedup) chains_.assign(std::bit_ceil(round.size() / 2 + 1), kNone);
+}
+
+void Buckets::undo(const Round& round) {
+  round.for_nodes([&](std::uint32_t i) {
+    if (round.node(i) < slots_.size()) slots_[round.node(i)].bucket = kNone;
+  });
+  buckets_.resize(first_of_round_);
+}
+
+void Buckets::clear() {
+  slots_.clear();
+  buckets_.clear();
+  first_of_round_ = 0;
+}
+
+Bucket::Kind Buckets::kind_of(SignatureId signature) const {
+  const Op op = tape_.signatures()[signature].op;
+  if (op == Op::slice) return options_.fusion ? Bucket::Kind::slice : Bucket::Kind::computed;
+  return is_view(op) ? Bucket::Kind::source : Bucket::Kind::computed;
+}
+
+BucketId Buckets::open(NodeId node, Time time, BucketId lead, std::uint32_t launch) {
+  const SignatureId signature = tape_.nodes()[node].signature;
+  const OpInfo& op = info(tape_.signatures()[signature].op);
+  Bucket bucket{.time = time,
+                .signature = signature,
+                .first_node = node,
+                .lead = lead,
+                .launch = launch,
+                .kind = kind_of(signature),
+                .data_words = op.data_words,
+                .merges_repeats = options_.dedup && op.purity == Purity::pure};
+  // Checking must be able to name the node of any row, so it lists them all.
+  const auto operands = tape_.nodes().operands(node);
+  if (!operands.empty() && operands.size() <= 2 && op.op != Op::sum && op.data_words == 0 &&
+      !options_.check_finite) {
+    bucket.front = slots_[operands.front()];
+    bucket.back = slots_[operands.back()];
   }
+  buckets_.push_back(bucket);
+  return size() - 1;
 }
 
-void Bucketer::group(const Round& round, std::span<const std::uint32_t> launches) {
-  groups_.assign(1, {0, kNone});
-  product_groups_ = 0;
-  recycle(transitions_);
-  recycle(lanes_);
-  for (std::uint32_t i = 0; i < round.size(); ++i) {
-    GroupId lead = 0;
-    Time lead_time = 0;
-    std::uint32_t column = 0;
-    for (const Source& operand : round.graph.operands(round.first + i)) {
-      const GroupId group = operand.node < round.first ? 0 : group_of_[operand.node - round.first];
-      if (groups_[group].time > lead_time) {
-        lead = group;
-        lead_time = groups_[group].time;
-        column = operand.column;
+std::uint32_t Buckets::irregular_row(NodeId node, BucketId id) {
+  Bucket& bucket = buckets_[id];
+  const std::span data(tape_.nodes().data(node), bucket.data_words);
+  if (bucket.kind == Bucket::Kind::source) return data.empty() ? 0 : data.front();
+
+  const auto operands = tape_.nodes().operands(node);
+  Entry entry{node, narrow(arguments_.size()), narrow(operands.size() + data.size()),
+              bucket.last_listed, kNone};
+  Slot* next = arguments_.extend(entry.argument_count);
+  std::uint64_t hash = WordHash::mix(0, id);
+  const auto append = [&](Slot argument) {
+    *next++ = argument;
+    hash = WordHash::mix(hash, std::bit_cast<std::uint64_t>(argument));
+  };
+  for (const NodeId operand : operands) append(slots_[operand]);
+  for (const std::uint32_t word : data) append({kNone, word});
+
+  if (bucket.merges_repeats) {
+    std::uint32_t& chain = chains_[hash & (chains_.size() - 1)];
+    for (std::uint32_t other = chain; other != kNone; other = entries_[other].same_hash) {
+      const Slot slot = slots_[entries_[other].node];
+      if (slot.bucket == id && std::ranges::equal(arguments(entries_[other]), arguments(entry))) {
+        arguments_.truncate(entry.first_argument);
+        ++repeats_;
+        return slot.row;
       }
     }
-    const SignatureId signature = round.signature(i);
-    const std::uint32_t launch = launches.empty() ? 0 : launches[i];
-    const std::pair key{pack_words(column, lead), pack_words(launch, signature)};
-    auto transition = transitions_.find(key);
-    if (transition == transitions_.end()) [[unlikely]] {
-      transition = transitions_.emplace(key, open_group(round, signature, lead_time, launch)).first;
-    }
-    group_of_[i] = transition->second;
-    ++groups_[transition->second].size;
+    entry.same_hash = std::exchange(chain, narrow(entries_.size()));
   }
+  bucket.last_listed = narrow(entries_.size());
+  entries_.push_back(entry);
+  return bucket.rows++;
 }
 
-Bucketer::GroupId Bucketer::open_group(const Round& round, SignatureId signature, Time lead,
-                                       std::uint32_t launch) {
-  const bool product = is_product(round.signatures()[signature].op);
-  Time time = lead + 1;
-  if (launch != 0) {
-    time = launch * kProductTick;
-  } else if (product && options_.policy == Policy::automatic) {
-    time = std::max(lead - lead % kProductTick, keys_.rank(signature) * kRankTick) + kProductTick;
-  }
-  Lanes& lanes = lanes_[{time, signature}];
-  if (lanes.count < (options_.fusion && !product ? kMostLanes : 1)) {
-    lanes = {narrow(groups_.size()), lanes.count + 1};
-    groups_.push_back({time, signature});
-    product_groups_ += product ? 1 : 0;
-  }
-  return lanes.last;
-}
-
-void Bucketer::group_singly(const Round& round) {
-  groups_.assign(1, {0, kNone});
-  for (std::uint32_t i = 0; i < round.size(); ++i) {
-    groups_.push_back({i + 1, round.signature(i), 1});
-    group_of_[i] = i + 1;
-  }
-}
-
-void Bucketer::list_buckets(const Round& round) {
-  order_.resize(groups_.size() - 1);
-  std::iota(order_.begin(), order_.end(), 1);
-  if (options_.policy != Policy::none) {
-    std::ranges::sort(order_, {}, [&](GroupId id) { return std::pair(groups_[id].time, id); });
-  }
-
-  buckets_so_far_.assign(round.signatures().size(), 0);
-  nodes_of_signature_.assign(round.signatures().size(), 0);
-  for (const GroupId id : order_) nodes_of_signature_[groups_[id].signature] += groups_[id].size;
-  nodes_.resize(round.size());
-  next_slot_.resize(groups_.size());
-  buckets_.clear();
-  std::uint32_t slot = 0;
-  for (const GroupId id : order_) {
-    const auto [time, signature, size] = groups_[id];
-    const bool beyond_bound = !at_bound_ && ++buckets_so_far_[signature] > keys_.bound(signature);
-    buckets_.push_back({signature, std::span(nodes_).subspan(slot, size), beyond_bound,
-                        size == nodes_of_signature_[signature]});
-    next_slot_[id] = std::exchange(slot, slot + size);
-  }
-  for (std::uint32_t i = 0; i < round.size(); ++i) {
-    nodes_[next_slot_[group_of_[i]]++] = round.first + i;
+void Buckets::list_rows(const Bucket& bucket, std::vector<ListedRow>& rows) const {
+  rows.resize(bucket.rows - bucket.regular_rows);
+  auto row = rows.rbegin();
+  for (std::uint32_t i = bucket.last_listed; i != kNone; i = entries_[i].previous) {
+    const auto all = arguments(entries_[i]);
+    *row++ = {entries_[i].node, all.first(all.size() - bucket.data_words),
+              all.last(bucket.data_words)};
   }
 }
 

@@ -4,75 +4,145 @@
 #include <span>
 #include <vector>
 
-#include "scheduler/batching/product_keys.h"
-#include "scheduler/batching/ready_sets.h"
-#include "scheduler/batching/work_graph.h"
+#include <copse/executor.h>
+
+#include "runtime/buffer.h"
+#include "runtime/flat_array.h"
+#include "scheduler/batching/round.h"
 
 namespace copse::detail {
 
-/// Nodes of one signature, none of which depends on another.
-struct Bucket {
-  SignatureId signature;
-  std::span<const WorkId> nodes;  ///< In the order of recording.
-  bool beyond_bound;              ///< See `Origin`.
-  bool only_one;                  ///< Whether it holds the round's every node of its signature.
+using BucketId = std::uint32_t;
+/// When a bucket runs: later than its operands, and 0 if an earlier round made it.
+using Time = std::uint64_t;
+
+/// Where a node went.
+struct Slot {
+  BucketId bucket;
+  std::uint32_t row;
+
+  bool operator==(const Slot&) const = default;
 };
 
-/// Sorts the nodes of a round into buckets.
-///
-/// A policy gives each node a time that is later than its operands', and nodes of one signature and
-/// time merge. With fusion, cheap ops are also kept apart by their lead: the bucket and column of
-/// their latest operand. A cell's four sigmoids then form four lanes, each in the row order of the
-/// product that they follow, so the cell can fuse without anyone having marked it.
-class Bucketer {
- public:
-  explicit Bucketer(const ExecutorOptions& options) : options_(options) {}
+/// Nodes of one signature, none of which depends on another.
+struct alignas(kCacheLine) Bucket {
+  enum class Kind : std::uint8_t {
+    computed,
+    source,  ///< Inputs, parameters or lookups. A node's row is its data.
+    slice,   ///< Some columns of the bucket `front`. A node's row is its operand's.
+  };
 
-  /// The buckets in topological order, valid until the next call.
-  std::span<const Bucket> run(const Round& round);
+  Time time;
+  SignatureId signature;
+  NodeId first_node;
+  BucketId lead;  ///< With `launch`, why its first node went here. See `Bucketer`.
+  std::uint32_t launch;
+  BucketId successor = kNone;  ///< Where the node after its latest one went.
+  Kind kind;
+  std::uint8_t data_words;
+  bool merges_repeats : 1;
+  bool beyond_bound : 1 = false;  ///< See `Origin`.
+  bool only_one : 1 = false;      ///< Whether it holds the round's every node of its signature.
+
+  /// Its first `regular_rows` rows need no list: their operands are the consecutive rows from
+  /// `front` and from `back`. Most of a cell's ops have no other rows.
+  Slot front{kNone, 0}, back{kNone, 0};
+  std::uint32_t regular_rows = 0;
+  std::uint32_t rows = 0;
+  std::uint32_t last_listed = kNone;
+};
+
+/// A graph's buckets, and the slot of each of its nodes. With `dedup`, the identical nodes of a
+/// round share a slot.
+class Buckets {
+ public:
+  /// A row that is not regular.
+  struct ListedRow {
+    NodeId node;
+    std::span<const Slot> operands;
+    std::span<const Slot> data;  ///< A word in each `row`.
+  };
+
+  Buckets(const Tape& tape, const ExecutorOptions& options) : tape_(tape), options_(options) {}
+
+  /// Makes the buckets so far those of earlier rounds.
+  void close_round();
+  /// Prepares to place a round, whose buckets will be those from `first_of_round` on.
+  void begin(const Round& round);
+  /// Takes back the round's buckets and slots.
+  void undo(const Round& round);
+  void clear();
+
+  /// A new bucket, into which `node` is to go first.
+  BucketId open(NodeId node, Time time, BucketId lead, std::uint32_t launch);
+  Bucket::Kind kind_of(SignatureId signature) const;
+  void add(NodeId node, BucketId id) {
+    if (!add_if_regular(node, id)) slots_[node] = {id, irregular_row(node, id)};
+  }
+  /// Adds a node if it is one of the bucket's regular rows, or the next. That is always valid,
+  /// since it then reads the same buckets as the first.
+  bool add_if_regular(NodeId node, BucketId id) {
+    Bucket& bucket = buckets_[id];
+    const NodeList& nodes = tape_.nodes();
+    if (nodes[node].signature != bucket.signature || bucket.front.bucket == kNone) return false;
+    const Slot front = slots_[nodes.operands(node).front()];
+    if (front.bucket != bucket.front.bucket) return false;
+    if (bucket.kind == Bucket::Kind::slice) {
+      slots_[node] = {id, front.row};
+      return true;
+    }
+
+    const std::uint32_t row = front.row - bucket.front.row;
+    const Slot back = slots_[nodes.operands(node).back()];
+    if (back != Slot{bucket.back.bucket, bucket.back.row + row}) return false;
+    if (row < bucket.regular_rows && bucket.merges_repeats) {
+      ++repeats_;
+    } else if (row == bucket.regular_rows && row == bucket.rows) {
+      bucket.regular_rows = ++bucket.rows;
+    } else {
+      return false;
+    }
+    slots_[node] = {id, row};
+    return true;
+  }
+
+  bool placed(NodeId node) const { return node < slots_.size() && slots_[node].bucket != kNone; }
+  /// No later node is placed.
+  NodeId nodes_seen() const { return narrow(slots_.size()); }
+  Slot slot(NodeId node) const { return slots_[node]; }
+  BucketId first_of_round() const { return first_of_round_; }
+  BucketId size() const { return narrow(buckets_.size()); }
+  Bucket& operator[](BucketId id) { return buckets_[id]; }
+  const Bucket& operator[](BucketId id) const { return buckets_[id]; }
+  /// For a bucket of this round, its rows after the regular ones.
+  void list_rows(const Bucket& bucket, std::vector<ListedRow>& rows) const;
+
+  Index repeats() const { return repeats_; }
 
  private:
-  using Time = std::uint64_t;
-  using GroupId = std::uint32_t;
-
-  /// A time is a rank, a count of products within the rank, and a count of cheap ops since.
-  static constexpr Time kProductTick = Time{1} << 29U;
-  static constexpr Time kRankTick = Time{1} << 58U;
-  static constexpr std::uint32_t kMostLanes = 8;
-
-  /// A bucket while it fills. Group 0 stands for earlier rounds.
-  struct Group {
-    Time time;
-    SignatureId signature;
-    std::uint32_t size = 0;
-  };
-  struct Lanes {
-    GroupId last = 0;
-    std::uint32_t count = 0;
+  struct Entry {
+    NodeId node;
+    std::uint32_t first_argument, argument_count;
+    std::uint32_t previous;   ///< In its bucket.
+    std::uint32_t same_hash;  ///< The next in its chain.
   };
 
-  void group_by_policy(const Round& round);
-  void group(const Round& round, std::span<const std::uint32_t> launches);
-  GroupId open_group(const Round& round, SignatureId signature, Time lead, std::uint32_t launch);
-  void group_singly(const Round& round);
-  void list_buckets(const Round& round);
+  std::uint32_t irregular_row(NodeId node, BucketId id);
+  std::span<const Slot> arguments(const Entry& entry) const {
+    return {arguments_.data() + entry.first_argument, entry.argument_count};
+  }
 
+  const Tape& tape_;
   const ExecutorOptions& options_;
-  ProductKeys keys_;
-  ReadySets ready_sets_;
-  bool at_bound_ = false;  // Known without the bounds having been found.
-
-  std::vector<Group> groups_;
-  std::size_t product_groups_ = 0;
-  std::vector<GroupId> group_of_;  // Per node.
-  /// From signature, launch and lead to a group, which answers for all but a few nodes.
-  FlatMap<std::pair<std::uint64_t, std::uint64_t>, GroupId> transitions_;
-  FlatMap<std::pair<Time, std::uint64_t>, Lanes> lanes_;
-
-  std::vector<GroupId> order_;
-  std::vector<std::uint32_t> next_slot_, buckets_so_far_, nodes_of_signature_;
-  std::vector<WorkId> nodes_;
+  FlatArray<Slot> slots_;  // Per recorded node.
   std::vector<Bucket> buckets_;
+
+  // Of the round.
+  BucketId first_of_round_ = 0;
+  FlatArray<Entry> entries_;
+  FlatArray<Slot> arguments_;
+  std::vector<std::uint32_t> chains_;  // Entries by the hash of their bucket and arguments.
+  Index repeats_ = 0;
 };
 
 }  // namespace copse::detail

@@ -68,7 +68,9 @@ void Differentiator::drop_dead_rows(Primal& primal, std::span<const std::uint32_
   instruction.rows = narrow(rows.size());
   instruction.first_word =
       take(code_.words, instruction.first_word, info(instruction.op).data_words);
-  instruction.origin.first_node = take(code_.nodes, instruction.origin.first_node, 1);
+  if (std::uint32_t& first_node = instruction.origin.first_node; first_node != kNone) {
+    first_node = take(code_.nodes, first_node, 1);
+  }
   primal.result = code_.take_rows(primal.result, rows);
   for (Operand& operand : operands_) {
     if (operand.kind != Operand::Kind::lists) operand = code_.take_rows(operand, rows);

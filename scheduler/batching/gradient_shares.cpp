@@ -107,7 +107,7 @@ Operand GradientShares::total_of_singles(const Range& range) {
   const std::uint32_t first = narrow(code_.refs.size());
   std::inclusive_scan(ends_.begin(), ends_.end(), ends_.begin(), std::plus(), first);
   const std::uint32_t end = ends_.back();
-  code_.refs.resize(end);
+  code_.refs.extend(end - first);
   for (auto s = range.first_single; s != kNone; s = singles_[s].next) {
     code_.refs[--ends_[slot_of_row_[singles_[s].row]]] = singles_[s].gradient;
   }

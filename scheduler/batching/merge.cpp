@@ -4,18 +4,23 @@
 
 namespace copse::detail {
 
-void Merger::merge(std::span<const Bucket> buckets) {
-  places_.resize(graph_.size());
+void Merger::merge(std::span<const BucketId> order) {
+  results_.resize(buckets_.size());
   parameter_views_.resize(tape_.parameter_count());
-  for (const Bucket& bucket : buckets) {
+  for (const BucketId id : order) {
+    const Bucket& bucket = buckets_[id];
     const Signature& signature = tape_.signatures()[bucket.signature];
-    if (is_view(signature.op) && signature.op != Op::slice) {
-      place_sources(bucket, signature);
-      continue;
-    }
-    const Operand result = emit_bucket(bucket, signature);
-    for (std::uint32_t row = 0; row < bucket.nodes.size(); ++row) {
-      places_[bucket.nodes[row]] = code_.ref(result, row);
+    const std::uint32_t width = narrow(tape_.shape(signature.shape).size());
+    switch (bucket.kind) {
+      case Bucket::Kind::computed:
+        results_[id] = emit_bucket(bucket, signature);
+        break;
+      case Bucket::Kind::source:
+        results_[id] = source(signature.op, signature.parameter, width);
+        break;
+      case Bucket::Kind::slice:
+        results_[id] = results_[bucket.front.bucket].columns(signature.offset, width);
+        break;
     }
   }
 }
@@ -29,56 +34,45 @@ void Merger::forget_dropped_values() {
   }
 }
 
-void Merger::place_sources(const Bucket& bucket, const Signature& signature) {
-  for (const WorkId node : bucket.nodes) {
-    places_[node] =
-        source_place(signature.op, signature.parameter, tape_.nodes().data(graph_.recorded(node)));
-  }
-}
-
-Ref Merger::source_place(Op op, ParameterId parameter, const std::uint32_t* data) {
-  const auto view = [&](ValueId& id, std::size_t rows, std::size_t width) {
+Operand Merger::source(Op op, ParameterId parameter, std::uint32_t width) {
+  const auto view = [&](ValueId& id, std::size_t rows, std::uint32_t stride) -> Operand {
     if (id == kNone) {
-      id = code_.append(
-          {.op = op, .rows = narrow(rows), .width = narrow(width), .parameter = parameter}, {});
+      id = code_.append({.op = op, .rows = narrow(rows), .width = stride, .parameter = parameter},
+                        {});
     }
-    return id;
+    return {Operand::Kind::view, width, {id, 0, 0}};
   };
-  if (op == Op::input) return {view(inputs_, 1, 0), 0, *data};
-  const ParameterState& state = *tape_.parameter(parameter).state;
+  if (op == Op::input) return view(inputs_, 0, 1);  // A row begins at every element.
   ParameterViews& views = parameter_views_[parameter];
-  if (op == Op::lookup) return {view(views.table, state.rows, state.width), *data, 0};
-  return {view(views.whole, 1, state.values.size()), 0, 0};
+  if (op == Op::lookup) return view(views.table, tape_.parameter(parameter).state->rows, width);
+  return view(views.whole, 1, width);
 }
 
 Operand Merger::emit_bucket(const Bucket& bucket, const Signature& signature) {
   Instruction instruction{.op = signature.op,
-                          .rows = narrow(bucket.nodes.size()),
+                          .rows = bucket.rows,
                           .width = narrow(tape_.shape(signature.shape).size()),
                           .first_word = narrow(code_.words.size()),
                           .parameter = signature.parameter,
                           .dims = signature.dims,
-                          .origin = {narrow(code_.nodes.size()), bucket.beyond_bound}};
-  for (const WorkId node : bucket.nodes) code_.nodes.push_back(graph_.recorded(node));
-  if (const std::size_t words = info(signature.op).data_words; words > 0) {
-    for (const NodeId node : std::span(code_.nodes).last(instruction.rows)) {
-      for (const std::uint32_t word : std::span(tape_.nodes().data(node), words)) {
-        code_.words.push_back(word);
-      }
-    }
+                          .origin = {.beyond_bound = bucket.beyond_bound}};
+  buckets_.list_rows(bucket, listed_);
+  if (options_.check_finite) {
+    instruction.origin.first_node = narrow(code_.nodes.size());
+    for (const auto& row : listed_) code_.nodes.push_back(row.node);
   }
-  if (signature.op == Op::sum) {
-    return code_.emit(instruction, {list_operands(bucket, instruction.width)});
+  for (const auto& row : listed_) {
+    for (const Slot word : row.data) code_.words.push_back(word.row);
   }
+  if (signature.op == Op::sum) return code_.emit(instruction, {list_operands(instruction.width)});
 
   operands_.clear();
-  for (const NodeId operand : tape_.nodes().operands(code_.nodes.back())) {
+  for (const NodeId operand : tape_.nodes().operands(bucket.first_node)) {
     const std::uint32_t width = narrow(tape_.shape_of(operand).size());
     operands_.push_back(stack_operand(bucket, operands_.size(), width));
   }
   if (signature.op == Op::call) return emit_call(instruction, signature);
-  if (signature.op == Op::linear)
-    return emit_linear(instruction, Operand(operands_[0]), signature.bias);
+  if (signature.op == Op::linear) return emit_linear(instruction, operands_[0], signature.bias);
   if (signature.op == Op::slice) {  // Only without fusion is a slice a node.
     instruction.op = Op::copy;
     operands_[0] = operands_[0].columns(signature.offset, instruction.width);
@@ -87,30 +81,38 @@ Operand Merger::emit_bucket(const Bucket& bucket, const Signature& signature) {
 }
 
 Operand Merger::stack_operand(const Bucket& bucket, std::size_t index, std::uint32_t width) {
+  const Slot start = index == 0 ? bucket.front : bucket.back;
+  if (listed_.empty() && results_[start.bucket].kind == Operand::Kind::view) {
+    return {Operand::Kind::view, width, place(start)};
+  }
   const std::uint32_t first = narrow(code_.refs.size());
-  for (const WorkId node : bucket.nodes) code_.refs.push_back(place(graph_.operands(node)[index]));
+  Ref* next = code_.refs.extend(bucket.rows);
+  for (std::uint32_t row = 0; row < bucket.regular_rows; ++row) {
+    *next++ = place({start.bucket, start.row + row});
+  }
+  for (const auto& row : listed_) *next++ = place(row.operands[index]);
   return code_.close_operand(first, width);
 }
 
-Operand Merger::list_operands(const Bucket& bucket, std::uint32_t width) {
+Operand Merger::list_operands(std::uint32_t width) {
   const Operand lists{
       .kind = Operand::Kind::lists, .width = width, .table = narrow(code_.words.size())};
   code_.words.push_back(narrow(code_.refs.size()));
-  for (const WorkId node : bucket.nodes) {
-    for (const Source& term : graph_.operands(node)) code_.refs.push_back(place(term));
+  for (const auto& row : listed_) {
+    for (const Slot term : row.operands) code_.refs.push_back(place(term));
     code_.words.push_back(narrow(code_.refs.size()));
   }
   return lists;
 }
 
-Operand Merger::emit_linear(Instruction instruction, const Operand& input, ParameterId bias) {
+Operand Merger::emit_linear(Instruction instruction, Operand input, ParameterId bias) {
   operands_.clear();
   if (!options_.fusion || !take_cat_parts(input, instruction.rows)) operands_.push_back(input);
   instruction.dims = {1, input.width, instruction.width};
   instruction.has_bias = bias != kNone;
   if (instruction.has_bias) {
-    operands_.push_back(
-        {Operand::Kind::repeat, instruction.width, source_place(Op::parameter, bias, nullptr)});
+    const Ref start = source(Op::parameter, bias, instruction.width).first;
+    operands_.push_back({Operand::Kind::repeat, instruction.width, start});
   }
   return code_.whole(code_.append(instruction, operands_));
 }
@@ -163,10 +165,10 @@ Operand Merger::emit_traced(Instruction instruction, const TracedOp& op, const S
   instruction.parameter = on_tape(op.parameter);
   if (op.op == Op::slice) return operands_[0].columns(op.offset, op.width);
   if (is_view(op.op)) {
-    return {Operand::Kind::repeat, op.width,
-            source_place(op.op, instruction.parameter, op.data.data())};
+    const Operand rows = source(op.op, instruction.parameter, op.width);
+    return {Operand::Kind::repeat, op.width, code_.ref(rows, op.data.empty() ? 0 : op.data[0])};
   }
-  if (op.op == Op::linear) return emit_linear(instruction, Operand(operands_[0]), on_tape(op.bias));
+  if (op.op == Op::linear) return emit_linear(instruction, operands_[0], on_tape(op.bias));
   if (op.op == Op::sum) {  // Every row has the same number of terms, so it can fuse.
     instruction.op = Op::add;
     Operand total = operands_[0];

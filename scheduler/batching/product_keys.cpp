@@ -1,7 +1,6 @@
 #include "scheduler/batching/product_keys.h"
 
 #include <algorithm>
-#include <bit>
 #include <functional>
 
 #include "ops/op.h"
@@ -13,30 +12,18 @@ constexpr std::uint64_t only(std::size_t bit) { return std::uint64_t{1} << bit; 
 
 }  // namespace
 
-void ProductKeys::analyse(const Round& round) {
-  const auto signatures = round.signatures();
-  keys_.assign(signatures.size(), {});
+void ProductKeys::reset(std::span<const Signature> signatures) {
+  keys_.clear();
+  for (const Signature& signature : signatures) keys_.push_back({is_product(signature.op)});
   present_.clear();
-  needs_.fill(0);
-  ancestors_.resize(round.size());
-  for (std::uint32_t i = 0; i < round.size(); ++i) {
-    KeySet ancestors = 0;
-    round.for_operands(i, [&](std::uint32_t operand) { ancestors |= ancestors_[operand]; });
-    if (const SignatureId id = round.signature(i); is_product(signatures[id].op)) {
-      Key& key = keys_[id];
-      if (key.nodes++ == 0) {
-        key.bit = narrow(present_.size() % kRanks);
-        present_.push_back(id);
-      }
-      needs_[key.bit] |= ancestors;
-      ancestors |= only(key.bit);
-    }
-    ancestors_[i] = ancestors;
-  }
+  present_.reserve(signatures.size());
+  users_.fill(0);
+}
 
-  // In the transitive closure a key needs all that its needs do, so counting them ranks it.
+// In the transitive closure a key needs all that its needs do, so counting them ranks it.
+void ProductKeys::rank_keys() {
   const std::size_t bits = std::min(present_.size(), kRanks);
-  std::array<KeySet, kRanks> closure = needs_;
+  std::array<KeySet, kRanks> closure = users_;
   for (std::size_t via = 0; via < bits; ++via) {
     for (std::size_t bit = 0; bit < bits; ++bit) {
       if ((closure[bit] & only(via)) != 0) closure[bit] |= closure[via];
@@ -44,16 +31,18 @@ void ProductKeys::analyse(const Round& round) {
   }
   interleaved_ = present_.size() > kRanks;
   for (std::size_t bit = 0; bit < bits; ++bit) {
-    ranks_[bit] = std::popcount(closure[bit] & ~only(bit));
-    for (std::size_t other = 0; other < bit; ++other) {
-      interleaved_ |= (closure[bit] & only(other)) != 0 && (closure[other] & only(bit)) != 0;
+    ranks_[bit] = 0;
+    for (std::size_t other = 0; other < bits; ++other) {
+      if (other == bit || (closure[other] & only(bit)) == 0) continue;
+      ++ranks_[bit];
+      interleaved_ |= (closure[bit] & only(other)) != 0;
     }
   }
 }
 
 std::size_t ProductKeys::find_bounds(const Round& round) {
   const auto others = std::ranges::partition(present_, [&](SignatureId id) {
-    return keys_[id].nodes > 1 && (needs_[keys_[id].bit] & only(keys_[id].bit)) != 0;
+    return keys_[id].nodes > 1 && (users_[keys_[id].bit] & only(keys_[id].bit)) != 0;
   });
   std::span recurrent(present_.begin(), others.begin());
   std::ranges::sort(recurrent, std::greater(), [&](SignatureId id) { return keys_[id].nodes; });
@@ -74,13 +63,13 @@ void ProductKeys::count_on_paths(const Round& round, std::span<const SignatureId
   for (std::size_t k = 0; k < counted.size(); ++k) increments_[counted[k]][k] = 1;
   counts_.resize(round.size());
   Counts most{};
-  for (std::uint32_t i = 0; i < round.size(); ++i) {
+  round.for_nodes([&](std::uint32_t i) {
     Counts counts{};
     round.for_operands(i, [&](std::uint32_t operand) { raise(counts, counts_[operand]); });
     for (std::size_t k = 0; k < kKeysPerSweep; ++k) counts[k] += increments_[round.signature(i)][k];
     counts_[i] = counts;
     raise(most, counts);
-  }
+  });
   for (std::size_t k = 0; k < counted.size(); ++k) {
     keys_[counted[k]].bound = static_cast<std::uint32_t>(most[k]);
   }

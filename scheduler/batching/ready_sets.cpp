@@ -7,21 +7,22 @@
 
 namespace copse::detail {
 
-ReadySets::Launches ReadySets::by_mean_depth(const Round& round) {
+ReadySets::Launches ReadySets::by_mean_depth(const Round& round, const Buckets& buckets) {
   depths_.assign(round.signatures().size(), {});
   distance_.assign(round.size(), 0);
-  for (std::uint32_t i = 0; i < round.size(); ++i) {
+  round.for_nodes([&](std::uint32_t i) {
     round.for_operands(i, [&](std::uint32_t operand) {
-      distance_[i] = std::max(distance_[i], distance_[operand] + 1);
+      distance_[i] = std::max(distance_[i], distance_[operand]);
     });
-    depths_[round.signature(i)].total += distance_[i];
+    if (buckets.kind_of(round.signature(i)) != Bucket::Kind::computed) return;
+    depths_[round.signature(i)].total += ++distance_[i];
     depths_[round.signature(i)].nodes += 1;
-  }
+  });
   urgency_.resize(round.size());
-  for (std::uint32_t i = 0; i < round.size(); ++i) {
+  round.for_nodes([&](std::uint32_t i) {
     const Depths& depths = depths_[round.signature(i)];
-    urgency_[i] = -depths.total / depths.nodes;
-  }
+    urgency_[i] = depths.nodes > 0 ? -depths.total / depths.nodes : kAtOnce;
+  });
   return play(round);
 }
 
@@ -29,6 +30,7 @@ ReadySets::Launches ReadySets::by_critical_path(const Round& round, const Produc
   distance_.assign(round.size(), 0);
   urgency_.assign(round.size(), kAtOnce);
   for (std::uint32_t i = round.size(); i-- > 0;) {
+    if (!round.selected(i)) continue;
     if (const SignatureId id = round.signature(i); is_product(round.signatures()[id].op)) {
       urgency_[i] = ++distance_[i] - static_cast<double>(keys.rank(id)) * round.size();
     }
@@ -46,9 +48,9 @@ ReadySets::Launches ReadySets::play(const Round& round) {
   next_ready_.resize(round.size());
   finished_.clear();
   heap_.clear();
-  for (std::uint32_t i = 0; i < round.size(); ++i) {
+  round.for_nodes([&](std::uint32_t i) {
     if (waiting_[i] == 0) make_ready(round, i);
-  }
+  });
 
   std::uint32_t launches = 0;
   while (true) {
@@ -76,17 +78,17 @@ ReadySets::Launches ReadySets::play(const Round& round) {
 void ReadySets::list_users(const Round& round) {
   waiting_.assign(round.size(), 0);
   first_user_.assign(round.size() + 1, 0);
-  for (std::uint32_t i = 0; i < round.size(); ++i) {
+  round.for_nodes([&](std::uint32_t i) {
     round.for_operands(i, [&](std::uint32_t operand) {
       ++waiting_[i];
       ++first_user_[operand];
     });
-  }
+  });
   std::inclusive_scan(first_user_.begin(), first_user_.end(), first_user_.begin());
   users_.resize(first_user_.back());
-  for (std::uint32_t i = 0; i < round.size(); ++i) {
+  round.for_nodes([&](std::uint32_t i) {
     round.for_operands(i, [&](std::uint32_t operand) { users_[--first_user_[operand]] = i; });
-  }
+  });
 }
 
 void ReadySets::make_ready(const Round& round, std::uint32_t node) {

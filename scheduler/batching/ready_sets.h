@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "scheduler/batching/buckets.h"
 #include "scheduler/batching/product_keys.h"
-#include "scheduler/batching/work_graph.h"
 
 namespace copse::detail {
 
@@ -21,8 +21,8 @@ class ReadySets {
     std::uint32_t count;
   };
 
-  /// Launches every op, those with the lowest mean depth first.
-  Launches by_mean_depth(const Round& round);
+  /// Launches every op that needs a kernel, those with the lowest mean depth first.
+  Launches by_mean_depth(const Round& round, const Buckets& buckets);
   /// Launches only products: the lowest rank first, then the longest path of products ahead.
   Launches by_critical_path(const Round& round, const ProductKeys& keys);
 

@@ -4,14 +4,15 @@
 
 namespace copse::detail {
 
-void Counters::count(const Tape& tape, std::span<const Bucket> buckets) {
-  for (const Bucket& bucket : buckets) {
-    const Op op = tape.signatures()[bucket.signature].op;
-    if (is_view(op) && op != Op::slice) continue;  // These never have a kernel.
-    OpCounts& counts = ops_[static_cast<std::size_t>(op)];
-    counts.nodes += std::ssize(bucket.nodes);
+void Counters::count(const Tape& tape, const Buckets& buckets) {
+  totals.repeated_ops += buckets.repeats();
+  for (BucketId id = buckets.first_of_round(); id < buckets.size(); ++id) {
+    const Bucket& bucket = buckets[id];
+    if (bucket.kind != Bucket::Kind::computed) continue;
+    OpCounts& counts = ops_[static_cast<std::size_t>(tape.signatures()[bucket.signature].op)];
+    counts.nodes += bucket.rows;
     ++counts.buckets;
-    if (bucket.nodes.size() == 1) {
+    if (bucket.rows == 1) {
       ++(bucket.only_one ? counts.alone_unmatched : counts.alone_out_of_step);
     }
   }

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <chrono>
-#include <span>
 #include <utility>
 
 #include <copse/profile.h>
@@ -32,7 +31,7 @@ class Counters {
   /// All but `ops` and `parallelism`.
   Profile totals;
 
-  void count(const Tape& tape, std::span<const Bucket> buckets);
+  void count(const Tape& tape, const Buckets& buckets);
   void count(const Code& code, const Plan& plan);
   Counters& operator+=(const Counters& other);
 

@@ -17,7 +17,7 @@ TEST_CASE("the profile counts operations, arithmetic and copies") {
   const Profile profile = executor.profile();
   CHECK(profile.evaluations == 1);
   CHECK(profile.recorded_ops == 9);
-  CHECK(profile.repeated_ops == 2);
+  CHECK(profile.repeated_ops == 1);  // A lookup is a view, with nothing to repeat.
   CHECK(profile.kernels == 2);
   CHECK(profile.flops == 3 * 2 * 5 * 3);
   CHECK(profile.gathers == 1);
