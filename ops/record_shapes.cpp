@@ -19,14 +19,10 @@ Shape joined(const Shape& head, const Shape& part) {
 }
 
 /// `begin` and `end` are within the first axis.
-Expr record_slice(const Argument& x, Index begin, Index end) {
-  const SignatureKey key{Op::slice, x.shape_id, narrow(begin), narrow(end)};
-  const Interned interned = x.tape.intern(key, [&] {
-    return Signature{.op = Op::slice,
-                     .shape = x.tape.intern(with_first_extent(x.shape(), end - begin)),
-                     .offset = narrow(with_first_extent(x.shape(), begin).size())};
-  });
-  return x.tape.append(interned, 1, std::array{x.node});
+Signature slice_signature(const Argument& x, Index begin, Index end) {
+  return {.op = Op::slice,
+          .shape = x.tape.intern(with_first_extent(x.shape(), end - begin)),
+          .offset = narrow(with_first_extent(x.shape(), begin).size())};
 }
 
 Index first_extent(const Argument& x, const char* op) {
@@ -59,18 +55,29 @@ Expr slice(Expr x, Index begin, Index end) {
   if (begin < 0 || begin > end || end > first_extent(whole, "slice")) {
     fail("slice", "{} to {} is not a range within shape {}", begin, end, whole.shape());
   }
-  return record_slice(whole, begin, end);
+  const Interned interned =
+      whole.tape.intern({Op::slice, whole.shape_id, narrow(begin), narrow(end)},
+                        [&] { return slice_signature(whole, begin, end); });
+  return whole.tape.append(interned, 1, std::array{whole.node});
 }
 
 void split(Expr x, std::span<Expr> parts) {
   const Argument whole(x, "split");
-  const std::uint32_t extent = narrow(first_extent(whole, "split"));
-  const std::uint32_t count = narrow(parts.size());
-  if (count == 0 || extent % count != 0) {
-    fail("split", "shape {} does not divide into {} equal parts", whole.shape(), count);
-  }
-  const Index length = extent / count;
-  for (Index i = 0; i < count; ++i) parts[i] = record_slice(whole, i * length, (i + 1) * length);
+  const Index count = std::ssize(parts);
+  // The parts' signatures are consecutive, and the last is keyed. No true slice ends at `kNone`.
+  Interned part = whole.tape.intern({Op::slice, whole.shape_id, narrow(count), kNone}, [&] {
+    const Index extent = first_extent(whole, "split");
+    if (count == 0 || extent % count != 0) {
+      fail("split", "shape {} does not divide into {} equal parts", whole.shape(), count);
+    }
+    const Index length = extent / count;
+    for (Index i = 1; i < count; ++i) {
+      whole.tape.add_signature(slice_signature(whole, (i - 1) * length, i * length));
+    }
+    return slice_signature(whole, extent - length, extent);
+  });
+  part.signature -= narrow(count - 1);
+  whole.tape.append_each(part, whole.node, parts);
 }
 
 Expr reshape(Expr x, const Shape& shape) {

@@ -21,14 +21,19 @@ void Tape::reject(Expr x, const char* op) {
 }
 
 void Tape::reject_size() {
-  fail("graph", "its operations have over {} operands in all; use smaller batches", kMaxArguments);
+  fail("graph", "it has over {} operations and operands; use smaller batches", kMaxSize);
 }
 
-Interned Tape::add_signature(const PackedKey& key, Signature signature) {
+SignatureId Tape::add_signature(Signature signature) {
   // The first operation always comes this way, and this way is rare.
   if (signatures_.empty()) evaluator_.begin_recording();
-  const Interned interned{narrow(signatures_.size()), signature.shape};
   signatures_.push_back(std::move(signature));
+  return narrow(signatures_.size() - 1);
+}
+
+Interned Tape::add_keyed(const PackedKey& key, Signature signature) {
+  const ShapeId shape = signature.shape;
+  const Interned interned{add_signature(std::move(signature)), shape};
   signature_ids_.emplace(key, interned);
   return interned;
 }
@@ -39,7 +44,9 @@ ShapeId Tape::intern(const Shape& shape) {
   return shape_ids_[shapes_.back()] = narrow(shapes_.size() - 1);
 }
 
-ParameterId Tape::add_parameter(const std::shared_ptr<ParameterState>& state) {
+ParameterId Tape::find_or_add(const std::shared_ptr<ParameterState>& state) {
+  const auto found = parameter_ids_.find(state.get());
+  if (found != parameter_ids_.end() && !parameters_[found->second].stale()) return found->second;
   parameters_.push_back({state, state->version});
   return parameter_ids_[state.get()] = narrow(parameters_.size() - 1);
 }
@@ -79,11 +86,12 @@ void Tape::clear() {
   inputs_.clear();
   signatures_.clear();
   recycle(signature_ids_);
-  recent_.fill({});
   shapes_.clear();
   recycle(shape_ids_);
   parameters_.clear();
   recycle(parameter_ids_);
+  recent_signatures_.fill({});
+  recent_parameters_.fill({});
   samples_.clear();
   recycle(draws_by_sample_);
   random_step_.reset();

@@ -94,28 +94,44 @@ class Tape {
   Interned intern(const SignatureKey& key, const Make& make) {
     const PackedKey packed{pack_words(key.a, static_cast<std::uint32_t>(key.op)),
                            pack_words(key.c, key.b)};
-    Recent& recent = recent_[key.digest()];
+    RecentSignature& recent = recent_signatures_[key.digest()];
     if (((recent.key.first ^ packed.first) | (recent.key.second ^ packed.second)) != 0)
         [[unlikely]] {
       recent = {packed, find_or_add(packed, make)};
     }
     return recent.interned;
   }
+  /// Adds a signature that has no key of its own.
+  SignatureId add_signature(Signature signature);
   ShapeId intern(const Shape& shape);
   ParameterId intern(const std::shared_ptr<ParameterState>& state) {
-    const auto found = parameter_ids_.find(state.get());
-    const bool known = found != parameter_ids_.end() && !parameters_[found->second].stale();
-    return known ? found->second : add_parameter(state);
+    RecentParameter& recent = recent_parameters_[WordHash()(state.get()) % 64];
+    if (recent.state != state.get() || recent.version != state->version) [[unlikely]] {
+      recent = {state.get(), state->version, find_or_add(state)};
+    }
+    return recent.id;
   }
 
   /// Appends a node whose `arguments` are `operand_count` operands and then its data.
   template <class Words = std::span<const std::uint32_t>>
   Expr append(Interned interned, std::uint32_t operand_count, const Words& arguments) {
     const std::size_t first = nodes_.arguments.size();
-    if (first + arguments.size() > kMaxArguments) reject_size();
+    if (first + arguments.size() + nodes_.size() > kMaxSize) reject_size();
     std::ranges::copy(arguments, nodes_.arguments.extend(arguments.size()));
     nodes_.nodes.push_back({interned.signature, interned.shape, narrow(first), operand_count});
     return {this, nodes_.size() - 1, epoch_};
+  }
+  /// Appends a node with the one operand for each of `results`. Their signatures are consecutive.
+  void append_each(Interned first, NodeId operand, std::span<Expr> results) {
+    const std::uint32_t argument = narrow(nodes_.arguments.size());
+    if (argument + results.size() + nodes_.size() > kMaxSize) reject_size();
+    nodes_.arguments.push_back(operand);
+    NodeId id = nodes_.size();
+    Node* node = nodes_.nodes.extend(results.size());
+    for (Expr& result : results) {
+      *node++ = {first.signature++, first.shape, argument, 1};
+      result = {this, id++, epoch_};
+    }
   }
   /// The nodes of `handles`, valid until the next call.
   std::span<const NodeId> nodes_of(std::span<const Expr> handles, const char* op);
@@ -150,27 +166,32 @@ class Tape {
   struct ShapeHash {
     std::size_t operator()(const Shape& shape) const;
   };
-  struct alignas(32) Recent {
+  struct RecentSignature {
     PackedKey key{UINT64_MAX, 0};
     Interned interned{};
+  };
+  struct RecentParameter {
+    const ParameterState* state = nullptr;
+    std::uint64_t version = 0;
+    ParameterId id = kNone;
   };
   struct SampleStart {
     NodeId first_node;
     std::uint32_t id;
   };
 
-  // Every node has an argument or is one of few, and later passes add a small multiple of them.
-  static constexpr std::size_t kMaxArguments = std::size_t{1} << 28U;
+  /// Of nodes and arguments together. Later passes add a small multiple, and count in 32 bits.
+  static constexpr std::size_t kMaxSize = std::size_t{1} << 28U;
 
   [[noreturn]] static void reject(Expr x, const char* op);
   [[noreturn]] static void reject_size();
   template <class Make>
   [[gnu::noinline]] Interned find_or_add(PackedKey key, Make make) {
     const auto found = signature_ids_.find(key);
-    return found != signature_ids_.end() ? found->second : add_signature(key, make());
+    return found != signature_ids_.end() ? found->second : add_keyed(key, make());
   }
-  ParameterId add_parameter(const std::shared_ptr<ParameterState>& state);
-  Interned add_signature(const PackedKey& key, Signature signature);
+  ParameterId find_or_add(const std::shared_ptr<ParameterState>& state);
+  Interned add_keyed(const PackedKey& key, Signature signature);
 
   Evaluator& evaluator_;
   Graph* graph_ = nullptr;
@@ -183,11 +204,14 @@ class Tape {
 
   std::vector<Signature> signatures_;
   FlatMap<PackedKey, Interned> signature_ids_;
-  std::array<Recent, 256> recent_;  // In front of that, by digest.
   std::vector<Shape> shapes_;
   FlatMap<Shape, ShapeId, ShapeHash> shape_ids_;
   std::vector<ParameterUse> parameters_;
   FlatMap<const void*, ParameterId> parameter_ids_;
+
+  // Direct-mapped caches in front of two of those maps, which answer nearly every look-up.
+  std::array<RecentSignature, 256> recent_signatures_;
+  std::array<RecentParameter, 64> recent_parameters_;
 
   std::vector<SampleStart> samples_;
   FlatMap<std::uint64_t, std::uint32_t> draws_by_sample_;

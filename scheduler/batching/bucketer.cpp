@@ -17,6 +17,7 @@ std::span<const BucketId> Bucketer::run(std::span<const NodeId> outputs) {
       [&](SignatureId key, ProductKeys::KeySet users) { return keys_.note(key, users); });
   keys_.rank_keys();
   place_by_policy();
+  buckets_.finish();
   put_in_order();
   return order_;
 }

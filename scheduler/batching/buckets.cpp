@@ -68,41 +68,45 @@ std::uint32_t Buckets::irregular_row(NodeId node, BucketId id) {
   if (bucket.kind == Bucket::Kind::source) return data.empty() ? 0 : data.front();
 
   const auto operands = tape_.nodes().operands(node);
-  Entry entry{node, narrow(arguments_.size()), narrow(operands.size() + data.size()),
-              bucket.last_listed, kNone};
-  Slot* next = arguments_.extend(entry.argument_count);
+  const std::uint32_t first = narrow(arguments_.size());
+  const std::uint32_t count = narrow(operands.size() + data.size());
+  const std::span wanted(arguments_.extend(count), count);
+  Slot* next = wanted.data();
   std::uint64_t hash = WordHash::mix(0, id);
   const auto append = [&](Slot argument) {
     *next++ = argument;
     hash = WordHash::mix(hash, std::bit_cast<std::uint64_t>(argument));
   };
   for (const NodeId operand : operands) append(slots_[operand]);
-  for (const std::uint32_t word : data) append({kNone, word});
+  for (const std::uint32_t word : data) append(std::bit_cast<Slot>(pack_words(word, kNone)));
 
+  std::uint32_t same_hash = kNone;
   if (bucket.merges_repeats) {
     std::uint32_t& chain = chains_[hash & (chains_.size() - 1)];
-    for (std::uint32_t other = chain; other != kNone; other = entries_[other].same_hash) {
-      const Slot slot = slots_[entries_[other].node];
-      if (slot.bucket == id && std::ranges::equal(arguments(entries_[other]), arguments(entry))) {
-        arguments_.truncate(entry.first_argument);
+    for (std::uint32_t i = chain; i != kNone; i = entries_[i].same_hash) {
+      const Entry& other = entries_[i];
+      if (other.slot.bucket == id && std::ranges::equal(arguments(other), wanted)) {
+        arguments_.truncate(first);
         ++repeats_;
-        return slot.row;
+        return other.slot.row;
       }
     }
-    entry.same_hash = std::exchange(chain, narrow(entries_.size()));
+    same_hash = std::exchange(chain, narrow(entries_.size()));
   }
-  bucket.last_listed = narrow(entries_.size());
-  entries_.push_back(entry);
+  entries_.push_back({node, first, count, {id, bucket.rows}, same_hash});
   return bucket.rows++;
 }
 
-void Buckets::list_rows(const Bucket& bucket, std::vector<ListedRow>& rows) const {
-  rows.resize(bucket.rows - bucket.regular_rows);
-  auto row = rows.rbegin();
-  for (std::uint32_t i = bucket.last_listed; i != kNone; i = entries_[i].previous) {
-    const auto all = arguments(entries_[i]);
-    *row++ = {entries_[i].node, all.first(all.size() - bucket.data_words),
-              all.last(bucket.data_words)};
+void Buckets::finish() {
+  listed_.clear();
+  for (Bucket& bucket : std::span(buckets_).subspan(first_of_round_)) {
+    bucket.first_listed = narrow(listed_.size());
+    listed_.extend(bucket.rows - bucket.regular_rows);
+  }
+  for (const Entry& entry : entries_) {
+    const Bucket& bucket = buckets_[entry.slot.bucket];
+    listed_[bucket.first_listed + entry.slot.row - bucket.regular_rows] = {
+        arguments(entry).data(), entry.argument_count, entry.node};
   }
 }
 

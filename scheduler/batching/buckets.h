@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -49,7 +50,7 @@ struct alignas(kCacheLine) Bucket {
   Slot front{kNone, 0}, back{kNone, 0};
   std::uint32_t regular_rows = 0;
   std::uint32_t rows = 0;
-  std::uint32_t last_listed = kNone;
+  std::uint32_t first_listed = 0;
 };
 
 /// A graph's buckets, and the slot of each of its nodes. With `dedup`, the identical nodes of a
@@ -58,9 +59,9 @@ class Buckets {
  public:
   /// A row that is not regular.
   struct ListedRow {
+    const Slot* arguments;  ///< Its operands, then its data, a word in each `row`.
+    std::uint32_t argument_count;
     NodeId node;
-    std::span<const Slot> operands;
-    std::span<const Slot> data;  ///< A word in each `row`.
   };
 
   Buckets(const Tape& tape, const ExecutorOptions& options) : tape_(tape), options_(options) {}
@@ -69,6 +70,8 @@ class Buckets {
   void close_round();
   /// Prepares to place a round, whose buckets will be those from `first_of_round` on.
   void begin(const Round& round);
+  /// Call it once all of its nodes are added.
+  void finish();
   /// Takes back the round's buckets and slots.
   void undo(const Round& round);
   void clear();
@@ -77,7 +80,7 @@ class Buckets {
   BucketId open(NodeId node, Time time, BucketId lead, std::uint32_t launch);
   Bucket::Kind kind_of(SignatureId signature) const;
   void add(NodeId node, BucketId id) {
-    if (!add_if_regular(node, id)) slots_[node] = {id, irregular_row(node, id)};
+    if (!add_if_regular(node, id)) set_slot(node, id, irregular_row(node, id));
   }
   /// Adds a node if it is one of the bucket's regular rows, or the next. That is always valid,
   /// since it then reads the same buckets as the first.
@@ -88,7 +91,7 @@ class Buckets {
     const Slot front = slots_[nodes.operands(node).front()];
     if (front.bucket != bucket.front.bucket) return false;
     if (bucket.kind == Bucket::Kind::slice) {
-      slots_[node] = {id, front.row};
+      set_slot(node, id, front.row);
       return true;
     }
 
@@ -102,7 +105,7 @@ class Buckets {
     } else {
       return false;
     }
-    slots_[node] = {id, row};
+    set_slot(node, id, row);
     return true;
   }
 
@@ -114,8 +117,10 @@ class Buckets {
   BucketId size() const { return narrow(buckets_.size()); }
   Bucket& operator[](BucketId id) { return buckets_[id]; }
   const Bucket& operator[](BucketId id) const { return buckets_[id]; }
-  /// For a bucket of this round, its rows after the regular ones.
-  void list_rows(const Bucket& bucket, std::vector<ListedRow>& rows) const;
+  /// The rows after the regular ones, for a bucket of a round that has been finished.
+  std::span<const ListedRow> listed_rows(const Bucket& bucket) const {
+    return {listed_.data() + bucket.first_listed, bucket.rows - bucket.regular_rows};
+  }
 
   Index repeats() const { return repeats_; }
 
@@ -123,10 +128,15 @@ class Buckets {
   struct Entry {
     NodeId node;
     std::uint32_t first_argument, argument_count;
-    std::uint32_t previous;   ///< In its bucket.
+    Slot slot;
     std::uint32_t same_hash;  ///< The next in its chain.
   };
 
+  /// As one word: the next node loads it so, and a load cannot be forwarded from two stores.
+  void set_slot(NodeId node, BucketId id, std::uint32_t row) {
+    static_assert(std::endian::native == std::endian::little);
+    slots_[node] = std::bit_cast<Slot>(pack_words(row, id));
+  }
   std::uint32_t irregular_row(NodeId node, BucketId id);
   std::span<const Slot> arguments(const Entry& entry) const {
     return {arguments_.data() + entry.first_argument, entry.argument_count};
@@ -141,6 +151,7 @@ class Buckets {
   BucketId first_of_round_ = 0;
   FlatArray<Entry> entries_;
   FlatArray<Slot> arguments_;
+  FlatArray<ListedRow> listed_;        // The entries, bucket by bucket.
   std::vector<std::uint32_t> chains_;  // Entries by the hash of their bucket and arguments.
   Index repeats_ = 0;
 };

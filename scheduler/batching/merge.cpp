@@ -56,15 +56,20 @@ Operand Merger::emit_bucket(const Bucket& bucket, const Signature& signature) {
                           .parameter = signature.parameter,
                           .dims = signature.dims,
                           .origin = {.beyond_bound = bucket.beyond_bound}};
-  buckets_.list_rows(bucket, listed_);
+  const auto listed = buckets_.listed_rows(bucket);
   if (options_.check_finite) {
     instruction.origin.first_node = narrow(code_.nodes.size());
-    for (const auto& row : listed_) code_.nodes.push_back(row.node);
+    for (const auto& row : listed) code_.nodes.push_back(row.node);
   }
-  for (const auto& row : listed_) {
-    for (const Slot word : row.data) code_.words.push_back(word.row);
+  if (bucket.data_words > 0) {
+    for (const auto& row : listed) {
+      for (const Slot word : std::span(row.arguments, row.argument_count).last(bucket.data_words)) {
+        code_.words.push_back(word.row);
+      }
+    }
   }
-  if (signature.op == Op::sum) return code_.emit(instruction, {list_operands(instruction.width)});
+  if (signature.op == Op::sum)
+    return code_.emit(instruction, {list_operands(bucket, instruction.width)});
 
   operands_.clear();
   for (const NodeId operand : tape_.nodes().operands(bucket.first_node)) {
@@ -82,7 +87,7 @@ Operand Merger::emit_bucket(const Bucket& bucket, const Signature& signature) {
 
 Operand Merger::stack_operand(const Bucket& bucket, std::size_t index, std::uint32_t width) {
   const Slot start = index == 0 ? bucket.front : bucket.back;
-  if (listed_.empty() && results_[start.bucket].kind == Operand::Kind::view) {
+  if (bucket.rows == bucket.regular_rows && results_[start.bucket].kind == Operand::Kind::view) {
     return {Operand::Kind::view, width, place(start)};
   }
   const std::uint32_t first = narrow(code_.refs.size());
@@ -90,16 +95,17 @@ Operand Merger::stack_operand(const Bucket& bucket, std::size_t index, std::uint
   for (std::uint32_t row = 0; row < bucket.regular_rows; ++row) {
     *next++ = place({start.bucket, start.row + row});
   }
-  for (const auto& row : listed_) *next++ = place(row.operands[index]);
+  for (const auto& row : buckets_.listed_rows(bucket)) *next++ = place(row.arguments[index]);
   return code_.close_operand(first, width);
 }
 
-Operand Merger::list_operands(std::uint32_t width) {
+Operand Merger::list_operands(const Bucket& bucket, std::uint32_t width) {
   const Operand lists{
       .kind = Operand::Kind::lists, .width = width, .table = narrow(code_.words.size())};
   code_.words.push_back(narrow(code_.refs.size()));
-  for (const auto& row : listed_) {
-    for (const Slot term : row.operands) code_.refs.push_back(place(term));
+  for (const auto& row : buckets_.listed_rows(bucket)) {
+    for (const Slot term : std::span(row.arguments, row.argument_count))
+      code_.refs.push_back(place(term));
     code_.words.push_back(narrow(code_.refs.size()));
   }
   return lists;

@@ -29,7 +29,7 @@ class Merger {
 
   Operand emit_bucket(const Bucket& bucket, const Signature& signature);
   Operand stack_operand(const Bucket& bucket, std::size_t index, std::uint32_t width);
-  Operand list_operands(std::uint32_t width);
+  Operand list_operands(const Bucket& bucket, std::uint32_t width);
 
   Operand emit_linear(Instruction instruction, Operand input, ParameterId bias);
   bool take_cat_parts(const Operand& input, std::uint32_t rows);
@@ -45,7 +45,6 @@ class Merger {
   Code& code_;
 
   std::vector<Operand> results_;  // Per bucket.
-  std::vector<Buckets::ListedRow> listed_;
   ValueId inputs_ = kNone;
   std::vector<ParameterViews> parameter_views_;
   std::vector<Operand> operands_, traced_values_;
