@@ -74,7 +74,7 @@ void outer_product(benchmark::State& state, const Kernels* kernels) {
   const Rows x(rows, kInputs);
   const Rows upstream(rows, kOutputs);
   const Buffer gradient = Buffer::zeros(kOutputs * kInputs);
-  const Buffer scratch(rows * kernels->panel_width());
+  const Buffer scratch((OuterTask::kPanels + 1) * rows * kernels->panel_width());
   const InputPart input{x.pointers.data(), kInputs};
   const OuterTask task{.rows = rows,
                        .upstream = upstream.pointers.data(),

@@ -54,6 +54,7 @@ def print_preamble(suite: Suite, data: Path | None) -> None:
     print(f"- Processor: {processor()}.")
     print(f"- Trees: {suite.limit:,}, {f'the first of {data.name}' if data else 'generated'}.")
     print(f"- Timed passes: {suite.repeat}, interleaved, after a warm-up. The median is shown.")
+    print("- A ratio is the median over pairs of neighbouring passes.")
     for peer in suite.peers:
         if peer.program is None:
             print(f"- {peer.name} is absent: {peer.hint}.")
@@ -62,7 +63,7 @@ def print_preamble(suite: Suite, data: Path | None) -> None:
 
 def run(options: argparse.Namespace, scratch: Path) -> None:
     programs = options.build_dir / "bin"
-    for name in ("copse-bench-worker", "copse-bench-kernels"):
+    for name in ("copse-bench-worker", "copse-bench-kernels", "copse-serve-trees"):
         if not (programs / name).exists():
             raise BenchError(f"{programs / name} is missing: build with COPSE_BUILD_BENCHMARKS=ON")
 
@@ -71,12 +72,14 @@ def run(options: argparse.Namespace, scratch: Path) -> None:
     suite = Suite(
         programs,
         trees=scratch / "trees.txt",
+        brackets=scratch / "brackets.txt",
         limit=min(options.limit, len(treebank.trees)),
         repeat=options.repeat,
         peers=find_peers(programs, options.python),
         tunes=not options.quick,
     )
     treebank.write(suite.trees)
+    treebank.write_brackets(suite.brackets)
 
     print_preamble(suite, options.data)
     for name in options.sections or SECTIONS:

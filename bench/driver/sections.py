@@ -56,15 +56,16 @@ def against_peers(suite: Suite, job: Job) -> dict[str, Result]:
 
 def comparison(suite: Suite, results: Mapping[str, Result]) -> Row:
     names = [peer.name for peer in suite.peers]
-    fastest = max((results[name].speed for name in names if name in results), default=None)
+    peers = [results[name] for name in names if name in results]
+
+    def lead(name: str) -> str:
+        return ratio(min(map(results[name].gain_over, peers))) if peers else "-"
+
     speeds = {
         name: whole(results[name].speed) if name in results else "absent"
         for name in ["Copse", "no dedup", *names]
     }
-    return speeds | {
-        "ratio": ratio(results["Copse"].speed / fastest) if fastest else "-",
-        "ratio, no dedup": ratio(results["no dedup"].speed / fastest) if fastest else "-",
-    }
+    return speeds | {"ratio": lead("Copse"), "ratio, no dedup": lead("no dedup")}
 
 
 def targets(suite: Suite) -> None:
@@ -116,8 +117,9 @@ def policies(suite: Suite) -> None:
         ]
 
     def against_none(job: Job) -> Row:
-        auto, none = (result.speed for result in race_policies(job, "auto", "none").values())
-        return {**setup(job), "auto": whole(auto), "none": whole(none), "gain": ratio(auto / none)}
+        auto, none = race_policies(job, "auto", "none").values()
+        speeds = {"auto": whole(auto.speed), "none": whole(none.speed)}
+        return {**setup(job), **speeds, "gain": ratio(auto.gain_over(none))}
 
     print_table(
         "Launches per batch of 64 in inference, and trees per second.",
@@ -143,9 +145,9 @@ def passes(suite: Suite) -> None:
         cells = named_setup(job)
         before = None
         for stage, result in suite.measure(job, commands).items():
-            gain = f" ({ratio(result.speed / before)})" if before else ""
+            gain = f" ({ratio(result.gain_over(before))})" if before else ""
             cells[stage] = whole(result.speed) + gain
-            before = result.speed
+            before = result
         return cells
 
     print_table(
@@ -214,7 +216,7 @@ def traced(suite: Suite) -> None:
         return {
             **setup(job),
             **{name: whole(result.speed) for name, result in results.items()},
-            "gain": ratio(results["traced"].speed / results["plain"].speed),
+            "gain": ratio(results["traced"].gain_over(results["plain"])),
             **{
                 f"ops per tree, {name}": whole(r.median["recorded_ops"] / r.median["trees"])
                 for name, r in results.items()
@@ -228,6 +230,12 @@ def traced(suite: Suite) -> None:
     )
 
 
+def serving(suite: Suite) -> None:
+    for arguments in ("--threads=1", "--threads=2", "--threads=1 --max-running=2"):
+        print(f"The binary tree-LSTM at 300/150 with `{arguments}`, and 8 clients.\n")
+        print(suite.serve(*arguments.split()), flush=True)
+
+
 def peer_settings(suite: Suite) -> None:
     print_table(
         "The fastest found for each measurement." if suite.tunes else "These were not tuned.",
@@ -239,5 +247,6 @@ def peer_settings(suite: Suite) -> None:
 
 
 SECTIONS: dict[str, Callable[[Suite], None]] = {
-    section.__name__: section for section in (targets, workloads, policies, passes, scaling, traced)
+    section.__name__: section
+    for section in (targets, workloads, policies, passes, scaling, traced, serving)
 }

@@ -23,6 +23,7 @@ def progress(message: str) -> None:
 class Suite:
     programs: Path
     trees: Path
+    brackets: Path  # The same trees, as the samples read them.
     limit: int
     repeat: int
     peers: list[Peer]
@@ -36,6 +37,13 @@ class Suite:
     def measure(self, job: Job, commands: Mapping[str, Command]) -> dict[str, Result]:
         progress(f"{job}: {', '.join(commands)}")
         return race(commands, job.mode, self.repeat)
+
+    def serve(self, *flags: str) -> str:
+        """The report of the serving sample."""
+        progress(f"serving: {' '.join(flags)}")
+        program = str(self.programs / "copse-serve-trees")
+        command = [program, f"--data={self.brackets}", f"--requests={2 * self.limit}", *flags]
+        return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
     def peer_commands(self, job: Job) -> dict[str, Command]:
         """Those of the peers that are present, by name."""
@@ -84,5 +92,6 @@ class Suite:
                 for candidate in candidates
             }
             results = race(commands, job.mode, TUNING_PASSES)
-            _, best[i] = max((result.speed, candidate) for candidate, result in results.items())
+            first = results[candidates[0]]
+            _, best[i] = max((result.gain_over(first), name) for name, result in results.items())
         return best

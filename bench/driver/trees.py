@@ -29,6 +29,15 @@ class Treebank:
             for tree in self.trees:
                 print(len(tree), *chain.from_iterable(tree), file=file)
 
+    def write_brackets(self, path: Path) -> None:
+        with path.open("w") as file:
+            for tree in self.trees:
+                texts: list[str] = []
+                for word, label, left, right in tree:
+                    inside = word if left == NONE else f"{texts[left]} {texts[right]}"
+                    texts.append(f"({label} {inside})")
+                print(texts[-1], file=file)
+
 
 # A leaf, the start of an inner node, or any other character. It matches bytes, because SST has
 # no-break spaces inside words.

@@ -3,6 +3,7 @@
 import json
 import math
 import shlex
+import statistics
 import subprocess
 import tempfile
 import time
@@ -46,6 +47,10 @@ class Job:
         )
 
 
+def speed_of(report: Report) -> float:
+    return float(report["trees"] / report["seconds"]["wall"])
+
+
 @dataclass(frozen=True)
 class Result:
     """One worker's timed passes."""
@@ -61,7 +66,12 @@ class Result:
     @property
     def speed(self) -> float:
         """Trees per second."""
-        return float(self.median["trees"] / self.median["seconds"]["wall"])
+        return speed_of(self.median)
+
+    def gain_over(self, other: "Result") -> float:
+        """The median ratio of speeds in neighbouring passes, from which drift cancels."""
+        pairs = zip(self.reports, other.reports, strict=True)
+        return statistics.median(speed_of(ours) / speed_of(theirs) for ours, theirs in pairs)
 
     def per_batch(self, count: str) -> float:
         return float(self.median[count] / self.median["batches"])

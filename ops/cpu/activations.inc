@@ -2,10 +2,14 @@
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
-/// `x` within bounds. Unlike `Min` and `Max`, it keeps NaN on every instruction set.
+/// `x` within bounds, or NaN.
 HWY_INLINE Vector clamp(Vector x, float low, float high) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  return hn::Min(splat(high), hn::Max(splat(low), x));  // These pass on a second operand's NaN.
+#else
   const Vector raised = hn::IfThenElse(x < splat(low), splat(low), x);
   return hn::IfThenElse(raised > splat(high), splat(high), raised);
+#endif
 }
 
 /// e^x as `power * (1 + fraction)`, for x from -88 (where the power becomes 0) to 88.

@@ -112,47 +112,68 @@ void run_product(const ProductTask& task) {
   }
 }
 
+/// `left` and `right` are within panels of `depth` rows, and `gradient` is at the tile's corner.
 template <std::size_t Rows, std::size_t Vectors>
-HWY_NOINLINE void outer_tile(const OuterTask& task, std::size_t first_output, std::size_t column,
-                             std::size_t width) {
-  const std::size_t stride = task.columns;
-  float* gradient = task.gradient + first_output * stride + column;
+HWY_NOINLINE void outer_tile(const float* left, const float* right, std::size_t depth,
+                             float* gradient, std::size_t stride, std::size_t width) {
   RegisterTile<Rows, Vectors> tile;
-  tile.for_each([&](std::size_t row, std::size_t v, Vector& sum)
-                    COPSE_LAMBDA { sum = load_part<Vectors>(gradient + row * stride, v, width); });
+  tile.for_each([&](std::size_t row, std::size_t v, Vector& sum) COPSE_LAMBDA {
+    sum = load_part<Vectors>(gradient + row * stride, v, width);
+    hwy::Prefetch(gradient + row * stride + kPanelWidth + v * kLanes);  // For the next tile.
+  });
   tile.accumulate(
-      task.rows,
-      [&](std::size_t row, std::size_t k)
-          COPSE_LAMBDA { return (task.upstream[k] + first_output)[row]; },
+      depth,
+      [&](std::size_t row, std::size_t k) COPSE_LAMBDA { return (left + k * kPanelWidth)[row]; },
       [&](std::size_t k, std::size_t v)
-          COPSE_LAMBDA { return task.scratch + k * kPanelWidth + v * kLanes; });
+          COPSE_LAMBDA { return right + k * kPanelWidth + v * kLanes; });
   tile.for_each([&](std::size_t row, std::size_t v, Vector& sum)
                     COPSE_LAMBDA { store_part<Vectors>(sum, gradient + row * stride, v, width); });
 }
 
-/// Copies `width` columns of the task's inputs, from `column` on, into its scratch as one panel.
-void pack_inputs(const OuterTask& task, std::size_t column, std::size_t width) {
-  if (width < kPanelWidth) std::fill_n(task.scratch, task.rows * kPanelWidth, 0.0F);
+/// Copies the columns of `parts` from `first` up to `last` into consecutive panels of `rows` rows.
+void pack_columns(std::span<const InputPart> parts, std::size_t rows, std::size_t first,
+                  std::size_t last, float* panels) {
   const auto same = [](Vector x) COPSE_LAMBDA { return x; };
   std::size_t part_begin = 0;
-  for (const InputPart& part : task.inputs) {
-    const std::size_t begin = std::max(column, part_begin);
-    const std::size_t end = std::min(column + width, part_begin + part.width);
-    for (std::size_t row = 0; begin < end && row < task.rows; ++row) {
-      map(end - begin, task.scratch + row * kPanelWidth + (begin - column), same,
-          part.rows[row] + (begin - part_begin));
+  for (const InputPart& part : parts) {
+    const std::size_t end = std::min(last, part_begin + part.width);
+    for (std::size_t row = 0; row < rows; ++row) {
+      for (std::size_t column = std::max(first, part_begin); column < end;) {
+        const std::size_t lane = (column - first) % kPanelWidth;
+        const std::size_t count = std::min(kPanelWidth - lane, end - column);
+        map(count, panels + (column - first - lane) * rows + row * kPanelWidth + lane, same,
+            part.rows[row] + (column - part_begin));
+        column += count;
+      }
     }
     part_begin += part.width;
   }
 }
 
+// Both operands are packed: the inputs stream from the second-level cache, as a weight does, past
+// a few upstream columns in the first. Lanes beyond the last column hold leftovers, never stored.
 void run_outer_product(const OuterTask& task) {
-  for (std::size_t column = 0; column < task.columns; column += kPanelWidth) {
-    const std::size_t width = std::min(kPanelWidth, task.columns - column);
-    pack_inputs(task, column, width);
-    cover_rows(task.first_output, task.last_output, divide_up(width, kLanes),
-               [&](std::size_t first, auto rows, auto vectors)
-                   COPSE_LAMBDA { outer_tile<rows, vectors>(task, first, column, width); });
+  const InputPart upstream{task.upstream, task.last_output};
+  float* const left = task.scratch;
+  float* const right = left + task.rows * kPanelWidth;
+  for (std::size_t first = 0; first < task.columns; first += OuterTask::kPanels * kPanelWidth) {
+    const std::size_t last = std::min(task.columns, first + OuterTask::kPanels * kPanelWidth);
+    pack_columns(task.inputs, task.rows, first, last, right);
+    for (std::size_t top = task.first_output; top < task.last_output; top += kPanelWidth) {
+      const std::size_t bottom = std::min(task.last_output, top + kPanelWidth);
+      pack_columns({&upstream, 1}, task.rows, top, bottom, left);
+      for (std::size_t output = top; output < bottom; output += kTileRows) {
+        for (std::size_t column = first; column < last; column += kPanelWidth) {
+          const std::size_t width = std::min(kPanelWidth, last - column);
+          cover_rows(output, std::min(bottom, output + kTileRows), divide_up(width, kLanes),
+                     [&](std::size_t row, auto rows, auto vectors) COPSE_LAMBDA {
+                       outer_tile<rows, vectors>(
+                           left + (row - top), right + (column - first) * task.rows, task.rows,
+                           task.gradient + row * task.columns + column, task.columns, width);
+                     });
+        }
+      }
+    }
   }
 }
 

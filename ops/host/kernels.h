@@ -48,13 +48,15 @@ struct ProductTask {
 /// Adds `upstream` transposed times `inputs` to rows `first_output` up to `last_output` of
 /// `gradient`. Each element takes its terms in the order of the rows.
 struct OuterTask {
+  static constexpr std::size_t kPanels = 8;  ///< Of the inputs, packed at a time.
+
   std::size_t rows;
   RowPointers upstream;
   std::span<const InputPart> inputs;
   std::size_t columns;  ///< The width of all the inputs, and of `gradient`.
   std::size_t first_output, last_output;
   float* gradient;
-  float* scratch;  ///< Aligned room for `rows` times the panel width.
+  float* scratch;  ///< Aligned room for `kPanels + 1` panels of `rows` rows.
 };
 
 /// An optimizer's step on `size` consecutive elements. It leaves the gradient zero.

@@ -14,8 +14,8 @@ namespace {
 constexpr std::size_t kProductRows = 96;
 /// A multiple of every kernel's register tile.
 constexpr std::size_t kRowUnit = 8;
-/// An outer product's panel of this many rows fits the first-level cache.
-constexpr std::size_t kOuterRows = 128;
+/// An outer product's panels of this many rows fit the second-level cache.
+constexpr std::size_t kOuterRows = 192;
 /// A program's scratch stays within this part of the first-level cache.
 constexpr std::size_t kScratchFloats = 4096;
 constexpr std::size_t kMostProgramRows = 64;
@@ -93,7 +93,7 @@ void StepRunner::run_outer_product(ValueId id, Tile tile, ThreadScratch& scratch
   const ParameterState& weight = *bindings_[id].parameter;
   const Range outputs = share(weight.rows, kRowUnit, tile);
   if (outputs.size() == 0) return;
-  scratch.floats.reserve(kOuterRows * kernels_.panel_width());
+  scratch.floats.reserve((OuterTask::kPanels + 1) * kOuterRows * kernels_.panel_width());
   const std::size_t rows = code_[id].rows;
   const std::size_t blocks = divide_up(rows, kOuterRows);
   for (std::size_t i = 0; i < blocks; ++i) {

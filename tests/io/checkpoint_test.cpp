@@ -76,6 +76,16 @@ class FileSizeLimit {
 
 }  // namespace
 
+TEST_CASE("tensors with a given prefix are skipped, whatever their dtype") {
+  const TempDir dir;
+  const auto path = write_file(
+      dir / "mixed", container(R"({"state.step":{"dtype":"I64","shape":[],"data_offsets":[0,8]},)"
+                               R"("w":{"dtype":"F32","shape":[1],"data_offsets":[8,12]}})",
+                               bytes_of<std::int64_t>({3}) + bytes_of<float>({2})));
+  CHECK(load_checkpoint(path, "state.").tensors == TensorMap{{"w", Tensor({1}, {2})}});
+  CHECK_FAILS(load_checkpoint(path), "found dtype 'I64'");
+}
+
 TEST_CASE("a checkpoint survives a round trip") {
   const TempDir directory;
   for (const Checkpoint& saved : {sample_checkpoint(), Checkpoint()}) {

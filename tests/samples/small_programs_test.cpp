@@ -31,6 +31,23 @@ TEST_CASE("a short demo learns, predicts and compares speeds") {
   }
 }
 
+TEST_CASE("the serving sample answers every request at every load") {
+  const Project project;
+  const auto serve = [&](const std::string& arguments) {
+    return Process(COPSE_SERVE_TREES, arguments + tiny, project.path(".")).finish();
+  };
+  const Outcome outcome = serve("--data train.txt --requests 40 --loads 0.5 2 --prometheus");
+  REQUIRE(outcome.status == 0);
+  CHECK(number_after(outcome.out, "saturated queue:") > 0);
+  CHECK(number_after(outcome.out, "\n| 200% |") > 0);
+  // Seven saturated rounds, an idle one and the two loads.
+  CHECK(number_after(outcome.out, "\ncopse_requests_total") == 10 * 40);
+  CHECK(number_after(outcome.out, "\ncopse_requests_succeeded_total") == 10 * 40);
+
+  CHECK(serve("--data train.txt --clients 0").status == 2);
+  CHECK(contains(serve("--data absent.txt").err, "absent.txt"));
+}
+
 TEST_CASE("the demo refuses an argument that is not a number of trees") {
   const Outcome outcome = Process(COPSE_DEMO, "many", ".").finish();
   CHECK(outcome.status == 2);
