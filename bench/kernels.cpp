@@ -55,6 +55,7 @@ void product(benchmark::State& state, const Kernels* kernels) {
   ParameterState weight("weight", {{kOutputs, kInputs}, some_values(kOutputs * kInputs)});
   const InputPart input{x.pointers.data(), kInputs};
   const ProductTask task{.rows = rows,
+                         .next_rows = 0,
                          .inputs = {&input, 1},
                          .depth = kInputs,
                          .columns = kOutputs,

@@ -5,6 +5,7 @@
 constexpr std::size_t kTileRows = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 8 : 4;
 constexpr std::size_t kTileVectors = 3;
 constexpr std::size_t kPanelWidth = kTileVectors * kLanes;
+constexpr std::size_t kPanelRowBytes = kPanelWidth * sizeof(float);
 
 /// Calls `function(i)` for i below `Count`, unrolled, so that arrays indexed by i stay in
 /// registers.
@@ -78,9 +79,24 @@ HWY_INLINE void cover_rows(std::size_t first, std::size_t last, std::size_t vect
   });
 }
 
+HWY_INLINE std::uintptr_t address_of(const float* data) {
+  return reinterpret_cast<std::uintptr_t>(data);
+}
+
+/// Asks for a line in the second-level cache. The address need not be valid.
+HWY_INLINE void prefetch(std::uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-int-to-ptr)
+}
+
+/// Memory to prefetch during a tile, `step` bytes further for each k.
+struct Lookahead {
+  std::uintptr_t address;
+  std::size_t step;
+};
+
 template <std::size_t Rows, std::size_t Vectors>
 HWY_NOINLINE void product_tile(const ProductTask& task, std::size_t first_row, std::size_t column,
-                               std::size_t width) {
+                               std::size_t width, Lookahead ahead) {
   RegisterTile<Rows, Vectors> tile;
   tile.zero();
   const float* panel = task.panels + column * task.depth;
@@ -88,8 +104,12 @@ HWY_NOINLINE void product_tile(const ProductTask& task, std::size_t first_row, s
     const RowPointers rows = part.rows + first_row;
     tile.accumulate(
         part.width, [&](std::size_t row, std::size_t k) COPSE_LAMBDA { return rows[row][k]; },
-        [&](std::size_t k, std::size_t v)
-            COPSE_LAMBDA { return panel + k * kPanelWidth + v * kLanes; });
+        [&](std::size_t k, std::size_t v) COPSE_LAMBDA {
+          // A short tile is bound by its own loads.
+          if (2 * Rows > kTileRows && v == 0)
+            prefetch(std::exchange(ahead.address, ahead.address + ahead.step));
+          return panel + k * kPanelWidth + v * kLanes;
+        });
     panel += part.width * kPanelWidth;
   }
   if (task.bias != nullptr) {
@@ -103,12 +123,30 @@ HWY_NOINLINE void product_tile(const ProductTask& task, std::size_t first_row, s
                     COPSE_LAMBDA { store_part<Vectors>(sum, out + row * stride, v, width); });
 }
 
+void prefetch_row(std::span<const InputPart> inputs, std::size_t row) {
+  for (const InputPart& part : inputs) {
+    const auto start = address_of(part.rows[row]);
+    const std::uintptr_t end = start + part.width * sizeof(float);
+    for (auto line = start - start % kCacheLine; line < end; line += kCacheLine) prefetch(line);
+  }
+}
+
+// Otherwise a panel's first tile would wait for the weight and the first panel for the inputs, so
+// each tile fetches a share of the next panel, and one of the next task's rows.
 void run_product(const ProductTask& task) {
+  const std::size_t tiles = divide_up(task.rows, kTileRows);
+  const std::size_t step = tiles > 1 ? std::min(kCacheLine, divide_up(kPanelRowBytes, tiles)) : 0;
+  std::size_t next_row = task.rows;
   for (std::size_t column = task.first_column; column < task.last_column; column += kPanelWidth) {
     const std::size_t width = std::min(kPanelWidth, task.last_column - column);
+    const std::size_t next = column + width < task.last_column ? column + width : task.first_column;
+    Lookahead ahead{address_of(task.panels + next * task.depth), step};
     cover_rows(0, task.rows, divide_up(width, kLanes),
-               [&](std::size_t first, auto rows, auto vectors)
-                   COPSE_LAMBDA { product_tile<rows, vectors>(task, first, column, width); });
+               [&](std::size_t first, auto rows, auto vectors) COPSE_LAMBDA {
+                 if (next_row < task.rows + task.next_rows) prefetch_row(task.inputs, next_row++);
+                 product_tile<rows, vectors>(task, first, column, width, ahead);
+                 ahead.address += ahead.step * task.depth;
+               });
   }
 }
 
@@ -119,7 +157,7 @@ HWY_NOINLINE void outer_tile(const float* left, const float* right, std::size_t 
   RegisterTile<Rows, Vectors> tile;
   tile.for_each([&](std::size_t row, std::size_t v, Vector& sum) COPSE_LAMBDA {
     sum = load_part<Vectors>(gradient + row * stride, v, width);
-    hwy::Prefetch(gradient + row * stride + kPanelWidth + v * kLanes);  // For the next tile.
+    prefetch(address_of(gradient + row * stride + v * kLanes) + kPanelRowBytes);  // The next tile.
   });
   tile.accumulate(
       depth,

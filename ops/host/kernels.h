@@ -34,6 +34,7 @@ struct InputPart {
 /// Columns `first_column` up to `last_column` of `inputs` times a weight, plus `bias`.
 struct ProductTask {
   std::size_t rows;
+  std::size_t next_rows;  ///< That `inputs` has beyond those, for the next task.
   std::span<const InputPart> inputs;
   std::size_t depth;    ///< The width of all the inputs.
   std::size_t columns;  ///< The width of `out`.

@@ -75,8 +75,10 @@ void StepRunner::run_product(ValueId id, Tile tile, ThreadScratch& scratch) cons
   for (std::size_t i = 0; i < blocks; ++i) {
     const Range part = share(rows.size(), kRowUnit, {i, blocks});
     const Range block{rows.first + part.first, rows.first + part.last};
+    const Range with_next{block.first, std::min(block.last + kProductRows, rows.last)};
     kernels_.product({.rows = block.size(),
-                      .inputs = resolve_parts(inputs, block, scratch),
+                      .next_rows = with_next.size() - block.size(),
+                      .inputs = resolve_parts(inputs, with_next, scratch),
                       .depth = instruction.dims.k,
                       .columns = instruction.width,
                       .weight = binding.parameter->values.data(),

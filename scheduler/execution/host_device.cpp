@@ -10,6 +10,7 @@
 #include "ops/host/packing.h"
 #include "runtime/fail.h"
 #include "scheduler/execution/host_context.h"
+#include "scheduler/execution/visible_order.h"
 
 namespace copse::detail {
 namespace {
@@ -135,7 +136,9 @@ class HostDevice final : public Device {
     if (options_.threads == 1 || blocks < kLeastSharedBlocks) {
       for (std::size_t i = 0; i < blocks; ++i) run(i);
     } else {
-      arena_.execute([&] { tbb::parallel_for(std::size_t{0}, blocks, run); });
+      const TaskOrder order;
+      arena_.execute(order.task(
+          &run, [&] { tbb::parallel_for(std::size_t{0}, blocks, order.task(&run, run)); }));
     }
   }
 

@@ -3,6 +3,7 @@
 #include <tbb/task_group.h>
 
 #include "ops/host/float_mode.h"
+#include "scheduler/execution/visible_order.h"
 
 namespace copse::detail {
 
@@ -24,7 +25,7 @@ class StepLoop::Run {
   void in_parallel() {
     loop_.countdowns_.clear();
     for (const Step& step : plan_.steps) loop_.countdowns_.push_back({step.predecessor_count});
-    loop_.arena_.execute([&] {
+    loop_.arena_.execute(order_.task(this, [&] {
       tbb::task_group tasks;
       tasks_ = &tasks;
       tasks.run_and_wait([&] {
@@ -33,12 +34,12 @@ class StepLoop::Run {
         }
         work(0, start(0));
       });
-    });
+    }));
   }
 
  private:
   void spawn(StepId id) {
-    tasks_->run([this, id] { work(id, start(id)); });
+    tasks_->run(order_.task(&loop_.countdowns_[id], [this, id] { work(id, start(id)); }));
   }
 
   /// Spawns all tiles of a ready step but the first, which it returns.
@@ -47,7 +48,8 @@ class StepLoop::Run {
     const std::size_t count = runner_.tile_count(plan_.steps[id], loop_.scratch_.size());
     countdown(id).store(narrow(count), std::memory_order_release);
     for (std::size_t index = 1; index < count; ++index) {
-      tasks_->run([this, id, tile = Tile{index, count}] { work(id, tile); });
+      const Tile tile{index, count};
+      tasks_->run(order_.task(&loop_.countdowns_[id], [this, id, tile] { work(id, tile); }));
     }
     return {0, count};
   }
@@ -56,6 +58,7 @@ class StepLoop::Run {
   void work(StepId id, Tile tile) {
     const KernelFloatMode mode;
     ThreadScratch& scratch = loop_.scratch_[tbb::this_task_arena::current_thread_index()];
+    const TokenScope one_thread_per_slot(&scratch, &scratch);
     while (true) {
       runner_.run(plan_.steps[id], tile, scratch);
       if (!count_down(id)) return;
@@ -93,6 +96,7 @@ class StepLoop::Run {
   const Plan& plan_;
   const StepRunner& runner_;
   tbb::task_group* tasks_ = nullptr;
+  TaskOrder order_;
 };
 
 void StepLoop::run(const Code& code, const Plan& plan, const StepRunner& runner) {
