@@ -5,6 +5,10 @@ target_sources(copse PRIVATE
   batching/inspect_plan.cpp batching/merge.cpp batching/plan_memory.cpp batching/product_keys.cpp
   batching/ready_sets.cpp
   execution/host_context.cpp execution/host_device.cpp execution/step_loop.cpp
+  execution/threads.cpp
   profile/counters.cpp profile/report.cpp
   serving/batch.cpp serving/prometheus.cpp serving/queue_counters.cpp serving/request_queue.cpp
   serving/waiting_line.cpp)
+
+set_source_files_properties(execution/threads.cpp TARGET_DIRECTORY copse
+  PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)

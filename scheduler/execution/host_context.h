@@ -11,8 +11,8 @@ namespace copse::detail {
 /// One graph's values in host memory.
 class HostContext final : public DeviceContext {
  public:
-  HostContext(const Kernels& kernels, tbb::task_arena& arena, const ExecutorOptions& options)
-      : kernels_(kernels), loop_(arena, options) {}
+  HostContext(const Kernels& kernels, Threads& threads, const ExecutorOptions& options)
+      : kernels_(kernels), loop_(threads, options) {}
 
   void run(const Tape& tape, const Code& code, const Plan& plan) override;
   void read(const Tape& tape, const Code& code, Ref from, std::span<float> values) override;

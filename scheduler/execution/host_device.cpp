@@ -2,26 +2,13 @@
 
 #include <algorithm>
 
-#include <tbb/global_control.h>
-#include <tbb/info.h>
-#include <tbb/parallel_for.h>
-
 #include "ops/host/float_mode.h"
 #include "ops/host/packing.h"
 #include "runtime/fail.h"
 #include "scheduler/execution/host_context.h"
-#include "scheduler/execution/visible_order.h"
 
 namespace copse::detail {
 namespace {
-
-/// Asking oneTBB for more threads than the process allows would make it print a warning.
-int usable_threads(int requested) {
-  using Control = tbb::global_control;
-  const std::size_t allowed = Control::active_value(Control::max_allowed_parallelism);
-  const std::size_t wanted = requested > 0 ? requested : tbb::info::default_concurrency();
-  return static_cast<int>(std::min(wanted, allowed));
-}
 
 KernelSet best_kernel_set() {
   if (avx512_kernels() != nullptr) return KernelSet::avx512;
@@ -72,10 +59,10 @@ std::vector<Block> cut_into_blocks(std::span<const ParameterUpdate> updates) {
 class HostDevice final : public Device {
  public:
   explicit HostDevice(const ExecutorOptions& options)
-      : options_(options), kernels_(kernels_for(options.kernels)), arena_(options.threads) {}
+      : options_(options), kernels_(kernels_for(options.kernels)), threads_(options.threads) {}
 
   std::unique_ptr<DeviceContext> make_context() override {
-    return std::make_unique<HostContext>(kernels_, arena_, options_);
+    return std::make_unique<HostContext>(kernels_, threads_, options_);
   }
 
   void squared_norms(std::span<const ParameterUpdate> updates, std::span<double> norms) override {
@@ -136,21 +123,19 @@ class HostDevice final : public Device {
     if (options_.threads == 1 || blocks < kLeastSharedBlocks) {
       for (std::size_t i = 0; i < blocks; ++i) run(i);
     } else {
-      const TaskOrder order;
-      arena_.execute(order.task(
-          &run, [&] { tbb::parallel_for(std::size_t{0}, blocks, order.task(&run, run)); }));
+      threads_.for_each(blocks, run);
     }
   }
 
   const ExecutorOptions& options_;
   const Kernels& kernels_;
-  tbb::task_arena arena_;
+  Threads threads_;
 };
 
 }  // namespace
 
 std::unique_ptr<Device> make_host_device(ExecutorOptions& options) {
-  options.threads = usable_threads(options.threads);
+  options.threads = Threads::usable(options.threads);
   if (options.kernels == KernelSet::best) options.kernels = best_kernel_set();
   return std::make_unique<HostDevice>(options);
 }

@@ -1,9 +1,6 @@
 #include "scheduler/execution/step_loop.h"
 
-#include <tbb/task_group.h>
-
 #include "ops/host/float_mode.h"
-#include "scheduler/execution/visible_order.h"
 
 namespace copse::detail {
 
@@ -25,40 +22,33 @@ class StepLoop::Run {
   void in_parallel() {
     loop_.countdowns_.clear();
     for (const Step& step : plan_.steps) loop_.countdowns_.push_back({step.predecessor_count});
-    loop_.arena_.execute(order_.task(this, [&] {
-      tbb::task_group tasks;
-      tasks_ = &tasks;
-      tasks.run_and_wait([&] {
-        for (StepId id = 1; id < plan_.steps.size(); ++id) {
-          if (plan_.steps[id].predecessor_count == 0) spawn(id);
-        }
-        work(0, start(0));
-      });
-    }));
+    loop_.threads_.run({0}, [this](Job job, Crew& crew, std::size_t slot) {
+      if (job.step == 0 && job.tile_count == 0) spawn_other_sources(crew);
+      work(job, crew, loop_.scratch_[slot]);
+    });
   }
 
  private:
-  void spawn(StepId id) {
-    tasks_->run(order_.task(&loop_.countdowns_[id], [this, id] { work(id, start(id)); }));
+  void spawn_other_sources(Crew& crew) const {
+    for (StepId id = 1; id < plan_.steps.size(); ++id) {
+      if (plan_.steps[id].predecessor_count == 0) crew.spawn({id});
+    }
   }
 
   /// Spawns all tiles of a ready step but the first, which it returns.
-  Tile start(StepId id) {
+  Tile start(StepId id, Crew& crew) {
     notify(id, false);
-    const std::size_t count = runner_.tile_count(plan_.steps[id], loop_.scratch_.size());
-    countdown(id).store(narrow(count), std::memory_order_release);
-    for (std::size_t index = 1; index < count; ++index) {
-      const Tile tile{index, count};
-      tasks_->run(order_.task(&loop_.countdowns_[id], [this, id, tile] { work(id, tile); }));
-    }
+    const auto count = narrow(runner_.tile_count(plan_.steps[id], loop_.scratch_.size()));
+    countdown(id).store(count, std::memory_order_release);
+    for (std::uint32_t index = 1; index < count; ++index) crew.spawn({id, index, count});
     return {0, count};
   }
 
   /// Whoever ends a step carries on with one of those it makes ready, so a chain spawns no task.
-  void work(StepId id, Tile tile) {
+  void work(Job job, Crew& crew, ThreadScratch& scratch) {
     const KernelFloatMode mode;
-    ThreadScratch& scratch = loop_.scratch_[tbb::this_task_arena::current_thread_index()];
-    const TokenScope one_thread_per_slot(&scratch, &scratch);
+    StepId id = job.step;
+    Tile tile = job.tile_count == 0 ? start(id, crew) : Tile{job.tile, job.tile_count};
     while (true) {
       runner_.run(plan_.steps[id], tile, scratch);
       if (!count_down(id)) return;
@@ -69,12 +59,12 @@ class StepLoop::Run {
         if (next == kNone) {
           next = successor;
         } else {
-          spawn(successor);
+          crew.spawn({successor});
         }
       }
-      if (next == kNone || tbb::is_current_task_group_canceling()) return;
+      if (next == kNone || crew.cancelled()) return;
       id = next;
-      tile = start(id);
+      tile = start(id, crew);
     }
   }
 
@@ -95,8 +85,6 @@ class StepLoop::Run {
   const Code& code_;
   const Plan& plan_;
   const StepRunner& runner_;
-  tbb::task_group* tasks_ = nullptr;
-  TaskOrder order_;
 };
 
 void StepLoop::run(const Code& code, const Plan& plan, const StepRunner& runner) {

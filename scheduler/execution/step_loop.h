@@ -1,23 +1,20 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
-#include <memory>
 #include <vector>
-
-#include <tbb/task_arena.h>
 
 #include <copse/executor.h>
 
 #include "ops/host/step_runner.h"
+#include "scheduler/execution/threads.h"
 
 namespace copse::detail {
 
 /// Runs a plan's steps, each as soon as its predecessors have finished.
 class StepLoop {
  public:
-  StepLoop(tbb::task_arena& arena, const ExecutorOptions& options)
-      : arena_(arena), options_(options), scratch_(options.threads) {}
+  StepLoop(Threads& threads, const ExecutorOptions& options)
+      : threads_(threads), options_(options), scratch_(options.threads) {}
 
   /// The first exception cancels the steps that have not started, and is thrown once the others
   /// have ended.
@@ -30,9 +27,9 @@ class StepLoop {
     std::uint32_t left;
   };
 
-  tbb::task_arena& arena_;
+  Threads& threads_;
   const ExecutorOptions& options_;
-  std::vector<ThreadScratch> scratch_;  // Per slot of the arena.
+  std::vector<ThreadScratch> scratch_;  // Per slot.
   std::vector<Countdown> countdowns_;
 };
 
