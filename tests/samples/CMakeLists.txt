@@ -16,5 +16,6 @@ target_compile_definitions(test-samples PRIVATE
   COPSE_DEMO="$<TARGET_FILE:copse-demo>"
   COPSE_FIRST_PROGRAM="$<TARGET_FILE:copse-first-program>"
   COPSE_SERVE_TREES="$<TARGET_FILE:copse-serve-trees>"
+  COPSE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
   COPSE_TREE_LSTM="$<TARGET_FILE:copse-tree-lstm>"
   COPSE_FIXTURES="${PROJECT_SOURCE_DIR}/tests/nn/fixtures")

@@ -20,6 +20,11 @@ TEST_CASE("the first program learns and prints its profile") {
   CHECK(number_after(outcome.out, "kernels") < number_after(outcome.out, "operations"));
 }
 
+TEST_CASE("the README shows the whole first program") {
+  const std::filesystem::path root = COPSE_SOURCE_DIR;
+  CHECK(contains(read_file(root / "README.md"), read_file(root / "samples/first_program.cpp")));
+}
+
 TEST_CASE("a short demo learns, predicts and compares speeds") {
   const Outcome outcome = Process(COPSE_DEMO, "1500", ".").finish();
   REQUIRE(outcome.status == 0);
