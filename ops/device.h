@@ -13,9 +13,11 @@ class DeviceContext {
  public:
   virtual ~DeviceContext() = default;
 
-  /// Runs a plan to its end, or to the first exception. Values that it keeps join those of earlier
-  /// plans, but only on success.
+  /// Runs a plan to its end, or to the first exception.
   virtual void run(const Tape& tape, const Code& code, const Plan& plan) = 0;
+  /// Adds the kept values of the plan just run to those of earlier ones. Without this, the next
+  /// plan takes their memory.
+  virtual void keep(const Plan& plan) = 0;
   /// Copies out elements of a kept value, a parameter or an input.
   virtual void read(const Tape& tape, const Code& code, Ref from, std::span<float> values) = 0;
   /// Drops all values and keeps their memory for the next graph.

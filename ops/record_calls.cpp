@@ -20,12 +20,13 @@ class TraceCache {
     for (const auto& [shapes, known] : traces_) {
       if (shapes == inputs) return known;
     }
-    return traces_.emplace_back(inputs, make_trace(body_, inputs, output_count)).second;
+    return traces_.emplace_back(inputs, make_trace(*tracer_, body_, inputs, output_count)).second;
   }
 
  private:
   CellBody body_;
-  std::mutex mutex_;
+  std::mutex mutex_;  // Guards the rest.
+  std::unique_ptr<Engine> tracer_ = make_tracer();
   std::list<std::pair<std::vector<Shape>, Trace>> traces_;
 };
 
@@ -54,8 +55,9 @@ Interned intern_call(Tape& tape, const std::shared_ptr<TraceCache>& cell,
   const auto shape = [&](std::size_t i) {
     return i < inputs.size() ? tape.nodes()[inputs[i]].shape : kNone;
   };
-  const std::uint64_t address = reinterpret_cast<std::uintptr_t>(cell.get());
-  Interned head = tape.intern({Op::call, kNone, narrow(address), narrow(address >> 32U)}, link);
+  const auto address = reinterpret_cast<std::uintptr_t>(cell.get());
+  Interned head =
+      tape.intern({Op::call, kNone, narrow(address), narrow(std::uint64_t{address} >> 32U)}, link);
   for (std::size_t i = 0; i < inputs.size(); i += 2) {
     head = tape.intern({Op::call, head.signature, shape(i), shape(i + 1)}, link);
   }

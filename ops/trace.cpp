@@ -16,7 +16,9 @@ constexpr const char* kWhere = "traced cell";
 /// An executor that records and refuses all else.
 class Tracer final : public Engine, public Evaluator {
  public:
-  Tape& tape() const { return *tape_; }
+  Tracer() = default;
+  Tracer(const Tracer&) = delete;
+  Tracer& operator=(const Tracer&) = delete;
 
  private:
   [[noreturn]] static void refuse_read() { fail(kWhere, "its function must not read a value"); }
@@ -24,17 +26,20 @@ class Tracer final : public Engine, public Evaluator {
     fail(kWhere, "its function must not draw random numbers; apply dropout outside it");
   }
 
-  std::shared_ptr<Tape> lend_tape() override { return tape_; }
+  std::shared_ptr<Tape> lend_tape() override {
+    tape_.lend();
+    return {&tape_, [](Tape* tape) { tape->clear(); }};
+  }
   void evaluate(std::span<const NodeId> /*outputs*/, Keep /*keep*/) override { refuse_read(); }
   void read(NodeId /*node*/, std::span<float> /*values*/) override { refuse_read(); }
   void backward(NodeId /*loss*/) override { refuse_read(); }
   std::string explain(std::span<const NodeId> /*outputs*/) override { refuse_read(); }
   void begin_recording() override {}
-  void reset() override { fail(kWhere, "its function must not clear the graph"); }
+  void reset() override {}
   std::uint64_t random_seed() override { refuse_draw(); }
   std::uint32_t next_random_step() override { refuse_draw(); }
 
-  std::shared_ptr<Tape> tape_ = std::make_shared<Tape>(*this);
+  Tape tape_{*this};
 };
 
 /// Copies a tape's nodes into a trace, and returns the op that each became.
@@ -64,12 +69,14 @@ std::vector<std::uint32_t> copy_ops(const Tape& tape, std::size_t input_count, T
 
 }  // namespace
 
-Trace make_trace(const CellBody& body, std::span<const Shape> inputs, std::size_t output_count) {
-  Tracer tracer;
+std::unique_ptr<Engine> make_tracer() { return std::make_unique<Tracer>(); }
+
+Trace make_trace(Engine& tracer, const CellBody& body, std::span<const Shape> inputs,
+                 std::size_t output_count) {
   Graph graph(tracer);
-  const Tape& tape = tracer.tape();
   std::vector<Expr> arguments;
   for (const Shape& shape : inputs) arguments.push_back(graph.input(Tensor(shape)));
+  const Tape& tape = Tape::of(arguments.front(), kWhere);
   std::vector<Expr> outputs(output_count);
   body(arguments, outputs);
 
@@ -86,6 +93,9 @@ Trace make_trace(const CellBody& body, std::span<const Shape> inputs, std::size_
   return trace;
 }
 
-bool is_tracing(const Tape& tape) { return typeid(tape.evaluator()) == typeid(Tracer); }
+bool is_tracing(const Tape& tape) {
+  const Evaluator& evaluator = tape.evaluator();
+  return typeid(evaluator) == typeid(Tracer);
+}
 
 }  // namespace copse::detail

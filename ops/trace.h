@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include <copse/graph.h>
 #include <copse/traced.h>
 
 #include "ops/op.h"
@@ -30,8 +31,12 @@ struct Trace {
   std::vector<std::shared_ptr<ParameterState>> parameters;
 };
 
+/// An executor for `make_trace`. While it lives, a handle that escaped from a body is just stale.
+std::unique_ptr<Engine> make_tracer();
+
 /// Runs `body` on stand-ins of the given shapes.
-Trace make_trace(const CellBody& body, std::span<const Shape> inputs, std::size_t output_count);
+Trace make_trace(Engine& tracer, const CellBody& body, std::span<const Shape> inputs,
+                 std::size_t output_count);
 
 /// Whether `tape` is one on which `make_trace` is running a body.
 bool is_tracing(const Tape& tape);

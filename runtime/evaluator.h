@@ -21,8 +21,9 @@ class Evaluator {
   virtual void read(NodeId node, std::span<float> values) = 0;
   virtual void backward(NodeId loss) = 0;
   virtual std::string explain(std::span<const NodeId> outputs) = 0;
-  /// Called when an empty tape gets its first operation, and when the tape is emptied.
+  /// Called when an empty tape gets its first operation.
   virtual void begin_recording() = 0;
+  /// Forgets all evaluations, and frees their values.
   virtual void reset() = 0;
 
   virtual std::uint64_t random_seed() = 0;

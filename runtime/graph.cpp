@@ -54,7 +54,7 @@ std::string Graph::explain(std::span<const Expr> outputs) {
 Index Graph::size() const { return tape_->nodes().size(); }
 
 void Graph::clear() {
-  if (tape_->shared()) detail::fail("clear", "a request shares its graph with others");
+  if (tape_->lent()) detail::fail("clear", "a request or a traced cell does not own its graph");
   tape_->clear();
 }
 

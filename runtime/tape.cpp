@@ -81,7 +81,7 @@ RandomKey Tape::next_random_key() {
 
 void Tape::clear() {
   ++epoch_;
-  shared_ = false;
+  lent_ = false;
   nodes_.clear();
   inputs_.clear();
   signatures_.clear();

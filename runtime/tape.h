@@ -154,9 +154,10 @@ class Tape {
   Evaluator& evaluator() const { return evaluator_; }
   Graph& graph() const { return *graph_; }
   void attach(Graph& graph) { graph_ = &graph; }
-  /// Until it is cleared, it holds the nodes of several owners, so none of them may clear it.
-  void share() { shared_ = true; }
-  bool shared() const { return shared_; }
+  /// Until it is next cleared, the library has lent it to a user's function, which may not clear
+  /// it.
+  void lend() { lent_ = true; }
+  bool lent() const { return lent_; }
 
   /// Empties the tape, keeping its memory, and makes its handles stale.
   void clear();
@@ -196,7 +197,7 @@ class Tape {
   Evaluator& evaluator_;
   Graph* graph_ = nullptr;
   std::uint32_t epoch_ = 0;
-  bool shared_ = false;
+  bool lent_ = false;
 
   NodeList nodes_;
   std::vector<float> inputs_;

@@ -40,6 +40,10 @@ class Workspace::Evaluation {
   void plan(Keep keep) {
     w_.progress_.resize(w_.code_.size(), Progress::merged);
     w_.selection_.select(w_.code_, w_.roots_, [&](ValueId id) { return w_.available(id); });
+    // What is needed a second time is kept, or a loop that reads as it goes would be quadratic.
+    for (const ValueId id : w_.selection_.values()) {
+      if (w_.progress_[id] == Progress::computed) w_.roots_.push_back(id);
+    }
     w_.fuser_.run(w_.options_.fusion, w_.plan_);
     ValueId keep_below = keep == Keep::everything ? first_gradient() : 0;
     if (w_.options_.check_finite) keep_below = w_.code_.size();
@@ -58,7 +62,6 @@ class Workspace::Evaluation {
     counters_.totals.seconds.plan = w_.stopwatch_.lap();
 
     w_.context_->run(w_.tape_, w_.code_, plan);
-    w_.kept_floats_ += plan.kept_floats;
     if (w_.options_.check_finite) {
       check_finite(w_.tape_, w_.code_, plan, first_gradient(), *w_.context_);
     }
@@ -79,6 +82,8 @@ class Workspace::Evaluation {
   }
 
   void commit() {
+    w_.context_->keep(w_.plan_);
+    w_.kept_floats_ += w_.plan_.kept_floats;
     for (const auto& [value, storage, offset] : w_.plan_.placements) {
       Progress& progress = w_.progress_[value];
       if (progress == Progress::computed) counters_.totals.recomputed_ops += w_.code_[value].rows;
@@ -140,12 +145,16 @@ void Workspace::read(NodeId node, std::span<float> values) {
   context_->read(tape_, code_, from, values);
 }
 
+void Workspace::begin_recording() {
+  counted_nodes_ = 0;
+  stopwatch_.lap();
+}
+
 void Workspace::reset() {
   bucketer_.clear();
   truncate_code({});
   context_->reset();
   kept_floats_ = 0;
-  counted_nodes_ = 0;
 }
 
 bool Workspace::available(ValueId id) const {

@@ -28,7 +28,7 @@ class Workspace final : public Evaluator {
   void read(NodeId node, std::span<float> values) override;
   void backward(NodeId loss) override;
   std::string explain(std::span<const NodeId> outputs) override;
-  void begin_recording() override { stopwatch_.lap(); }
+  void begin_recording() override;
   void reset() override;
 
   std::uint64_t random_seed() override { return options_.seed; }

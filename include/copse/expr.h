@@ -31,6 +31,7 @@ class Expr {
   float item() const { return value().item(); }
 
   /// Adds the gradient of this one-element expression to every parameter that it depends on.
+  /// If `on_step` or `check_finite` makes it throw, some of that may have been added.
   void backward() const;
 
  private:

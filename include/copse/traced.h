@@ -35,7 +35,8 @@ void record_call(const std::shared_ptr<TraceCache>& cell, std::span<const Expr> 
 /// The function returns an `Expr`, or a `std::array` of `Outputs` of them. It may use parameters,
 /// whose changes are seen. Any other choice that it makes is fixed by the first call. It must not
 /// read a value, draw random numbers, call `Graph::input` or use an `Expr` from outside; each of
-/// these throws. Threads may share a cell.
+/// these throws. The handles that it sees go stale when it returns, and must not outlive the cell.
+/// Threads may share a cell.
 template <std::size_t Inputs, std::size_t Outputs = 1>
 class Traced {
   static_assert(Inputs > 0 && Outputs > 0);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <utility>
 #include <vector>
 
 #include <copse/executor.h>
@@ -13,8 +14,8 @@ namespace serve_trees {
 /// trees, and may record on another thread.
 class Service {
  public:
-  Service(const tree_lstm::Model& model, std::span<const tree_lstm::Example> trees)
-      : model_(model), trees_(trees) {}
+  Service(tree_lstm::Model model, std::span<const tree_lstm::Example> trees)
+      : model_(std::move(model)), trees_(trees) {}
 
   /// Requests go round the list.
   copse::Expr record(copse::Graph& graph, std::size_t request) {

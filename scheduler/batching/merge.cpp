@@ -5,6 +5,7 @@
 namespace copse::detail {
 
 void Merger::merge(std::span<const BucketId> order) {
+  first_of_round_ = code_.size();
   results_.resize(buckets_.size());
   parameter_views_.resize(tape_.parameter_count());
   for (const BucketId id : order) {
@@ -124,10 +125,14 @@ Operand Merger::emit_linear(Instruction instruction, Operand input, ParameterId 
 }
 
 // A product reads its input in parts, so if every row is a concatenation with the same cuts, it
-// takes their parts as its operands. The concatenations then run only if others read them.
+// takes their parts as its operands. The concatenations then run only if others read them. Those of
+// earlier rounds stay whole, since their parts may be gone or outdated.
 bool Merger::take_cat_parts(const Operand& input, std::uint32_t rows) {
+  const auto is_new_cat = [&](ValueId id) {
+    return id >= first_of_round_ && code_[id].op == Op::cat;
+  };
   const ValueId model = code_.ref(input, 0).value;
-  if (code_[model].op != Op::cat || code_[model].width != input.width) return false;
+  if (!is_new_cat(model) || code_[model].width != input.width) return false;
   const auto parts = code_.operands(model);
   if (code_.aligned(input, rows)) {
     operands_.assign(parts.begin(), parts.end());
@@ -135,7 +140,7 @@ bool Merger::take_cat_parts(const Operand& input, std::uint32_t rows) {
   }
   for (std::uint32_t row = 1; row < rows; ++row) {
     const ValueId value = code_.ref(input, row).value;
-    if (code_[value].op != Op::cat ||
+    if (!is_new_cat(value) ||
         !std::ranges::equal(code_.operands(value), parts, {}, &Operand::width, &Operand::width)) {
       return false;
     }

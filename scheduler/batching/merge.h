@@ -45,6 +45,7 @@ class Merger {
   Code& code_;
 
   std::vector<Operand> results_;  // Per bucket.
+  ValueId first_of_round_ = 0;
   ValueId inputs_ = kNone;
   std::vector<ParameterViews> parameter_views_;
   std::vector<Operand> operands_, traced_values_;

@@ -41,10 +41,10 @@ void ProductKeys::rank_keys() {
 }
 
 std::size_t ProductKeys::find_bounds(const Round& round) {
-  const auto others = std::ranges::partition(present_, [&](SignatureId id) {
+  const auto others = std::partition(present_.begin(), present_.end(), [&](SignatureId id) {
     return keys_[id].nodes > 1 && (users_[keys_[id].bit] & only(keys_[id].bit)) != 0;
   });
-  std::span recurrent(present_.begin(), others.begin());
+  std::span recurrent(present_.begin(), others);
   std::ranges::sort(recurrent, std::greater(), [&](SignatureId id) { return keys_[id].nodes; });
   recurrent = recurrent.first(std::min(recurrent.size(), kMostBoundedKeys));
   for (std::size_t i = 0; i < recurrent.size(); i += kKeysPerSweep) {

@@ -25,7 +25,7 @@ class Selection {
       position_[id] = 0;
     };
     for (const ValueId root : roots) want(root);
-    for (std::size_t i = 0; i < values_.size(); ++i) {
+    for (std::uint32_t i = 0; i < size(); ++i) {  // The list grows meanwhile.
       for (const Read& read : code.reads(values_[i])) want(read.value);
     }
     std::ranges::sort(values_);

@@ -20,7 +20,6 @@ void HostContext::run(const Tape& tape, const Code& code, const Plan& plan) {
   bindings_.resize(code.size());
   for (const Placement& placement : plan.placements) bind(tape, code, placement, kept);
   loop_.run(code, plan, StepRunner(kernels_, code, plan, bindings_));
-  used_of_last_chunk_ += plan.kept_floats;
 }
 
 void HostContext::read(const Tape& tape, const Code& code, Ref from, std::span<float> values) {
@@ -38,9 +37,9 @@ void HostContext::reset() {
 
 float* HostContext::room_to_keep(std::size_t floats) {
   if (chunks_.empty() || used_of_last_chunk_ + floats > chunks_.back().size()) {
-    const std::size_t size = std::max(with_slack(floats), next_chunk_floats_);
+    Buffer larger(std::max(with_slack(floats), next_chunk_floats_));
     if (!chunks_.empty() && used_of_last_chunk_ == 0) chunks_.pop_back();
-    chunks_.emplace_back(size);
+    chunks_.push_back(std::move(larger));
     used_of_last_chunk_ = 0;
     next_chunk_floats_ = 0;
     for (const Buffer& chunk : chunks_) next_chunk_floats_ += chunk.size();

@@ -11,8 +11,9 @@ void Batch::record_last() {
   try {
     if (!graph_) graph_.emplace(static_cast<Engine&>(*this));
     // Random numbers depend on the request's number, and not on the batch that it falls into.
-    graph_->set_random_step(narrow(request.ticket.number >> 32U));
-    graph_->begin_sample(narrow(request.ticket.number));
+    const std::uint64_t number = request.ticket.second;
+    graph_->set_random_step(narrow(number >> 32U));
+    graph_->begin_sample(narrow(number));
     request.outputs = request.sample(*graph_);
     for (const Expr output : request.outputs) {
       if (&Tape::of(output, "request").graph() != &*graph_) {
@@ -50,6 +51,7 @@ void Batch::run_together() {
 void Batch::run_apart() {
   for (Request& request : requests) {
     try {
+      tape_->evaluator().reset();  // Others' values would count against the memory limit.
       request.values = graph_->infer(request.outputs);
     } catch (...) {
       request.fail(&QueueStats::Failures::running, std::current_exception());
@@ -59,7 +61,8 @@ void Batch::run_apart() {
 
 std::shared_ptr<Tape> Batch::lend_tape() {
   std::shared_ptr<Tape> tape = executor_.lend_tape();
-  tape->share();
+  tape->lend();
+  tape_ = tape.get();
   return tape;
 }
 

@@ -27,6 +27,7 @@ class Batch final : private Engine {
 
   ExecutorState& executor_;
   std::optional<Graph> graph_;
+  Tape* tape_ = nullptr;  // The graph's.
   std::vector<Expr> outputs_;
 };
 

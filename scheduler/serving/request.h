@@ -1,10 +1,10 @@
 #pragma once
 
-#include <compare>
 #include <cstdint>
 #include <exception>
 #include <list>
 #include <optional>
+#include <utility>
 
 #include <copse/request_queue.h>
 
@@ -12,14 +12,8 @@ namespace copse::detail {
 
 using Clock = RequestOptions::Clock;
 
-/// A request's place in the order of service.
-struct Ticket {
-  std::int64_t urgency;  ///< The priority, negated.
-  std::uint64_t number;
-
-  bool operator==(const Ticket&) const = default;
-  std::strong_ordering operator<=>(const Ticket&) const = default;
-};
+/// A request's place in the order of service: its priority, negated, and its number.
+using Ticket = std::pair<std::int64_t, std::uint64_t>;
 
 struct Request {
   /// The counter of one way to fail.

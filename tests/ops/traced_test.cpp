@@ -90,7 +90,11 @@ TEST_CASE("what a trace cannot hold throws") {
   CHECK_FAILS(trace([](Expr y) { return y.graph().input({2}); }), "must not call Graph::input");
   CHECK_FAILS(trace([&](Expr y) { return y + x; }), "another graph");
   CHECK_FAILS(trace([&](Expr /*y*/) { return x; }), "another graph");
-  CHECK(trace([](Expr y) { return -y; }).item() == -1);
+
+  Expr escaped;
+  const Traced<1> leaky([&](Expr y) { return escaped = -y; });
+  CHECK(leaky(x).item() == -1);
+  CHECK_FAILS(escaped.value(), "stale Expr");
 }
 
 }  // namespace copse

@@ -40,6 +40,32 @@ TEST_CASE("a value that was never stored is recomputed to the same bits, and cou
   CHECK(fused.profile().recomputed_ops == 2);
 }
 
+TEST_CASE("a loop that reads as it goes recomputes each step at most once") {
+  const auto recomputed = [](Index steps, bool infer) {
+    Executor executor;
+    Graph graph(executor);
+    Expr state = graph.input({1, 2});
+    for (Index t = 0; t < steps; ++t) {
+      state = sigmoid(state);
+      const Expr output = tanh(state);
+      infer ? static_cast<void>(graph.infer({&output, 1})) : graph.evaluate({&output, 1});
+    }
+    return executor.profile().recomputed_ops;
+  };
+  CHECK(recomputed(100, false) == 99);
+  CHECK(recomputed(100, true) == 99);
+}
+
+TEST_CASE("a stored concatenation outlasts a change of what it was made from") {
+  Executor executor;
+  Graph graph(executor);
+  Parameter table("table", {{1, 1}, {2}});
+  const Expr joined = cat({graph.lookup(table, 0), graph.input({3})});
+  joined.value();
+  table.assign({{1, 1}, {0}});
+  CHECK(linear(joined, Parameter("weight", {{1, 2}, {10, 1}})).item() == 23);
+}
+
 TEST_CASE("any node's state can be read, attended over and differentiated afterwards") {
   const TestModel model(8);
   const auto forest = random_forest(6, 50);

@@ -27,6 +27,13 @@ TEST_CASE("passing the memory limit throws with the sizes, and the graph carries
   CHECK(sum(small).item() == 1600);
 }
 
+TEST_CASE("an evaluation that fails its check gives its memory back") {
+  Executor executor({.memory_limit = 10'000, .check_finite = true});
+  Graph graph(executor);
+  CHECK_FAILS(graph.full({2000}, kNaN).value(), "holds NaN");
+  CHECK(graph.full({2000}, 1).value()[0] == 1);
+}
+
 TEST_CASE("inference needs far less memory than training") {
   const TestModel model(64);
   const auto forest = random_forest(64, TestModel::kWords);

@@ -130,7 +130,7 @@ TEST_CASE("a request that throws, while recording or running, fails alone") {
   CHECK_THROWS_AS(own.get(), std::range_error);
   CHECK_FAILS(shapes.get(), "add: shapes [2] and [3]");
   CHECK_FAILS(wrong.get(), "from another graph");
-  CHECK_FAILS(clears.get(), "shares its graph");
+  CHECK_FAILS(clears.get(), "does not own its graph");
   CHECK_FAILS(nan.get(), "log: its result holds NaN in sample 5");
   CHECK(nothing.get().empty());
   CHECK(after.get()[0].item() == doctest::Approx(std::log(2)));
@@ -142,18 +142,15 @@ TEST_CASE("a request that throws, while recording or running, fails alone") {
 TEST_CASE("a batch beyond the memory limit runs its requests apart") {
   Executor executor({.memory_limit = 100'000});
   RequestQueue queue(executor, {.max_batch = 3, .max_wait = kForever});
-  const auto square = [](Index size, float value) {
-    return [=](Graph& graph) {
-      const Expr x = graph.full({size}, value);
-      return std::vector{matmul(x, x)};
-    };
+  const auto full = [](Index size, float value) {
+    return [=](Graph& graph) { return std::vector{graph.full({size}, value)}; };
   };
-  Answer first = queue.submit(square(20'000, 1));
-  Answer huge = queue.submit(square(30'000, 1));
-  Answer second = queue.submit(square(20'000, 2));
-  CHECK(first.get()[0].item() == 20'000);
+  Answer first = queue.submit(full(20'000, 1));
+  Answer huge = queue.submit(full(30'000, 1));
+  Answer second = queue.submit(full(20'000, 2));
+  CHECK(first.get()[0][0] == 1);
   CHECK_FAILS(huge.get(), "the limit is 100000");
-  CHECK(second.get()[0].item() == 80'000);
+  CHECK(second.get()[0][0] == 2);
 }
 
 TEST_CASE("waiting requests go by priority, and are rejected, expired or cancelled at once") {
