@@ -200,7 +200,8 @@ void StepRunner::run_arithmetic(ValueId id, const Block& block) const {
   if (operands.size() > 1) resolve(operands[1], resolved, b.data());
   if (task.op == Op::accumulate) {
     const Gradient& gradient = bindings_[id].parameter->gradient;
-    for (std::size_t row = 0; row < task.rows; ++row) out[row] = gradient.row(task.data[row]);
+    const std::uint32_t* targets = &code_.words[instruction.first_word + block.rows.first];
+    for (std::size_t row = 0; row < task.rows; ++row) out[row] = gradient.row(targets[row]);
   } else {
     resolve(code_.whole(id), resolved, out.data());
   }
