@@ -17,6 +17,8 @@ endif()
 
 include(cmake/CompileOptions.cmake)
 
+find_package(Boost CONFIG REQUIRED)
+find_package(Eigen3 CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
@@ -38,6 +40,7 @@ target_include_directories(copse
 target_include_directories(copse SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(copse PRIVATE
   fmt::fmt hwy::hwy spdlog::spdlog TBB::tbb
+  $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:Eigen3::Eigen>
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<BUILD_INTERFACE:tsl::robin_map>)
 
 add_subdirectory(runtime)

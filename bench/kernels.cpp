@@ -94,8 +94,12 @@ void activation(benchmark::State& state, const Kernels* kernels, Op op) {
   const std::size_t width = state.range();
   const Rows x(kRows, width);
   const Rows out(kRows, width);
-  const RowTask task{
-      .op = op, .rows = kRows, .width = width, .out = out.pointers.data(), .a = x.pointers.data()};
+  const RowTask task{.op = op,
+                     .rows = kRows,
+                     .width = width,
+                     .out = out.pointers.data(),
+                     .a = x.pointers.data(),
+                     .attributes = {.dims = {.m = 1, .k = narrow(width)}}};
   while (state.KeepRunning()) kernels->rows(task);
   report_rate(state, "elements", kRows * width);
 }

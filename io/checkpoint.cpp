@@ -43,6 +43,9 @@ std::string encode_header(const Checkpoint& checkpoint, std::string_view file) {
   for (const auto& [name, tensor] : checkpoint.tensors) {
     detail::check_utf8(name, file, "the tensor name");
     if (name == kMetadataKey) fail(file, "found a tensor named '{}', which is reserved", name);
+    if (tensor.dtype() != DType::float32) {
+      fail(file, "found the tensor '{}' in {}, expected float32", name, tensor.dtype());
+    }
     const auto extents = tensor.shape().extents();
     const std::size_t begin = std::exchange(offset, offset + tensor.values().size_bytes());
     header[name] = {{"dtype", "F32"},

@@ -1,2 +1,2 @@
 target_sources(copse PRIVATE
-  initializers.cpp layers.cpp named_tensors.cpp optimizer.cpp parameter_set.cpp)
+  gradcheck.cpp initializers.cpp layers.cpp named_tensors.cpp optimizer.cpp parameter_set.cpp)

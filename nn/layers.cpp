@@ -22,6 +22,30 @@ Linear::Linear(ParameterSet& parameters, const std::string& name, Index inputs, 
     : weight(parameters.add(name + ".weight", {outputs, inputs}, scaled_for(inputs))),
       bias(parameters.add(name + ".bias", {outputs}, scaled_for(inputs))) {}
 
+detail::CellWeights::CellWeights(ParameterSet& parameters, const std::string& name, Index inputs,
+                                 Index hidden, Index gates)
+    : weight_ih(parameters.add(name + ".weight_ih", {gates * hidden, inputs}, scaled_for(hidden))),
+      weight_hh(parameters.add(name + ".weight_hh", {gates * hidden, hidden}, scaled_for(hidden))),
+      bias_ih(parameters.add(name + ".bias_ih", {gates * hidden}, scaled_for(hidden))),
+      bias_hh(parameters.add(name + ".bias_hh", {gates * hidden}, scaled_for(hidden))) {}
+
+LstmState LstmCell::initial(Graph& graph) const {
+  const Expr zeros = weights_.zeros(graph);
+  return {zeros, zeros};
+}
+
+LstmState LstmCell::operator()(Expr x, const LstmState& state) const {
+  const auto [i, f, g, o] = split<4>(weights_.of_input(x) + weights_.of_state(state.h));
+  return output(o, sigmoid(f) * state.c + sigmoid(i) * tanh(g));
+}
+
+Expr GruCell::operator()(Expr x, Expr h) const {
+  const auto [x_r, x_z, x_n] = split<3>(weights_.of_input(x));
+  const auto [h_r, h_z, h_n] = split<3>(weights_.of_state(h));
+  const Expr candidate = tanh(x_n + sigmoid(x_r + h_r) * h_n);
+  return candidate + sigmoid(x_z + h_z) * (h - candidate);
+}
+
 BinaryTreeLstm::BinaryTreeLstm(ParameterSet& parameters, Index inputs, Index hidden,
                                const std::string& prefix)
     : leaf_(parameters, prefix + "leaf", inputs, 3 * hidden),

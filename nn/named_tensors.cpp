@@ -18,6 +18,8 @@ void check_names_and_shapes(const TensorMap& tensors, const std::map<std::string
     } else if (found->second.shape() != shape) {
       faults.push_back(
           fmt::format("'{}' has shape {}, expected {}", name, found->second.shape(), shape));
+    } else if (found->second.dtype() != DType::float32) {
+      faults.push_back(fmt::format("'{}' is {}, expected float32", name, found->second.dtype()));
     }
   }
   for (const auto& [name, tensor] : tensors) {

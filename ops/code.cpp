@@ -18,9 +18,12 @@ ValueId Code::append(Instruction instruction, std::span<const Operand> operands)
   if (instruction.after != kNone) note_read(instruction.after, false, instruction.first_read);
   instruction.read_count = narrow(reads_.size()) - instruction.first_read;
 
-  instruction.needs_gradient = instruction.parameter != kNone;
-  for (const Read& read : std::span(reads_).subspan(instruction.first_read)) {
-    instruction.needs_gradient |= instructions_[read.value].needs_gradient;
+  const Attributes& attributes = instruction.attributes;
+  instruction.needs_gradient = attributes.flow == Flow::always;
+  if (attributes.flow == Flow::if_operands_do && is_floating(attributes.dtype)) {
+    for (const Read& read : std::span(reads_).subspan(instruction.first_read)) {
+      instruction.needs_gradient |= instructions_[read.value].needs_gradient;
+    }
   }
   last_read_.push_back(0);
   instructions_.push_back(instruction);
@@ -35,6 +38,15 @@ void Code::note_read(ValueId value, bool is_aligned, std::uint32_t first_read) {
     last = narrow(reads_.size());
     reads_.push_back({value, is_aligned});
   }
+}
+
+std::uint32_t Code::repeat_words(std::span<const std::uint32_t> data, std::uint32_t rows) {
+  const std::uint32_t first = narrow(words.size());
+  words.resize(first + data.size() * rows);
+  for (auto next = words.begin() + first; next != words.end();) {
+    next = std::ranges::copy(data, next).out;
+  }
+  return first;
 }
 
 Operand Code::close_operand(std::uint32_t first, std::uint32_t width) {

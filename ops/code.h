@@ -23,7 +23,7 @@ struct Ref {
   bool operator==(const Ref&) const = default;
 };
 
-/// Where each row of an instruction finds one of its operands: `width` elements from a `Ref` on.
+/// Where each row of an instruction finds one of its operands: `width` floats from a `Ref` on.
 struct Operand {
   enum class Kind : std::uint8_t {
     view,    ///< Row r reads r rows below `first`.
@@ -45,11 +45,13 @@ struct Operand {
 
 /// The bucket that an instruction, or the one that it differentiates, came from.
 struct Origin {
+  std::uint32_t bucket = kNone;
   std::uint32_t first_node = kNone;  ///< Of one per row, in `Code::nodes`, if they are kept.
   bool beyond_bound = false;         ///< Whether its key had used up its lower bound on buckets.
 };
 
-/// One op over `rows` rows. Those of `Form::view` stand for memory outside the executor.
+/// One op over `rows` rows of `width` floats. Those of `Form::view` stand for memory outside the
+/// executor.
 struct Instruction {
   Op op;
   std::uint32_t rows;
@@ -57,7 +59,7 @@ struct Instruction {
   std::uint32_t first_word = 0;   ///< The rows' data, in `Code::words`.
   ParameterId parameter = kNone;  ///< The one that it multiplies by, stands for or adds to.
   bool has_bias = false;          ///< Whether the last operand of a `linear` is its bias.
-  MatrixDims dims;
+  Attributes attributes;
   ValueId after = kNone;  ///< An instruction that must finish first, though it is not read.
   Origin origin;
 
@@ -91,6 +93,9 @@ class Code {
   Operand emit(const Instruction& instruction, std::initializer_list<Operand> operands) {
     return whole(append(instruction, {operands.begin(), operands.size()}));
   }
+
+  /// Appends the same data for each of `rows` rows, and returns where it starts.
+  std::uint32_t repeat_words(std::span<const std::uint32_t> data, std::uint32_t rows);
 
   /// The operand whose rows read `refs` from `first` to the end. If they need no index list, they
   /// are removed again.

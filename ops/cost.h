@@ -10,8 +10,8 @@ namespace copse::detail {
 /// The arithmetic of a product; 0 for any other instruction.
 inline std::uint64_t flops(const Instruction& instruction) {
   if (!is_product(instruction.op)) return 0;
-  const auto [m, k, n] = instruction.dims;
-  return std::uint64_t{2} * instruction.rows * m * k * n;
+  const auto [m, k, n, count] = instruction.attributes.dims;
+  return std::uint64_t{2} * instruction.rows * count * m * k * n;
 }
 
 /// A rough time for an instruction, in that of one flop of a large product. It decides only how

@@ -2,11 +2,22 @@
 
 #include <memory>
 #include <span>
+#include <stdexcept>
+#include <string>
 
 #include "ops/plan.h"
 #include "ops/update.h"
 
 namespace copse::detail {
+
+/// What a plan throws when an op cannot take the values in one of its rows.
+struct RowRefused : std::runtime_error {
+  RowRefused(ValueId refusing, std::size_t refused, const std::string& reason)
+      : std::runtime_error(reason), value(refusing), row(narrow(refused)) {}
+
+  ValueId value;
+  std::uint32_t row;
+};
 
 /// One graph's memory on a device, and the running of its plans. Used by one thread at a time.
 class DeviceContext {
@@ -19,7 +30,7 @@ class DeviceContext {
   /// plan takes their memory.
   virtual void keep(const Plan& plan) = 0;
   /// Copies out elements of a kept value, a parameter or an input.
-  virtual void read(const Tape& tape, const Code& code, Ref from, std::span<float> values) = 0;
+  virtual void read(const Tape& tape, const Code& code, Ref from, std::span<std::byte> bytes) = 0;
   /// Drops all values and keeps their memory for the next graph.
   virtual void reset() = 0;
 };

@@ -26,15 +26,31 @@ class GradientRules {
   Operand gradient_of(std::size_t operand);
 
  private:
+  /// With the primal's rows, data and dims, in its dtype.
+  Instruction like_primal(Op op, std::uint32_t width) const;
   Operand emit(Op op, std::uint32_t width, std::initializer_list<Operand> operands);
+  Operand emit_uniform(Instruction instruction, std::span<const std::uint32_t> data,
+                       std::initializer_list<Operand> operands);
+
+  // Elementwise, in the width of the first operand.
+  Operand map(Op op, std::initializer_list<Operand> operands);
+  Operand constant(double value);
+  Operand compare(Op op, const Operand& a, const Operand& b);
+  Operand cast(const Operand& x, DType from, DType to);
+
+  Operand pow_gradient(std::size_t operand);
+  Operand extremum_gradient(std::size_t operand);
+  Operand reduce_max_gradient();
+  Operand run_totals(const Operand& x);
   Operand part_of(const Operand& joined, std::size_t operand) const;
   Operand linear_gradient(std::size_t operand);
   Operand matmul_gradient(std::size_t operand);
-  Operand matmul(const Operand& a, const Operand& b, MatrixDims dims);
-  Operand transpose(const Operand& matrix, std::uint32_t rows, std::uint32_t columns);
+  Operand transpose(const Operand& matrices, std::uint32_t rows, std::uint32_t columns);
+  Operand gradient_by_callback(std::size_t operand);
 
   Code& code_;
   const Primal& primal_;
+  const Attributes& attributes_ = primal_.instruction.attributes;
   ValueId linear_input_gradient_ = kNone;  // One product serves all the parts of the input.
 };
 

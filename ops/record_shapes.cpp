@@ -1,6 +1,8 @@
-#include <copse/ops.h>
+#include <bitset>
 
-#include "ops/record.h"
+#include <copse/ops/shapes.h>
+
+#include "ops/layout.h"
 
 namespace copse {
 
@@ -8,67 +10,158 @@ using namespace detail;
 
 namespace {
 
-Shape at_least_vector(const Shape& shape) { return shape.rank() == 0 ? Shape{1} : shape; }
-
-Shape joined(const Shape& head, const Shape& part) {
-  const Shape tail = at_least_vector(part);
-  if (with_first_extent(head, 0) != with_first_extent(tail, 0)) {
-    fail("cat", "shapes {} and {} differ beyond the first axis", head, part);
-  }
-  return with_first_extent(head, head[0] + tail[0]);
-}
-
 /// `begin` and `end` are within the first axis.
 Signature slice_signature(const Argument& x, Index begin, Index end) {
-  return {.op = Op::slice,
-          .shape = x.tape.intern(with_first_extent(x.shape(), end - begin)),
-          .offset = narrow(with_first_extent(x.shape(), begin).size())};
-}
-
-Index first_extent(const Argument& x, const char* op) {
-  const auto extents = x.tape.shape(x.shape_id).extents();
-  if (extents.empty()) fail(op, "a scalar has no axis to cut");
-  return extents.front();
+  return {
+      .op = Op::slice,
+      .type = x.tape.intern(with_extent(x.shape(), 0, end - begin), x.dtype()),
+      .offset = narrow(with_extent(x.shape(), 0, begin).size()) * floats_per_element(x.dtype())};
 }
 
 }  // namespace
 
-Expr cat(std::span<const Expr> parts) {
-  if (parts.empty()) fail("cat", "needs at least one part");
-  Tape& tape = Tape::of(parts.front(), "cat");
-  const auto nodes = tape.nodes_of(parts, "cat");
-  // A key has a fixed size, so a list is keyed by its last shape and the list before that.
-  Interned head{kNone, kNone};
-  for (const NodeId node : nodes) {
-    head = tape.intern({Op::cat, head.signature, tape.nodes()[node].shape}, [&] {
-      const Shape& part = tape.shape_of(node);
-      const Shape shape =
-          head.shape == kNone ? at_least_vector(part) : joined(tape.shape(head.shape), part);
-      return Signature{Op::cat, tape.intern(shape)};
-    });
+Expr reshape(Expr x, const IndexList& shape) {
+  const Argument whole(x, "reshape");
+  const Index size = whole.shape().size();
+  Extents extents(shape.values().begin(), shape.values().end());
+  if (const auto open = std::ranges::find(extents, -1); open != extents.end()) {
+    *open = 1;
+    if (std::ranges::all_of(extents, [](Index extent) { return extent > 0; })) {
+      *open = size / shape_from(extents).size();
+    } else {
+      *open = -1;
+    }
   }
-  return tape.append(head, narrow(nodes.size()), nodes);
+  if (std::ranges::any_of(extents, [](Index extent) { return extent < 0; }) ||
+      shape_from(extents).size() != size) {
+    whole.fail("shape {} does not fit {}", whole.shape(), shape);
+  }
+  return reinterpret(whole, shape_from(extents));
 }
 
-Expr slice(Expr x, Index begin, Index end) {
-  const Argument whole(x, "slice");
-  if (begin < 0 || begin > end || end > first_extent(whole, "slice")) {
-    fail("slice", "{} to {} is not a range within shape {}", begin, end, whole.shape());
+Expr view(Expr x, const IndexList& shape) { return reshape(Composite(x, "view"), shape); }
+
+Expr flatten(Expr x, int start, int end) {
+  const Argument whole(x, "flatten");
+  const int first = whole.axis(start);
+  const int last = whole.axis(end);
+  if (first > last) whole.fail("dim {} comes after dim {} in shape {}", start, end, whole.shape());
+  if (whole.rank() == 0) return reinterpret(whole, {1});
+  Extents extents = extents_of(whole.shape());
+  extents[first] = size_of_axes(whole.shape(), first, last + 1);
+  extents.erase(extents.begin() + first + 1, extents.begin() + last + 1);
+  return reinterpret(whole, shape_from(extents));
+}
+
+Expr flatten_last(Expr x, int count) {
+  const Composite whole(x, "flatten_last");
+  if (count < 1 || count > whole.rank())
+    whole.fail("cannot merge {} axes of shape {}", count, whole.shape());
+  return flatten(x, -count);
+}
+
+Expr squeeze(Expr x, int dim) {
+  const Argument whole(x, "squeeze");
+  const int axis = whole.axis(dim);
+  Extents extents = extents_of(whole.shape());
+  if (!extents.empty() && extents[axis] == 1) extents.erase(extents.begin() + axis);
+  return reinterpret(whole, shape_from(extents));
+}
+
+Expr unsqueeze(Expr x, int dim) {
+  const Argument whole(x, "unsqueeze");
+  Extents extents = extents_of(whole.shape());
+  extents.insert(extents.begin() + whole.axis(dim, whole.rank() + 1), 1);
+  return reinterpret(whole, shape_from(extents));
+}
+
+Expr transpose(Expr x, int dim0, int dim1) {
+  const Argument whole(x, "transpose");
+  const int a = whole.axis(dim0);
+  const int b = whole.axis(dim1);
+  Layout layout(whole.shape());
+  if (a != b) {
+    std::swap(layout.extents[a], layout.extents[b]);
+    std::swap(layout.steps[a], layout.steps[b]);
   }
-  const Interned interned =
-      whole.tape.intern({Op::slice, whole.shape_id, narrow(begin), narrow(end)},
-                        [&] { return slice_signature(whole, begin, end); });
-  return whole.tape.append(interned, 1, std::array{whole.node});
+  return take(whole, layout);
+}
+
+Expr t(Expr x) {
+  const Composite whole(x, "t");
+  return transpose(x, 0, whole.rank() < 2 ? 0 : 1);
+}
+
+Expr permute(Expr x, const IndexList& dims) {
+  const Argument whole(x, "permute");
+  const Layout from(whole.shape());
+  Layout layout(Shape{});
+  std::bitset<Shape::kMaxRank> taken;
+  for (const Index dim : dims.values()) {
+    const int axis = whole.true_axis(dim);
+    taken.set(axis);
+    layout.extents.push_back(from.extents[axis]);
+    layout.steps.push_back(from.steps[axis]);
+  }
+  if (taken.count() != from.extents.size() || taken.count() != dims.values().size()) {
+    whole.fail("{} is not an order of the axes of shape {}", dims, whole.shape());
+  }
+  return take(whole, layout);
+}
+
+Expr expand(Expr x, const IndexList& shape) {
+  const Argument whole(x, "expand");
+  return take(whole, broadcast_layout(whole, shape));
+}
+
+Expr expand_as(Expr x, Expr other) {
+  const Composite whole(x, "expand_as");
+  return expand(x, whole.beside(other).shape());
+}
+
+Expr select(Expr x, int dim, Index index) {
+  const Argument whole(x, "select");
+  const int axis = whole.true_axis(dim);
+  Layout layout(whole.shape());
+  const Index extent = layout.extents[axis];
+  if (index < -extent || index >= extent) {
+    whole.fail("index {} is outside dim {} of shape {} in sample {}", index, dim, whole.shape(),
+               whole.tape.current_sample());
+  }
+  layout.offset = (index < 0 ? index + extent : index) * layout.steps[axis];
+  layout.extents.erase(layout.extents.begin() + axis);
+  layout.steps.erase(layout.steps.begin() + axis);
+  return take(whole, layout);
+}
+
+Expr slice(Expr x, int dim, Index start, Index end, Index step) {
+  const Argument whole(x, "slice");
+  const int axis = whole.true_axis(dim);
+  if (step < 1) whole.fail("step {} is not positive", step);
+  const Index extent = whole.tape.shape(whole.type)[axis];
+  start = std::clamp<Index>(start < 0 ? start + extent : start, 0, extent);
+  end = std::clamp(end < 0 ? end + extent : end, start, extent);
+  if (axis == 0 && step == 1) {
+    const Interned interned = whole.tape.intern({Op::slice, whole.type, narrow(start), narrow(end)},
+                                                [&] { return slice_signature(whole, start, end); });
+    return whole.tape.append(interned, 1, std::array{whole.node});
+  }
+  Layout layout(whole.shape());
+  step = std::min(step, extent + 1);
+  layout.offset = start * layout.steps[axis];
+  layout.extents[axis] = (end - start + step - 1) / step;
+  layout.steps[axis] *= step;
+  return take(whole, layout);
 }
 
 void split(Expr x, std::span<Expr> parts) {
   const Argument whole(x, "split");
   const Index count = std::ssize(parts);
   // The parts' signatures are consecutive, and the last is keyed. No true slice ends at `kNone`.
-  Interned part = whole.tape.intern({Op::slice, whole.shape_id, narrow(count), kNone}, [&] {
-    const Index extent = first_extent(whole, "split");
+  Interned part = whole.tape.intern({Op::slice, whole.type, narrow(count), kNone}, [&] {
+    const Index extent = whole.shape()[whole.true_axis(0)];
     if (count == 0 || extent % count != 0) {
-      fail("split", "shape {} does not divide into {} equal parts", whole.shape(), count);
+      whole.fail("shape {} does not divide into {} equal parts", whole.shape(), count);
     }
     const Index length = extent / count;
     for (Index i = 1; i < count; ++i) {
@@ -78,19 +171,6 @@ void split(Expr x, std::span<Expr> parts) {
   });
   part.signature -= narrow(count - 1);
   whole.tape.append_each(part, whole.node, parts);
-}
-
-Expr reshape(Expr x, const Shape& shape) {
-  const Argument whole(x, "reshape");
-  const ShapeId result = whole.tape.intern(shape);
-  // A slice of everything. No true slice begins at `kNone`.
-  const Interned interned = whole.tape.intern({Op::slice, whole.shape_id, kNone, result}, [&] {
-    if (whole.shape().size() != shape.size()) {
-      fail("reshape", "shapes {} and {} differ in size", whole.shape(), shape);
-    }
-    return Signature{Op::slice, result};
-  });
-  return whole.tape.append(interned, 1, std::array{whole.node});
 }
 
 }  // namespace copse

@@ -1,6 +1,7 @@
 // Ops without operands, which are members of the graph.
 
 #include <copse/graph.h>
+#include <copse/ops/autograd.h>
 
 #include "ops/record.h"
 #include "runtime/parameter_state.h"
@@ -9,22 +10,43 @@ namespace copse {
 
 using namespace detail;
 
+namespace {
+
+Expr record_input(Tape& tape, std::span<const std::byte> bytes, const TensorType& type) {
+  const Interned interned = intern_by_type(tape, Op::input, tape.intern(type.shape, type.dtype));
+  return tape.append(interned, 0, std::array{tape.add_input(bytes, type.dtype)});
+}
+
+}  // namespace
+
 Expr Graph::input(std::span<const float> values, const Shape& shape) {
   if (std::ssize(values) != shape.size()) {
     fail("input", "shape {} takes {} values, but got {}", shape, shape.size(), values.size());
   }
-  const Interned interned = intern_by_shape(*tape_, Op::input, tape_->intern(shape));
-  return tape_->append(interned, 0, std::array{tape_->add_input(values)});
+  return record_input(*tape_, std::as_bytes(values), {shape});
 }
 
-Expr Graph::full(const Shape& shape, float value) {
-  return record_full(*tape_, tape_->intern(shape), value);
+Expr Graph::constant(const Tensor& tensor) {
+  return record_input(*tape_, tensor.bytes(), tensor.type());
+}
+
+Expr Graph::indices(std::span<const Index> values) {
+  return record_input(*tape_, std::as_bytes(values), {{values.size()}, DType::int64});
+}
+
+Expr Graph::full(const Shape& shape, Scalar value, DType dtype) {
+  return record_full(*tape_, tape_->intern(shape, dtype), value);
+}
+
+Expr Graph::parameter(const Tensor& value) {
+  const Composite leaf(constant(value), "parameter");
+  return with_grad(leaf);
 }
 
 Expr Graph::parameter(const Parameter& parameter) {
   const ParameterId id = tape_->intern(parameter.state());
   const Interned interned = tape_->intern({Op::parameter, id}, [&] {
-    return Signature{Op::parameter, tape_->intern(parameter.shape()), id};
+    return Signature{Op::parameter, tape_->intern(parameter.shape(), DType::float32), id};
   });
   return tape_->append(interned, 0, {});
 }
@@ -34,10 +56,12 @@ Expr Graph::lookup(const Parameter& table, Index row) {
   const ParameterId id = tape_->intern(table.state());
   const Interned interned = tape_->intern({Op::lookup, id}, [&] {
     if (state.shape.rank() == 0) fail("lookup", "table '{}' is a scalar", state.name);
-    return Signature{Op::lookup, tape_->intern(Shape(state.shape.extents().subspan(1))), id};
+    return Signature{Op::lookup,
+                     tape_->intern(Shape(state.shape.extents().subspan(1)), DType::float32), id};
   });
   if (row < 0 || row >= static_cast<Index>(state.rows)) {
-    fail("lookup", "row {} is outside table '{}' of shape {}", row, state.name, state.shape);
+    fail("lookup", "row {} is outside table '{}' of shape {} in sample {}", row, state.name,
+         state.shape, tape_->current_sample());
   }
   return tape_->append(interned, 0, std::array{narrow(row)});
 }

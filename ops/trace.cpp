@@ -31,11 +31,12 @@ class Tracer final : public Engine, public Evaluator {
     return {&tape_, [](Tape* tape) { tape->clear(); }};
   }
   void evaluate(std::span<const NodeId> /*outputs*/, Keep /*keep*/) override { refuse_read(); }
-  void read(NodeId /*node*/, std::span<float> /*values*/) override { refuse_read(); }
+  void read(NodeId /*node*/, std::span<std::byte> /*bytes*/) override { refuse_read(); }
   void backward(NodeId /*loss*/) override { refuse_read(); }
   std::string explain(std::span<const NodeId> /*outputs*/) override { refuse_read(); }
   void begin_recording() override {}
   void reset() override {}
+  DeviceKind device() override { fail(kWhere, "its function must not ask for the device"); }
   std::uint64_t random_seed() override { refuse_draw(); }
   std::uint32_t next_random_step() override { refuse_draw(); }
 
@@ -52,11 +53,14 @@ std::vector<std::uint32_t> copy_ops(const Tape& tape, std::size_t input_count, T
     const Signature& signature = tape.signatures()[nodes[node].signature];
     const bool is_input = signature.op == Op::input;
     if (is_input && node >= input_count) {
-      fail(kWhere, "its function must not call Graph::input; pass the value as an argument");
+      fail(kWhere, "its function must not copy in a constant; pass the value as an argument");
     }
-    TracedOp op{signature.op,        narrow(tape.shape_of(node).size()),
-                signature.offset,    signature.dims,
-                signature.parameter, signature.bias};
+    if (signature.op == Op::watch) {
+      fail(kWhere, "its function must not keep or watch a gradient; do that outside it");
+    }
+    TracedOp op{signature.op,         tape.width(signature.type), signature.offset,
+                signature.attributes, signature.custom,           signature.parameter,
+                signature.bias};
     for (const NodeId operand : nodes.operands(node)) op.operands.push_back(op_of[operand]);
     op.data.assign(nodes.data(node), nodes.data(node) + info(op.op).data_words);
     const auto [entry, is_new] = distinct.try_emplace(
@@ -71,19 +75,23 @@ std::vector<std::uint32_t> copy_ops(const Tape& tape, std::size_t input_count, T
 
 std::unique_ptr<Engine> make_tracer() { return std::make_unique<Tracer>(); }
 
-Trace make_trace(Engine& tracer, const CellBody& body, std::span<const Shape> inputs,
+Trace make_trace(Engine& tracer, const CellBody& body, std::span<const TensorType> inputs,
                  std::size_t output_count) {
   Graph graph(tracer);
   std::vector<Expr> arguments;
-  for (const Shape& shape : inputs) arguments.push_back(graph.input(Tensor(shape)));
+  for (const TensorType& type : inputs) arguments.push_back(graph.constant(Tensor::zeros(type)));
   const Tape& tape = Tape::of(arguments.front(), kWhere);
   std::vector<Expr> outputs(output_count);
   body(arguments, outputs);
 
   Trace trace;
   for (Expr& output : outputs) {
-    trace.outputs.push_back(tape.shape_of(tape.node(output, kWhere)));
-    output = reshape(output, {trace.outputs.back().size()});
+    trace.outputs.push_back(tape.type_of(tape.node(output, kWhere)));
+    if (output.dtype() != trace.outputs.front().dtype) {
+      fail(kWhere, "its outputs must have one dtype, but are {} and {}",
+           trace.outputs.front().dtype, output.dtype());
+    }
+    output = flatten(output);
   }
   const NodeId result = tape.node(output_count == 1 ? outputs.front() : cat(outputs), kWhere);
   trace.result = copy_ops(tape, inputs.size(), trace)[result];

@@ -17,25 +17,26 @@ struct TracedOp {
   Op op;
   std::uint32_t width;
   std::uint32_t offset;
-  MatrixDims dims;
+  Attributes attributes;
+  std::shared_ptr<const CustomCall> custom;
   std::uint32_t parameter = kNone, bias = kNone;
   std::vector<std::uint32_t> operands;
   std::vector<std::uint32_t> data;
 };
 
-/// A cell's body for one combination of input shapes, free of repeats and tied to no tape.
+/// A cell's body for one combination of input types, free of repeats and tied to no tape.
 struct Trace {
   std::vector<TracedOp> ops;  ///< The inputs come first, as `Op::input`.
   std::uint32_t result;       ///< The op that holds the outputs end to end.
-  std::vector<Shape> outputs;
+  std::vector<TensorType> outputs;
   std::vector<std::shared_ptr<ParameterState>> parameters;
 };
 
 /// An executor for `make_trace`. While it lives, a handle that escaped from a body is just stale.
 std::unique_ptr<Engine> make_tracer();
 
-/// Runs `body` on stand-ins of the given shapes.
-Trace make_trace(Engine& tracer, const CellBody& body, std::span<const Shape> inputs,
+/// Runs `body` on stand-ins of the given types.
+Trace make_trace(Engine& tracer, const CellBody& body, std::span<const TensorType> inputs,
                  std::size_t output_count);
 
 /// Whether `tape` is one on which `make_trace` is running a body.

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string>
+
+#include <copse/expr.h>
 
 #include "runtime/node_list.h"
 
@@ -18,7 +21,7 @@ class Evaluator {
 
   virtual void evaluate(std::span<const NodeId> outputs, Keep keep) = 0;
   /// Copies out a node that `evaluate` was given.
-  virtual void read(NodeId node, std::span<float> values) = 0;
+  virtual void read(NodeId node, std::span<std::byte> bytes) = 0;
   virtual void backward(NodeId loss) = 0;
   virtual std::string explain(std::span<const NodeId> outputs) = 0;
   /// Called when an empty tape gets its first operation.
@@ -26,6 +29,7 @@ class Evaluator {
   /// Forgets all evaluations, and frees their values.
   virtual void reset() = 0;
 
+  virtual DeviceKind device() = 0;
   virtual std::uint64_t random_seed() = 0;
   virtual std::uint32_t next_random_step() = 0;
 };

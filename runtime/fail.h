@@ -4,15 +4,26 @@
 
 #include <fmt/core.h>
 
+#include <copse/dtype.h>
 #include <copse/shape.h>
 
-template <>
-struct fmt::formatter<copse::Shape> : fmt::formatter<fmt::string_view> {
+namespace copse::detail {
+
+struct FormatAsString : fmt::formatter<fmt::string_view> {
   template <class Context>
-  auto format(const copse::Shape& shape, Context& context) const {
-    return fmt::format_to(context.out(), "{}", copse::to_string(shape));
+  auto format(const auto& value, Context& context) const {
+    return fmt::format_to(context.out(), "{}", copse::to_string(value));
   }
 };
+
+}  // namespace copse::detail
+
+template <>
+struct fmt::formatter<copse::Shape> : copse::detail::FormatAsString {};
+template <>
+struct fmt::formatter<copse::IndexList> : copse::detail::FormatAsString {};
+template <>
+struct fmt::formatter<copse::DType> : copse::detail::FormatAsString {};
 
 namespace copse::detail {
 

@@ -26,7 +26,8 @@ std::vector<Tensor> Graph::infer(std::span<const Expr> outputs) {
   std::vector<Tensor> tensors;
   tensors.reserve(nodes.size());
   for (const NodeId node : nodes) {
-    tape_->evaluator().read(node, tensors.emplace_back(tape_->shape_of(node)).values());
+    tape_->evaluator().read(node,
+                            tensors.emplace_back(Tensor::zeros(tape_->type_of(node))).bytes());
   }
   return tensors;
 }
@@ -34,7 +35,13 @@ std::vector<Tensor> Graph::infer(std::span<const Expr> outputs) {
 void Graph::infer(std::span<const Expr> outputs, std::span<float> values) {
   const auto nodes = tape_->nodes_of(outputs, "infer");
   std::size_t total = 0;
-  for (const NodeId node : nodes) total += tape_->shape_of(node).size();
+  for (const NodeId& node : nodes) {
+    if (const DType dtype = detail::dtype_of(tape_->nodes()[node].type); dtype != DType::float32) {
+      detail::fail("infer", "the buffer holds float32, but output {} is {}", &node - nodes.data(),
+                   dtype);
+    }
+    total += tape_->shape_of(node).size();
+  }
   if (total != values.size()) {
     detail::fail("infer", "the outputs have {} elements, but the buffer holds {}", total,
                  values.size());
@@ -42,7 +49,7 @@ void Graph::infer(std::span<const Expr> outputs, std::span<float> values) {
   tape_->evaluator().evaluate(nodes, Keep::outputs);
   for (const NodeId node : nodes) {
     const std::size_t size = tape_->shape_of(node).size();
-    tape_->evaluator().read(node, values.first(size));
+    tape_->evaluator().read(node, std::as_writable_bytes(values.first(size)));
     values = values.subspan(size);
   }
 }

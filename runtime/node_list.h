@@ -3,12 +3,13 @@
 #include <cstdint>
 #include <span>
 
+#include <copse/dtype.h>
+
 #include "runtime/flat_array.h"
 
 namespace copse::detail {
 
 using NodeId = std::uint32_t;
-using ShapeId = std::uint32_t;
 using SignatureId = std::uint32_t;
 using ParameterId = std::uint32_t;
 
@@ -18,9 +19,18 @@ constexpr std::uint32_t kNone = UINT32_MAX;
 /// A size or position as a 32-bit id. The tape bounds every count that passes through here.
 constexpr std::uint32_t narrow(std::size_t n) { return static_cast<std::uint32_t>(n); }
 
+/// A shape's number on its tape, above a dtype in the low bits.
+using TypeId = std::uint32_t;
+constexpr std::uint32_t kDTypeBits = 3;
+
+constexpr DType dtype_of(TypeId type) { return static_cast<DType>(type % (1U << kDTypeBits)); }
+constexpr TypeId with_dtype(TypeId type, DType dtype) {
+  return type >> kDTypeBits << kDTypeBits | static_cast<TypeId>(dtype);
+}
+
 struct Node {
   SignatureId signature;
-  ShapeId shape;
+  TypeId type;
   std::uint32_t first_argument;
   std::uint32_t operand_count;
 };

@@ -6,6 +6,15 @@
 #include "runtime/parameter_state.h"
 
 namespace copse {
+namespace {
+
+void require_float32(const char* where, const std::string& name, const Tensor& value) {
+  if (value.dtype() != DType::float32) {
+    detail::fail(where, "'{}' holds float32, but the value is {}", name, value.dtype());
+  }
+}
+
+}  // namespace
 
 detail::ParameterState::ParameterState(std::string parameter_name, const Tensor& value)
     : name(std::move(parameter_name)),
@@ -14,6 +23,7 @@ detail::ParameterState::ParameterState(std::string parameter_name, const Tensor&
       width(shape.rank() == 0 ? 1 : Shape(shape.extents().subspan(1)).size()),
       values(shape.size()),
       gradient(rows, width) {
+  require_float32("parameter", name, value);
   std::ranges::copy(value.values(), values.data());
 }
 
@@ -30,6 +40,7 @@ Tensor Parameter::value() const {
 }
 
 void Parameter::assign(const Tensor& value) {
+  require_float32("assign", name(), value);
   if (value.shape() != shape()) {
     detail::fail("assign", "parameter '{}' has shape {}, but the value has shape {}", name(),
                  shape(), value.shape());
@@ -45,5 +56,9 @@ Tensor Parameter::gradient() const {
 }
 
 void Parameter::zero_gradient() { state_->gradient.clear(); }
+
+void Parameter::set_requires_grad(bool required) { state_->frozen = !required; }
+
+bool Parameter::requires_grad() const { return !state_->frozen; }
 
 }  // namespace copse

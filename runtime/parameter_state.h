@@ -31,6 +31,7 @@ struct ParameterState {
 
   Buffer values;
   std::uint64_t version = 1;  ///< Rises with every change of `values`.
+  bool frozen = false;
   Gradient gradient;
 
   std::mutex packing;  ///< Guards `packed`, which threads that only evaluate fill on demand.

@@ -41,6 +41,15 @@ Index Shape::operator[](int axis) const {
   return extents_[axis < 0 ? axis + rank_ : axis];
 }
 
+IndexList::IndexList(std::span<const Index> values) : size_(values.size()) {
+  if (size_ > values_.size()) {
+    fail("shape", "{} has more than {} axes", bracketed(values), Shape::kMaxRank);
+  }
+  std::ranges::copy(values, values_.begin());
+}
+
+std::string to_string(const IndexList& list) { return bracketed(list.values()); }
+
 std::string to_string(const Shape& shape) { return bracketed(shape.extents()); }
 
 std::ostream& operator<<(std::ostream& out, const Shape& shape) { return out << to_string(shape); }

@@ -24,31 +24,59 @@ void Tape::reject_size() {
   fail("graph", "it has over {} operations and operands; use smaller batches", kMaxSize);
 }
 
+bool Tape::set_no_grad(bool active) {
+  if (active != no_grad_) forget_recent();
+  return std::exchange(no_grad_, active);
+}
+
 SignatureId Tape::add_signature(Signature signature) {
   // The first operation always comes this way, and this way is rare.
   if (signatures_.empty()) evaluator_.begin_recording();
+  Attributes& attributes = signature.attributes;
+  attributes.dtype = dtype_of(signature.type);
+  if (no_grad_ && attributes.flow != Flow::always) attributes.flow = Flow::never;
   signatures_.push_back(std::move(signature));
   return narrow(signatures_.size() - 1);
 }
 
 Interned Tape::add_keyed(const PackedKey& key, Signature signature) {
-  const ShapeId shape = signature.shape;
-  const Interned interned{add_signature(std::move(signature)), shape};
+  const TypeId type = signature.type;
+  const Interned interned{add_signature(std::move(signature)), type};
   signature_ids_.emplace(key, interned);
   return interned;
 }
 
-ShapeId Tape::intern(const Shape& shape) {
-  if (const auto found = shape_ids_.find(shape); found != shape_ids_.end()) return found->second;
-  shapes_.push_back(shape);
-  return shape_ids_[shapes_.back()] = narrow(shapes_.size() - 1);
+// A key has a fixed size, so a list is keyed by its last words and the list before those.
+std::uint32_t Tape::intern(std::span<const std::uint32_t> words) {
+  std::uint32_t id = narrow(kNone - words.size());
+  const auto word = [&](std::size_t i) { return i < words.size() ? words[i] : 0; };
+  for (std::size_t i = 0; i < words.size(); i += 3) {
+    const PackedKey key{pack_words(id, word(i)), pack_words(word(i + 1), word(i + 2))};
+    id = list_ids_.try_emplace(key, narrow(list_ids_.size())).first->second;
+  }
+  return id;
+}
+
+TypeId Tape::intern(const Shape& shape, DType dtype) {
+  auto found = shape_ids_.find(shape);
+  if (found == shape_ids_.end()) {
+    shapes_.push_back(shape);
+    found = shape_ids_.emplace(shapes_.back(), narrow(shapes_.size() - 1) << kDTypeBits).first;
+  }
+  return with_dtype(found->second, dtype);
 }
 
 ParameterId Tape::find_or_add(const std::shared_ptr<ParameterState>& state) {
-  const auto found = parameter_ids_.find(state.get());
-  if (found != parameter_ids_.end() && !parameters_[found->second].stale()) return found->second;
-  parameters_.push_back({state, state->version});
-  return parameter_ids_[state.get()] = narrow(parameters_.size() - 1);
+  const std::pair<const void*, bool> key(state.get(), freezes(*state));
+  const auto found = parameter_ids_.find(key);
+  if (found != parameter_ids_.end() && is_current(found->second)) return found->second;
+  parameters_.push_back({state, state->version, key.second});
+  return parameter_ids_[key] = narrow(parameters_.size() - 1);
+}
+
+bool Tape::is_current(ParameterId id) const {
+  const ParameterUse& use = parameters_[id];
+  return !use.stale() && use.frozen == freezes(*use.state);
 }
 
 std::span<const NodeId> Tape::nodes_of(std::span<const Expr> handles, const char* op) {
@@ -57,12 +85,12 @@ std::span<const NodeId> Tape::nodes_of(std::span<const Expr> handles, const char
   return listed_nodes_;
 }
 
-std::uint32_t Tape::add_input(std::span<const float> values) {
-  const std::size_t offset = inputs_.size();
-  if (offset + values.size() > Shape::kMaxSize) {
-    fail("input", "one graph holds at most {} input elements", Shape::kMaxSize);
-  }
-  inputs_.insert(inputs_.end(), values.begin(), values.end());
+std::uint32_t Tape::add_input(std::span<const std::byte> bytes, DType dtype) {
+  const std::size_t offset = round_up(inputs_.size(), floats_per_element(dtype));
+  const std::size_t end = offset + bytes.size() / sizeof(float);
+  if (end > Shape::kMaxSize) fail("input", "one graph holds at most 8 GiB of inputs");
+  inputs_.resize(end);
+  std::ranges::copy(bytes, std::as_writable_bytes(std::span(inputs_).subspan(offset)).begin());
   return narrow(offset);
 }
 
@@ -75,23 +103,30 @@ std::uint32_t Tape::sample_of(NodeId node) const {
 
 RandomKey Tape::next_random_key() {
   if (!random_step_) random_step_ = evaluator_.next_random_step();
-  const std::uint32_t sample = samples_.empty() ? 0 : samples_.back().id;
+  const std::uint32_t sample = current_sample();
   return {evaluator_.random_seed(), *random_step_, sample, draws_by_sample_[sample]++};
+}
+
+void Tape::forget_recent() {
+  recent_signatures_.fill({});
+  recent_parameters_.fill({});
 }
 
 void Tape::clear() {
   ++epoch_;
-  lent_ = false;
+  lent_ = all_frozen_ = false;
   nodes_.clear();
   inputs_.clear();
   signatures_.clear();
   recycle(signature_ids_);
   shapes_.clear();
   recycle(shape_ids_);
+  recycle(list_ids_);
   parameters_.clear();
   recycle(parameter_ids_);
-  recent_signatures_.fill({});
-  recent_parameters_.fill({});
+  forget_recent();
+  watchers_.clear();
+  requires_grad_.clear();
   samples_.clear();
   recycle(draws_by_sample_);
   random_step_.reset();

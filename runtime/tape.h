@@ -3,67 +3,38 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
-#include <copse/expr.h>
-#include <copse/parameter.h>
+#include <copse/graph.h>
 
+#include "runtime/elements.h"
 #include "runtime/evaluator.h"
 #include "runtime/flat_map.h"
 #include "runtime/node_list.h"
 #include "runtime/parameter_state.h"
+#include "runtime/signature.h"
 
 namespace copse::detail {
-
-enum class Op : std::uint8_t;
-struct Trace;
-
-/// An `m` by `k` matrix times a `k` by `n` one.
-struct MatrixDims {
-  std::uint32_t m = 0, k = 0, n = 0;
-};
-
-/// All that nodes must share to run as one step.
-struct Signature {
-  Op op;
-  ShapeId shape;                  ///< Of the result.
-  ParameterId parameter = kNone;  ///< A weight or a table.
-  ParameterId bias = kNone;
-  std::uint32_t offset = 0;  ///< Where a slice starts, in elements.
-  MatrixDims dims;
-  std::shared_ptr<const Trace> trace;         ///< What a call runs.
-  std::vector<ParameterId> trace_parameters;  ///< The trace's parameters, on this tape.
-};
-
-/// Identifies a signature: the op, and up to three words that determine the rest. They are the
-/// operands' shapes and the op's attributes.
-struct SignatureKey {
-  Op op;
-  std::uint32_t a = 0, b = 0, c = 0;
-
-  /// Eight bits of a hash.
-  std::uint32_t digest() const {
-    const auto sum = static_cast<std::uint32_t>(op) * 0x9E3779B1U + a * 0x85EBCA6BU +
-                     b * 0xC2B2AE35U + c * 0x27D4EB2FU;
-    return sum >> 24U;
-  }
-};
-
-/// A signature's id, with its shape at hand.
-struct Interned {
-  SignatureId signature;
-  ShapeId shape;
-};
 
 /// A parameter as it was when a node used it.
 struct ParameterUse {
   std::shared_ptr<ParameterState> state;
   std::uint64_t version;
+  bool frozen;  ///< Or used where gradients are off.
 
   bool stale() const { return version != state->version; }
+};
+
+/// Takes the gradient of a `watch` node.
+struct Watcher {
+  TypeId type;
+  std::function<void(const Tensor&)> hook;  ///< If there is none, it adds to `gradient`.
+  std::optional<Tensor> gradient;
 };
 
 /// What makes one draw of random numbers differ from all others.
@@ -80,14 +51,26 @@ class Tape {
 
   /// The tape of a live handle. Throws in the name of `op` for an empty or stale one.
   static Tape& of(Expr x, const char* op) {
-    if (x.tape_ == nullptr || x.epoch_ != x.tape_->epoch_) reject(x, op);
+    if (!is_live(x)) reject(x, op);
     return *x.tape_;
   }
+  static Tape& of(Graph& graph) { return *graph.tape_; }
+  static bool is_live(Expr x) { return x.tape_ != nullptr && x.epoch_ == x.tape_->epoch_; }
   /// The node of a handle. Throws in the name of `op` unless it is a live handle of this tape.
   NodeId node(Expr x, const char* op) const {
-    if (x.tape_ != this || x.epoch_ != epoch_) reject(x, op);
+    if (x.tape_ != this || x.epoch_ != epoch_) reject(x, blame(op));
     return x.node_;
   }
+  Expr handle(NodeId node) { return {this, node, epoch_}; }
+
+  /// The op that an error should name: `op`, unless another is recording it as one of its parts.
+  const char* blame(const char* op) const { return composite_ == nullptr ? op : composite_; }
+  /// These return what they replace.
+  const char* set_composite(const char* op) { return std::exchange(composite_, op); }
+  bool set_no_grad(bool active);
+  bool no_grad() const { return no_grad_; }
+  /// Until it is cleared, all parameters count as frozen. Call it on an empty tape.
+  void freeze_parameters() { all_frozen_ = true; }
 
   /// The signature for `key`. Only the first time, `make` checks the shapes and builds it.
   template <class Make>
@@ -101,13 +84,16 @@ class Tape {
     }
     return recent.interned;
   }
-  /// Adds a signature that has no key of its own.
+  /// Adds a signature that has no key of its own. It fills in the result's dtype, and the flow.
   SignatureId add_signature(Signature signature);
-  ShapeId intern(const Shape& shape);
+  /// The number of a list of words, the same for equal lists. It stands for them in a key.
+  std::uint32_t intern(std::span<const std::uint32_t> words);
+  TypeId intern(const Shape& shape, DType dtype);
   ParameterId intern(const std::shared_ptr<ParameterState>& state) {
     RecentParameter& recent = recent_parameters_[WordHash()(state.get()) % 64];
-    if (recent.state != state.get() || recent.version != state->version) [[unlikely]] {
-      recent = {state.get(), state->version, find_or_add(state)};
+    if (recent.state != state.get() || recent.version != state->version ||
+        recent.frozen != state->frozen) [[unlikely]] {
+      recent = {state.get(), state->version, state->frozen, find_or_add(state)};
     }
     return recent.id;
   }
@@ -118,7 +104,7 @@ class Tape {
     const std::size_t first = nodes_.arguments.size();
     if (first + arguments.size() + nodes_.size() > kMaxSize) reject_size();
     std::ranges::copy(arguments, nodes_.arguments.extend(arguments.size()));
-    nodes_.nodes.push_back({interned.signature, interned.shape, narrow(first), operand_count});
+    nodes_.nodes.push_back({interned.signature, interned.type, narrow(first), operand_count});
     return {this, nodes_.size() - 1, epoch_};
   }
   /// Appends a node with the one operand for each of `results`. Their signatures are consecutive.
@@ -129,27 +115,40 @@ class Tape {
     NodeId id = nodes_.size();
     Node* node = nodes_.nodes.extend(results.size());
     for (Expr& result : results) {
-      *node++ = {first.signature++, first.shape, argument, 1};
+      *node++ = {first.signature++, first.type, argument, 1};
       result = {this, id++, epoch_};
     }
   }
   /// The nodes of `handles`, valid until the next call.
   std::span<const NodeId> nodes_of(std::span<const Expr> handles, const char* op);
-  /// Copies `values` to the end of `inputs` and returns where they start.
-  std::uint32_t add_input(std::span<const float> values);
+  /// Copies elements to the end of `inputs` and returns where they start.
+  std::uint32_t add_input(std::span<const std::byte> bytes, DType dtype);
 
   void begin_sample(std::uint32_t id);
+  std::uint32_t current_sample() const { return samples_.empty() ? 0 : samples_.back().id; }
   std::uint32_t sample_of(NodeId node) const;
   void set_random_step(std::uint32_t step) { random_step_ = step; }
   RandomKey next_random_key();
 
   const NodeList& nodes() const { return nodes_; }
   std::span<const Signature> signatures() const { return signatures_; }
-  const Shape& shape(ShapeId id) const { return shapes_[id]; }
-  const Shape& shape_of(NodeId node) const { return shapes_[nodes_[node].shape]; }
+  const Signature& signature_of(NodeId node) const { return signatures_[nodes_[node].signature]; }
+  const Shape& shape(TypeId type) const { return shapes_[type >> kDTypeBits]; }
+  const Shape& shape_of(NodeId node) const { return shape(nodes_[node].type); }
+  TensorType type_of(NodeId node) const { return {shape_of(node), dtype_of(nodes_[node].type)}; }
+  /// The floats that a value takes.
+  std::uint32_t width(TypeId type) const {
+    return narrow(shape(type).size()) * floats_per_element(dtype_of(type));
+  }
   const ParameterUse& parameter(ParameterId id) const { return parameters_[id]; }
+  /// Whether a use of that parameter would be the same if it were recorded now.
+  bool is_current(ParameterId id) const;
   std::size_t parameter_count() const { return parameters_.size(); }
   std::span<const float> inputs() const { return inputs_; }
+
+  std::vector<Watcher>& watchers() { return watchers_; }
+  /// Whether each node requires a gradient, as far as anyone has asked.
+  std::vector<bool>& requires_grad() { return requires_grad_; }
 
   Evaluator& evaluator() const { return evaluator_; }
   Graph& graph() const { return *graph_; }
@@ -174,6 +173,7 @@ class Tape {
   struct RecentParameter {
     const ParameterState* state = nullptr;
     std::uint64_t version = 0;
+    bool frozen = false;
     ParameterId id = kNone;
   };
   struct SampleStart {
@@ -183,21 +183,31 @@ class Tape {
 
   /// Of nodes and arguments together. Later passes add a small multiple, and count in 32 bits.
   static constexpr std::size_t kMaxSize = std::size_t{1} << 28U;
+  /// Beside the op, in a key.
+  static constexpr std::uint64_t kNoGradBit = 1U << 8U;
 
   [[noreturn]] static void reject(Expr x, const char* op);
   [[noreturn]] static void reject_size();
   template <class Make>
   [[gnu::noinline]] Interned find_or_add(PackedKey key, Make make) {
+    if (no_grad_) key.first |= kNoGradBit;
     const auto found = signature_ids_.find(key);
     return found != signature_ids_.end() ? found->second : add_keyed(key, make());
   }
   ParameterId find_or_add(const std::shared_ptr<ParameterState>& state);
   Interned add_keyed(const PackedKey& key, Signature signature);
+  void forget_recent();
+  bool freezes(const ParameterState& state) const {
+    return state.frozen || no_grad_ || all_frozen_;
+  }
 
   Evaluator& evaluator_;
   Graph* graph_ = nullptr;
   std::uint32_t epoch_ = 0;
   bool lent_ = false;
+  bool no_grad_ = false;
+  bool all_frozen_ = false;
+  const char* composite_ = nullptr;
 
   NodeList nodes_;
   std::vector<float> inputs_;
@@ -206,13 +216,17 @@ class Tape {
   std::vector<Signature> signatures_;
   FlatMap<PackedKey, Interned> signature_ids_;
   std::vector<Shape> shapes_;
-  FlatMap<Shape, ShapeId, ShapeHash> shape_ids_;
+  FlatMap<Shape, TypeId, ShapeHash> shape_ids_;
+  FlatMap<PackedKey, std::uint32_t> list_ids_;
   std::vector<ParameterUse> parameters_;
-  FlatMap<const void*, ParameterId> parameter_ids_;
+  FlatMap<std::pair<const void*, bool>, ParameterId> parameter_ids_;  // By state and `frozen`.
 
   // Direct-mapped caches in front of two of those maps, which answer nearly every look-up.
   std::array<RecentSignature, 256> recent_signatures_;
   std::array<RecentParameter, 64> recent_parameters_;
+
+  std::vector<Watcher> watchers_;
+  std::vector<bool> requires_grad_;
 
   std::vector<SampleStart> samples_;
   FlatMap<std::uint64_t, std::uint32_t> draws_by_sample_;

@@ -9,6 +9,10 @@ add_executable(copse-first-program first_program.cpp)
 copse_compile_options(copse-first-program)
 target_link_libraries(copse-first-program PRIVATE copse::copse)
 
+add_executable(copse-custom-op custom_op.cpp)
+copse_compile_options(copse-custom-op)
+target_link_libraries(copse-custom-op PRIVATE copse::copse)
+
 add_executable(copse-demo demo/expressions.cpp demo/main.cpp)
 copse_compile_options(copse-demo)
 target_link_libraries(copse-demo PRIVATE copse-samples-common)

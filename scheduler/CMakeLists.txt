@@ -1,5 +1,5 @@
 target_sources(copse PRIVATE
-  checks.cpp executor.cpp workspace.cpp
+  checks.cpp executor.cpp watched_gradients.cpp workspace.cpp
   batching/bucketer.cpp batching/buckets.cpp
   batching/differentiate.cpp batching/fuse.cpp batching/gradient_shares.cpp
   batching/inspect_plan.cpp batching/merge.cpp batching/plan_memory.cpp batching/product_keys.cpp

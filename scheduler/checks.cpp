@@ -7,6 +7,20 @@
 
 namespace copse::detail {
 
+namespace {
+
+std::vector<double> read_rows(const Tape& tape, const Code& code, ValueId id,
+                              DeviceContext& context) {
+  const std::size_t floats = std::size_t{code[id].rows} * code[id].width;
+  return with_element(code[id].attributes.dtype, [&]<class T>(T) {
+    std::vector<T> values(floats * sizeof(float) / sizeof(T));
+    context.read(tape, code, {id, 0, 0}, std::as_writable_bytes(std::span(values)));
+    return std::vector<double>(values.begin(), values.end());
+  });
+}
+
+}  // namespace
+
 void check_unchanged(const Tape& tape, const Instruction& instruction) {
   if (instruction.parameter == kNone) return;
   const ParameterUse& use = tape.parameter(instruction.parameter);
@@ -29,26 +43,38 @@ void check_unchanged(const Tape& tape, const Code& code, const Plan& plan) {
 
 void check_finite(const Tape& tape, const Code& code, const Plan& plan, ValueId first_gradient,
                   DeviceContext& context) {
-  std::vector<float> values;
   for (const Placement& placement : plan.placements) {
     const Instruction& instruction = code[placement.value];
-    if (placement.storage == Storage::none) continue;
-    values.resize(std::size_t{instruction.rows} * instruction.width);
-    context.read(tape, code, {placement.value, 0, 0}, values);
-    const auto bad = std::ranges::find_if(values, [](float x) { return !std::isfinite(x); });
+    const DType dtype = instruction.attributes.dtype;
+    if (placement.storage == Storage::none || !is_floating(dtype)) continue;
+    const std::uint32_t width = instruction.width / floats_per_element(dtype);
+    const std::vector<double> values = read_rows(tape, code, placement.value, context);
+    const auto bad = std::ranges::find_if(values, [](double x) { return !std::isfinite(x); });
     if (bad == values.end()) continue;
 
     const char* found = std::isnan(*bad) ? "NaN" : "an infinity";
     if (instruction.origin.first_node == kNone) {
       fail("backward", "a parameter's gradient adds up to {}", found);
     }
-    const auto row = static_cast<std::size_t>(bad - values.begin()) / instruction.width;
+    const auto row = static_cast<std::size_t>(bad - values.begin()) / width;
     const NodeId node = code.nodes[instruction.origin.first_node + row];
     const bool forward = placement.value < first_gradient;
-    const Op op = tape.signatures()[tape.nodes()[node].signature].op;
-    fail(info(forward && op == Op::call ? instruction.op : op).name, "its {} holds {} in sample {}",
-         forward ? "result" : "gradient", found, tape.sample_of(node));
+    const Signature& signature = tape.signature_of(node);
+    fail(forward ? name_of(signature.op == Op::call ? instruction.op : signature.op,
+                           instruction.attributes)
+                 : name_of(signature.op, signature.attributes),
+         "its {} holds {} in sample {}", forward ? "result" : "gradient", found,
+         tape.sample_of(node));
   }
+}
+
+void report(const RowRefused& refusal, const Tape& tape, const Code& code, const Buckets& buckets) {
+  const Instruction& instruction = code[refusal.value];
+  const Slot slot{instruction.origin.bucket, refusal.row};
+  NodeId node = buckets[slot.bucket].first_node;
+  while (buckets.slot(node) != slot) ++node;
+  fail(name_of(instruction.op, instruction.attributes), "{} in sample {}", refusal.what(),
+       tape.sample_of(node));
 }
 
 }  // namespace copse::detail

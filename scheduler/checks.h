@@ -3,6 +3,7 @@
 // What can stop an evaluation through the user's doing. Each check throws `Error`.
 
 #include "ops/device.h"
+#include "scheduler/batching/buckets.h"
 
 namespace copse::detail {
 
@@ -15,5 +16,9 @@ void check_unchanged(const Tape& tape, const Code& code, const Plan& plan);
 /// are its backward pass.
 void check_finite(const Tape& tape, const Code& code, const Plan& plan, ValueId first_gradient,
                   DeviceContext& context);
+
+/// Throws the `Error` for a refusal, which names the op and the sample.
+[[noreturn]] void report(const RowRefused& refusal, const Tape& tape, const Code& code,
+                         const Buckets& buckets);
 
 }  // namespace copse::detail

@@ -5,6 +5,7 @@
 #include "runtime/fail.h"
 #include "scheduler/batching/inspect_plan.h"
 #include "scheduler/checks.h"
+#include "scheduler/watched_gradients.h"
 
 namespace copse::detail {
 
@@ -33,8 +34,11 @@ class Workspace::Evaluation {
   }
 
   void differentiate(NodeId loss) {
-    const auto accumulations = w_.differentiator_.run(w_.place(loss));
-    w_.roots_.insert(w_.roots_.end(), accumulations.begin(), accumulations.end());
+    const auto accumulations =
+        w_.differentiator_.run(w_.place(loss), dtype_of(w_.tape_.nodes()[loss].type));
+    for (const auto roots : {accumulations, w_.differentiator_.watched()}) {
+      w_.roots_.insert(w_.roots_.end(), roots.begin(), roots.end());
+    }
   }
 
   void plan(Keep keep) {
@@ -61,7 +65,11 @@ class Workspace::Evaluation {
     counters_.count(w_.code_, plan);
     counters_.totals.seconds.plan = w_.stopwatch_.lap();
 
-    w_.context_->run(w_.tape_, w_.code_, plan);
+    try {
+      w_.context_->run(w_.tape_, w_.code_, plan);
+    } catch (const RowRefused& refusal) {
+      report(refusal, w_.tape_, w_.code_, w_.bucketer_.buckets());
+    }
     if (w_.options_.check_finite) {
       check_finite(w_.tape_, w_.code_, plan, first_gradient(), *w_.context_);
     }
@@ -125,11 +133,16 @@ void Workspace::evaluate(std::span<const NodeId> outputs, Keep keep) {
 }
 
 void Workspace::backward(NodeId loss) {
-  Evaluation evaluation(*this);
-  evaluation.merge({&loss, 1});
-  evaluation.differentiate(loss);
-  evaluation.plan(Keep::everything);
-  evaluation.run();
+  WatchedGradients gradients;
+  {
+    Evaluation evaluation(*this);
+    evaluation.merge({&loss, 1});
+    evaluation.differentiate(loss);
+    evaluation.plan(Keep::everything);
+    evaluation.run();
+    gradients.read(tape_, code_, differentiator_.watched(), *context_);
+  }
+  gradients.deliver(tape_.watchers());  // Only now, since a hook may use the graph.
 }
 
 std::string Workspace::explain(std::span<const NodeId> outputs) {
@@ -139,10 +152,10 @@ std::string Workspace::explain(std::span<const NodeId> outputs) {
   return describe(tape_, code_, plan_);
 }
 
-void Workspace::read(NodeId node, std::span<float> values) {
+void Workspace::read(NodeId node, std::span<std::byte> bytes) {
   const Ref from = place(node);
   if (is_view(code_[from.value].op)) check_unchanged(tape_, code_[from.value]);
-  context_->read(tape_, code_, from, values);
+  context_->read(tape_, code_, from, bytes);
 }
 
 void Workspace::begin_recording() {

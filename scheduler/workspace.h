@@ -25,12 +25,13 @@ class Workspace final : public Evaluator {
   Tape& tape() { return tape_; }
 
   void evaluate(std::span<const NodeId> outputs, Keep keep) override;
-  void read(NodeId node, std::span<float> values) override;
+  void read(NodeId node, std::span<std::byte> bytes) override;
   void backward(NodeId loss) override;
   std::string explain(std::span<const NodeId> outputs) override;
   void begin_recording() override;
   void reset() override;
 
+  DeviceKind device() override { return options_.device; }
   std::uint64_t random_seed() override { return options_.seed; }
   std::uint32_t next_random_step() override { return executor_.next_random_step(); }
 

@@ -1,5 +1,4 @@
 find_package(doctest CONFIG REQUIRED)
-find_package(Eigen3 CONFIG REQUIRED)
 include(doctest)
 
 add_library(copse-test-main STATIC support/main.cpp)

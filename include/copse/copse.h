@@ -2,10 +2,12 @@
 
 // All of the library but <copse/eigen.h>.
 
+#include <copse/cells.h>
 #include <copse/checkpoint.h>
 #include <copse/error.h>
 #include <copse/executor.h>
 #include <copse/fold.h>
+#include <copse/gradcheck.h>
 #include <copse/graph.h>
 #include <copse/layers.h>
 #include <copse/ops.h>

@@ -80,7 +80,7 @@ Expr input(Graph& graph, const Eigen::DenseBase<Values>& values) {
     const Eigen::Ref<const Eigen::VectorXf> contiguous(values.derived().matrix());
     return graph.input(std::span(contiguous.data(), contiguous.size()));
   } else {
-    return graph.input(to_tensor(values));
+    return graph.constant(to_tensor(values));
   }
 }
 

@@ -24,8 +24,6 @@ enum class Policy {
   none,       ///< One kernel per node, with no fusion and no repeat elimination.
 };
 
-enum class DeviceKind { cpu, cuda };
-
 /// The CPU's kernels. `reference` is plain loops in double precision, for testing against.
 enum class KernelSet { best, avx512, avx2, baseline, reference };
 

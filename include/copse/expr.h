@@ -1,6 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <iosfwd>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include <copse/tensor.h>
 
@@ -12,27 +16,71 @@ namespace detail {
 class Tape;
 }
 
+enum class DeviceKind { cpu, cuda };
+
+/// The tensors behind a value, at their full sizes. Views count for nothing, and an evaluation
+/// stores fewer intermediates than this: see `Profile::peak_bytes`.
+struct MemoryReport {
+  struct Total {
+    Index tensors = 0;
+    Index bytes = 0;
+  };
+  Total parameters, constants, intermediates;
+};
+
 /// A handle to one recorded value of one sample. It is cheap to copy and owns nothing.
 ///
 /// A handle goes stale when its graph is cleared or destroyed, and every use then throws. It must
 /// not be used after its executor is destroyed.
 class Expr {
  public:
+  /// The primitive that yields a value. An op such as `gelu` records several.
+  struct Producer {
+    std::string name;
+    std::vector<Expr> inputs;
+  };
+
   /// An empty handle, to be assigned later. Any other use throws.
   Expr() = default;
 
   Shape shape() const;
+  DType dtype() const;
+  DeviceKind device() const;
   Graph& graph() const;
+  /// Its position in the order in which its graph was recorded.
+  Index id() const;
 
   /// Runs whatever this value still needs, and copies it out. To read many values, pass them all
   /// to `Graph::evaluate` first, so that they run as one batch.
   Tensor value() const;
-  /// The value of an expression with one element.
-  float item() const { return value().item(); }
+  /// These convert `value`, as `Tensor`'s do.
+  template <class T = float>
+  T item() const {
+    return value().item<T>();
+  }
+  template <class T = float>
+  std::vector<T> to_vector() const {
+    return value().to_vector<T>();
+  }
 
-  /// Adds the gradient of this one-element expression to every parameter that it depends on.
-  /// If `on_step` or `check_finite` makes it throw, some of that may have been added.
+  /// Adds the gradient of this one-element expression to every parameter that it depends on, and
+  /// to every such value that keeps one. If a callback, a custom op's backward or `check_finite`
+  /// makes it throw, some of that may have been added.
   void backward() const;
+  /// Whether `backward` could reach a parameter or a `with_grad` leaf from here.
+  bool requires_grad() const;
+  /// The gradient so far of a result of `with_grad`, `retain_grad` or `Graph::parameter`. There is
+  /// none for any other value, or before `backward` has reached it.
+  std::optional<Tensor> grad() const;
+  /// Sets that gradient to zero, if there is one.
+  void zero_grad() const;
+
+  /// There is none for a leaf: a constant, a parameter, or a value cut off from gradients.
+  std::optional<Producer> op() const;
+  /// This value and its floating-point ancestors as far as the leaves, each before its inputs.
+  std::vector<Expr> tape() const;
+  /// Of this value and all its ancestors.
+  MemoryReport memory_report() const;
 
  private:
   friend class detail::Tape;
@@ -43,5 +91,9 @@ class Expr {
   std::uint32_t node_ = 0;
   std::uint32_t epoch_ = 0;
 };
+
+/// As in `#12 tanh [150] float32, requires grad`. It runs nothing, and never throws for a handle.
+std::string to_string(Expr x);
+std::ostream& operator<<(std::ostream& out, Expr x);
 
 }  // namespace copse

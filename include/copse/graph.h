@@ -39,19 +39,27 @@ class Graph {
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
 
-  /// A constant. The values are copied, so the caller's buffer is free on return.
+  /// A float32 constant. The values are copied, so the caller's buffer is free on return.
   Expr input(std::span<const float> values, const Shape& shape);
   Expr input(std::span<const float> values) { return input(values, {values.size()}); }
   Expr input(std::initializer_list<float> values) {
     return input(std::span(values.begin(), values.size()));
   }
-  Expr input(const Tensor& tensor) { return input(tensor.values(), tensor.shape()); }
+  /// A constant of any dtype.
+  Expr constant(const Tensor& tensor);
+  /// A vector of int64, as the indexing ops take.
+  Expr indices(std::span<const Index> values);
+  Expr indices(std::initializer_list<Index> values) {
+    return indices(std::span(values.begin(), values.size()));
+  }
   /// A constant with `value` in every element.
-  Expr full(const Shape& shape, float value);
-  Expr zeros(const Shape& shape) { return full(shape, 0); }
+  Expr full(const Shape& shape, Scalar value, DType dtype = DType::float32);
+  Expr zeros(const Shape& shape, DType dtype = DType::float32) { return full(shape, 0, dtype); }
 
-  /// A whole parameter as a value. Products by a weight are much faster through `linear`.
+  /// A whole parameter as a value.
   Expr parameter(const Parameter& parameter);
+  /// A leaf of any floating dtype whose gradient lasts as long as the graph. See `Expr::grad`.
+  Expr parameter(const Tensor& value);
   /// One row of `table`. Its gradient is sparse.
   Expr lookup(const Parameter& table, Index row);
 
@@ -68,8 +76,8 @@ class Graph {
   /// Like `evaluate`, but reuses the memory of intermediate results, which are computed again if
   /// needed later. Returns the outputs' values.
   std::vector<Tensor> infer(std::span<const Expr> outputs);
-  /// Like `infer`, writing the outputs' elements end to end into `values`, which must have exactly
-  /// their total size.
+  /// Like `infer`, writing the outputs' float32 elements end to end into `values`, which must
+  /// have exactly their total size.
   void infer(std::span<const Expr> outputs, std::span<float> values);
   /// The steps that `evaluate(outputs)` would run, as text.
   std::string explain(std::span<const Expr> outputs);
@@ -80,6 +88,8 @@ class Graph {
   void clear();
 
  private:
+  friend class detail::Tape;
+
   std::shared_ptr<detail::Tape> tape_;
 };
 

@@ -11,11 +11,11 @@ namespace detail {
 struct ParameterState;
 }
 
-/// A trainable tensor and its gradient. Copies refer to the same parameter, which lives for as
-/// long as any copy, or any graph that used it.
+/// A trainable float32 tensor and its gradient. Copies refer to the same parameter, which lives for
+/// as long as any copy, or any graph that used it.
 ///
-/// Any number of threads may evaluate with a parameter at once. `assign`, `Expr::backward` and an
-/// optimizer's step write to it, and must not overlap with any other use.
+/// Any number of threads may evaluate with a parameter at once. Its non-const members,
+/// `Expr::backward` and an optimizer's step write to it, and must not overlap with any other use.
 class Parameter {
  public:
   Parameter(std::string name, const Tensor& value);
@@ -34,6 +34,10 @@ class Parameter {
   /// A dense copy of what `Expr::backward` has accumulated since the last step or reset.
   Tensor gradient() const;
   void zero_gradient();
+
+  /// False freezes it: uses recorded from now on add no gradient, so optimizers leave it alone.
+  void set_requires_grad(bool required);
+  bool requires_grad() const;
 
   /// For the library's own use.
   const std::shared_ptr<detail::ParameterState>& state() const { return state_; }

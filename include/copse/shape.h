@@ -43,8 +43,25 @@ class Shape {
   int rank_ = 0;
 };
 
+/// A few integers as an argument: axes, or extents of which some may be -1.
+class IndexList {
+ public:
+  /// Throws beyond `Shape::kMaxRank` of them.
+  IndexList(std::span<const Index> values);
+  IndexList(const Shape& shape) : IndexList(shape.extents()) {}
+  template <std::integral... Values>
+  IndexList(Values... values) : values_{static_cast<Index>(values)...}, size_(sizeof...(Values)) {}
+
+  std::span<const Index> values() const { return {values_.data(), size_}; }
+
+ private:
+  std::array<Index, Shape::kMaxRank> values_{};
+  std::size_t size_;
+};
+
 /// As in `[300, 150]`.
 std::string to_string(const Shape& shape);
+std::string to_string(const IndexList& list);
 std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
 }  // namespace copse

@@ -25,7 +25,7 @@ void record_call(const std::shared_ptr<TraceCache>& cell, std::span<const Expr> 
 
 }  // namespace detail
 
-/// A function of `Inputs` expressions that runs once per combination of their shapes. From then on
+/// A function of `Inputs` expressions that runs once per combination of their types. From then on
 /// a call records one node, and a view of it per output if there are several. Values have the same
 /// bits as the plain function's. It pays where recording costs as much as the arithmetic.
 ///
@@ -34,9 +34,9 @@ void record_call(const std::shared_ptr<TraceCache>& cell, std::span<const Expr> 
 ///
 /// The function returns an `Expr`, or a `std::array` of `Outputs` of them. It may use parameters,
 /// whose changes are seen. Any other choice that it makes is fixed by the first call. It must not
-/// read a value, draw random numbers, call `Graph::input` or use an `Expr` from outside; each of
-/// these throws. The handles that it sees go stale when it returns, and must not outlive the cell.
-/// Threads may share a cell.
+/// read a value, draw random numbers, copy in a constant, watch a gradient or use an `Expr`
+/// from outside; each of these throws. Its outputs must have one dtype. The handles that it sees go
+/// stale when it returns, and must not outlive the cell. Threads may share a cell.
 template <std::size_t Inputs, std::size_t Outputs = 1>
 class Traced {
   static_assert(Inputs > 0 && Outputs > 0);

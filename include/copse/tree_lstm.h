@@ -5,14 +5,9 @@
 #include <span>
 #include <string>
 
-#include <copse/layers.h>
+#include <copse/cells.h>
 
 namespace copse {
-
-struct LstmState {
-  Expr h;  ///< The output.
-  Expr c;  ///< The memory.
-};
 
 /// For trees with inputs at the leaves and two ordered children elsewhere.
 class BinaryTreeLstm {

@@ -217,7 +217,7 @@ void run_outer_product(const OuterTask& task) {
 
 /// `a`, `b` and `out` point at the tile's corner.
 template <std::size_t Rows, std::size_t Vectors, class Tag>
-HWY_NOINLINE void matmul_tile(const float* a, const float* b, MatrixDims dims, float* out) {
+HWY_NOINLINE void matmul_tile(const float* a, const float* b, Dims dims, float* out) {
   constexpr std::size_t kStep = hn::MaxLanes(Tag());
   RegisterTile<Rows, Vectors, Tag> tile;
   tile.zero();
@@ -230,7 +230,7 @@ HWY_NOINLINE void matmul_tile(const float* a, const float* b, MatrixDims dims, f
 
 /// The product of two unpacked matrices, where `b` is at least one of `Tag`'s vectors wide.
 template <class Tag, std::size_t MostVectors>
-void matmul_by(const float* a, const float* b, MatrixDims dims, float* out) {
+void matmul_by(const float* a, const float* b, Dims dims, float* out) {
   constexpr std::size_t kStep = hn::MaxLanes(Tag());
   for (std::size_t done = 0; done < dims.n;) {
     const std::size_t vectors =
@@ -246,7 +246,7 @@ void matmul_by(const float* a, const float* b, MatrixDims dims, float* out) {
   }
 }
 
-void matmul(const float* a, const float* b, MatrixDims dims, float* out) {
+void matmul(const float* a, const float* b, Dims dims, float* out) {
   if (dims.n >= kLanes) return matmul_by<Floats, kTileVectors>(a, b, dims, out);
   matmul_by<hn::CappedTag<float, 1>, 1>(a, b, dims, out);
 }

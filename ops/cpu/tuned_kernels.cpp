@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "ops/host/kernels.h"
+#include "ops/scalar_maths.h"
 #include "runtime/buffer.h"
-#include "runtime/fail.h"
 
 // Left out: sets that no current processor is limited to, and those whose vectors have no size.
 #define HWY_DISABLED_TARGETS \
@@ -30,6 +30,7 @@ namespace {
 // clang-format off
 #include "ops/cpu/vectors.inc"
 #include "ops/cpu/activations.inc"
+#include "ops/cpu/functions.inc"
 #include "ops/cpu/products.inc"
 #include "ops/cpu/rows.inc"
 #include "ops/cpu/updates.inc"

@@ -13,16 +13,15 @@ namespace copse::detail {
 /// An address for each row, which is how gathers cost no copy.
 using RowPointers = const float* const*;
 
-/// An arithmetic op with one or two operands, over a few rows. Only `Op::accumulate` reads `out`.
+/// An arithmetic op over a few rows. Only `Op::accumulate` reads `out`.
 struct RowTask {
   Op op;
   std::size_t rows;
-  std::size_t width;  ///< Of the first operand.
+  std::size_t width;  ///< Of the first operand, in floats.
   float* const* out;
-  RowPointers a;
-  RowPointers b;
+  RowPointers a, b, c;  ///< Null for operands that it does not have.
   const std::uint32_t* data;
-  MatrixDims dims;
+  Attributes attributes;
 };
 
 /// Some consecutive columns of a product's input.
@@ -80,6 +79,7 @@ class Kernels {
   /// How many columns of a weight `product` wants side by side; 0 if it needs no packed copy.
   virtual std::size_t panel_width() const = 0;
 
+  /// For operands that are held as floats, as are those of all that follows.
   virtual void rows(const RowTask& task) const = 0;
   /// Adds the terms from left to right. No terms give zero.
   virtual void sum(std::span<const float* const> terms, std::span<float> out) const = 0;
@@ -88,6 +88,13 @@ class Kernels {
   virtual double squared_norm(std::span<const float> values) const = 0;
   virtual void update(const UpdateTask& task) const = 0;
 };
+
+/// Plain loops, for every dtype and for what the tuned kernels leave out.
+void run_plain_rows(const RowTask& task);
+/// Likewise for an op of `Form::list`. No terms give zero.
+void fold_plain_list(Op op, DType dtype, std::span<const float* const> terms, std::span<float> out);
+/// `Op::matmul` of float64.
+void run_float64_products(const RowTask& task);
 
 /// Plain loops in double precision: the oracle for tests.
 const Kernels& reference_kernels();

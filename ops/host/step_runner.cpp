@@ -2,10 +2,14 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <utility>
 
+#include <fmt/core.h>
+
+#include "ops/custom_call.h"
+#include "ops/device.h"
 #include "ops/dropout_mask.h"
+#include "ops/host/moves.h"
 
 namespace copse::detail {
 namespace {
@@ -20,12 +24,6 @@ constexpr std::size_t kOuterRows = 192;
 constexpr std::size_t kScratchFloats = 4096;
 constexpr std::size_t kMostProgramRows = 64;
 
-void transpose(const float* from, MatrixDims dims, float* to) {
-  for (std::size_t j = 0; j < dims.n; ++j) {
-    for (std::size_t i = 0; i < dims.m; ++i) *to++ = from[i * dims.n + j];
-  }
-}
-
 }  // namespace
 
 std::size_t StepRunner::tile_count(const Step& step, std::size_t threads) const {
@@ -39,10 +37,12 @@ void StepRunner::run(const Step& step, Tile tile, ThreadScratch& scratch) const 
   const Op op = code_[plan_.leader(step)].op;
   if (op == Op::accumulate_outer) {
     run_outer_product(plan_.leader(step), tile, scratch);
-  } else if (op == Op::linear || op == Op::linear_transposed) {
+  } else if (is_linear(op)) {
     for (const Placement& product : plan_.placements_of(step)) {
       run_product(product.value, tile, scratch);
     }
+  } else if (info(op).form == Form::opaque) {
+    run_custom(plan_.leader(step), tile, scratch);
   } else {
     run_program(step, tile, scratch);
   }
@@ -79,7 +79,7 @@ void StepRunner::run_product(ValueId id, Tile tile, ThreadScratch& scratch) cons
     kernels_.product({.rows = block.size(),
                       .next_rows = with_next.size() - block.size(),
                       .inputs = resolve_parts(inputs, with_next, scratch),
-                      .depth = instruction.dims.k,
+                      .depth = instruction.attributes.dims.k,
                       .columns = instruction.width,
                       .weight = binding.parameter->values.data(),
                       .transposed = instruction.op == Op::linear_transposed,
@@ -110,6 +110,30 @@ void StepRunner::run_outer_product(ValueId id, Tile tile, ThreadScratch& scratch
                             .gradient = weight.gradient.row(0),
                             .scratch = scratch.floats.data()});
   }
+}
+
+void StepRunner::run_custom(ValueId id, Tile tile, ThreadScratch& scratch) const {
+  const Instruction& instruction = code_[id];
+  const Block block{share(instruction.rows, 1, tile)};
+  const std::size_t rows = block.rows.size();
+  scratch.pointers.resize((instruction.operand_count + 1) * rows);
+  const float** next = scratch.pointers.data();
+  for (const Operand& operand : code_.operands(id))
+    resolve(operand, block, std::exchange(next, next + rows));
+  resolve(code_.whole(id), block, next);
+  std::fill_n(address({id, narrow(block.rows.first), 0}, block), rows * instruction.width, 0.0F);
+
+  const CustomCall& call = *instruction.attributes.custom;
+  const std::size_t input = instruction.attributes.dims.m;
+  const bool forward = instruction.op == Op::custom;
+  const CustomRows batch{call,
+                         id,
+                         block.rows.first,
+                         rows,
+                         scratch.pointers,
+                         forward ? call.result : call.inputs[input]};
+  if (forward) return call.definition->forward(ForwardBatch(batch));
+  call.definition->backward(BackwardBatch(batch), input);
 }
 
 void StepRunner::run_program(const Step& step, Tile tile, ThreadScratch& scratch) const {
@@ -145,32 +169,47 @@ void StepRunner::run_instruction(ValueId id, const Block& block, ThreadScratch& 
 
   switch (instruction.op) {
     case Op::copy:
+    case Op::watch:
     case Op::cat:
       return for_rows([&](std::uint32_t row, Out out) {
         float* to = out.data();
         for (const Operand& part : operands) to = std::copy_n(read(part, row), part.width, to);
       });
     case Op::full:
-      return for_rows([&](std::uint32_t row, Out out) {
-        std::ranges::fill(out, std::bit_cast<float>(*data(row)));
-      });
+      return for_rows([&](std::uint32_t row, Out out) { fill_row(data(row), out); });
     case Op::expand:
       return for_rows([&](std::uint32_t row, Out out) {
-        std::ranges::fill(out, float{*read(operands[0], row)});
+        expand_row(instruction.attributes, read(operands[0], row), out);
       });
-    case Op::transpose:
+    case Op::take_strided:
+    case Op::add_strided:
       return for_rows([&](std::uint32_t row, Out out) {
-        transpose(read(operands[0], row), instruction.dims, out.data());
+        stride_row(instruction, data(row), read(operands[0], row), out);
+      });
+    case Op::gather:
+    case Op::scatter:
+      return for_rows([&](std::uint32_t row, Out out) {
+        const std::span indices(elements<Index>(read(operands[1], row)),
+                                operands[1].width / floats_per_element(DType::int64));
+        if (const auto bad = index_row(instruction, read(operands[0], row), indices, out)) {
+          throw RowRefused(id, row,
+                           fmt::format("index {} is outside an axis of extent {}", *bad,
+                                       instruction.attributes.dims.k));
+        }
       });
     case Op::dropout_mask:
       return for_rows([&](std::uint32_t row, Out out) { draw_dropout_mask(data(row), out); });
     case Op::sum:
+    case Op::largest:
       return for_rows([&](std::uint32_t row, Out out) {
         scratch.pointers.clear();
         for (const Ref& term : code_.list(operands[0], row)) {
           scratch.pointers.push_back(address(term, block));
         }
-        kernels_.sum(scratch.pointers, out);
+        const DType dtype = instruction.attributes.dtype;
+        if (instruction.op == Op::sum && !is_wide(dtype))
+          return kernels_.sum(scratch.pointers, out);
+        fold_plain_list(instruction.op, dtype, scratch.pointers, out);
       });
     default:
       return run_arithmetic(id, block);
@@ -181,23 +220,23 @@ void StepRunner::run_arithmetic(ValueId id, const Block& block) const {
   const Instruction& instruction = code_[id];
   const auto operands = code_.operands(id);
   std::array<float*, kMostProgramRows> out;
-  std::array<const float*, kMostProgramRows> a;
-  std::array<const float*, kMostProgramRows> b;
-  RowTask task{instruction.op, block.rows.size(), operands[0].width, out.data(),
-               a.data(),       b.data(),          nullptr,           instruction.dims};
+  std::array<std::array<const float*, kMostProgramRows>, 3> in;
+  const auto input = [&](std::size_t i) { return i < operands.size() ? in[i].data() : nullptr; };
+  RowTask task{instruction.op, block.rows.size(), operands[0].width,
+               out.data(),     input(0),          input(1),
+               input(2),       nullptr,           instruction.attributes};
   if (info(task.op).data_words > 0) {
     task.data = &code_.words[instruction.first_word + block.rows.first];
   }
 
   // Rows that lie end to end are one long row, with one tail instead of many.
   Block resolved = block;
-  if (info(task.op).form == Form::elementwise && contiguous(operands.front()) &&
-      contiguous(operands.back())) {
+  if (info(task.op).form == Form::elementwise &&
+      std::ranges::all_of(operands, [&](const Operand& x) { return contiguous(x); })) {
     task.width *= std::exchange(task.rows, 1);
     resolved.rows.last = block.rows.first + 1;
   }
-  resolve(operands[0], resolved, a.data());
-  if (operands.size() > 1) resolve(operands[1], resolved, b.data());
+  for (std::size_t i = 0; i < operands.size(); ++i) resolve(operands[i], resolved, in[i].data());
   if (task.op == Op::accumulate) {
     const Gradient& gradient = bindings_[id].parameter->gradient;
     const std::uint32_t* targets = &code_.words[instruction.first_word + block.rows.first];
@@ -205,7 +244,10 @@ void StepRunner::run_arithmetic(ValueId id, const Block& block) const {
   } else {
     resolve(code_.whole(id), resolved, out.data());
   }
-  kernels_.rows(task);
+  const DType dtype = instruction.attributes.operand_dtype;
+  if (!is_wide(dtype)) return kernels_.rows(task);
+  if (dtype == DType::float64 && task.op == Op::matmul) return run_float64_products(task);
+  run_plain_rows(task);
 }
 
 float* StepRunner::address(Ref ref, const Block& block) const {

@@ -62,6 +62,7 @@ class StepRunner {
 
   void run_product(ValueId id, Tile tile, ThreadScratch& scratch) const;
   void run_outer_product(ValueId id, Tile tile, ThreadScratch& scratch) const;
+  void run_custom(ValueId id, Tile tile, ThreadScratch& scratch) const;
   void run_program(const Step& step, Tile tile, ThreadScratch& scratch) const;
   void run_instruction(ValueId id, const Block& block, ThreadScratch& scratch) const;
   void run_arithmetic(ValueId id, const Block& block) const;

@@ -1,28 +1,14 @@
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "ops/host/kernels.h"
-#include "runtime/fail.h"
 
 namespace copse::detail {
 namespace {
 
-/// The largest logit, and the sum of the exponentials of all after subtracting it.
-struct Normaliser {
-  explicit Normaliser(std::span<const float> logits) {
-    for (const double logit : logits) largest = std::max(largest, logit);
-    for (const double logit : logits) total += std::exp(logit - largest);
-  }
-  double probability(double logit) const { return std::exp(logit - largest) / total; }
-
-  double largest = -std::numeric_limits<double>::infinity();
-  double total = 0;
-};
-
-template <class Element>
-void fill(float* out, std::size_t size, const Element& element) {
-  for (std::size_t i = 0; i < size; ++i) out[i] = static_cast<float>(element(i));
+template <class Value>
+void fill(float* out, std::size_t size, const Value& value) {
+  for (std::size_t i = 0; i < size; ++i) out[i] = static_cast<float>(value(i));
 }
 
 template <class Term>
@@ -30,72 +16,6 @@ double total(std::size_t count, const Term& term) {
   double sum = 0;
   for (std::size_t i = 0; i < count; ++i) sum += term(i);
   return sum;
-}
-
-void run_row(const RowTask& task, std::size_t row) {
-  const auto a = [&](std::size_t i) -> double { return task.a[row][i]; };
-  const auto b = [&](std::size_t i) -> double { return task.b[row][i]; };
-  float* out = task.out[row];
-  const auto each = [&](const auto& element) { fill(out, task.width, element); };
-  using I = std::size_t;
-
-  switch (task.op) {
-    case Op::add:
-      return each([&](I i) { return a(i) + b(i); });
-    case Op::subtract:
-      return each([&](I i) { return a(i) - b(i); });
-    case Op::multiply:
-      return each([&](I i) { return a(i) * b(i); });
-    case Op::divide:
-      return each([&](I i) { return a(i) / b(i); });
-    case Op::negate:
-      return each([&](I i) { return -a(i); });
-    case Op::tanh:
-      return each([&](I i) { return std::tanh(a(i)); });
-    case Op::sigmoid:
-      return each([&](I i) { return 1 / (1 + std::exp(-a(i))); });
-    case Op::relu:
-      return each([&](I i) { return a(i) < 0 ? 0 : a(i); });
-    case Op::exp:
-      return each([&](I i) { return std::exp(a(i)); });
-    case Op::log:
-      return each([&](I i) { return std::log(a(i)); });
-    case Op::tanh_gradient:
-      return each([&](I i) { return b(i) * (1 - a(i) * a(i)); });
-    case Op::sigmoid_gradient:
-      return each([&](I i) { return b(i) * a(i) * (1 - a(i)); });
-    case Op::relu_gradient:
-      return each([&](I i) { return a(i) <= 0 ? 0 : b(i); });
-    case Op::accumulate:
-      return each([&](I i) { return out[i] + a(i); });
-    case Op::reduce_sum:
-      return fill(out, 1, [&](I) { return total(task.width, a); });
-    case Op::softmax: {
-      const Normaliser normaliser({task.a[row], task.width});
-      return each([&](I i) { return normaliser.probability(a(i)); });
-    }
-    case Op::cross_entropy: {
-      const Normaliser normaliser({task.a[row], task.width});
-      const double margin = normaliser.largest - a(task.data[row]);
-      return fill(out, 1, [&](I) { return std::log(normaliser.total) + margin; });
-    }
-    case Op::cross_entropy_gradient: {
-      const Normaliser normaliser({task.a[row], task.width});
-      const I label = task.data[row];
-      return each(
-          [&](I i) { return b(0) * (normaliser.probability(a(i)) - (i == label ? 1 : 0)); });
-    }
-    case Op::matmul: {
-      const I depth = task.dims.k;
-      const I columns = task.dims.n;
-      return fill(out, task.dims.m * columns, [&](I i) {
-        return total(
-            depth, [&](I k) { return a(i / columns * depth + k) * b(k * columns + i % columns); });
-      });
-    }
-    default:
-      fail(info(task.op).name, "is not a row kernel");
-  }
 }
 
 /// One element of the parts laid side by side.
@@ -136,13 +56,10 @@ class ReferenceKernels final : public Kernels {
   const char* name() const override { return "reference"; }
   std::size_t panel_width() const override { return 0; }
 
-  void rows(const RowTask& task) const override {
-    for (I row = 0; row < task.rows; ++row) run_row(task, row);
-  }
+  void rows(const RowTask& task) const override { run_plain_rows(task); }
 
   void sum(std::span<const float* const> terms, std::span<float> out) const override {
-    fill(out.data(), out.size(),
-         [&](I i) { return total(terms.size(), [&](I term) { return terms[term][i]; }); });
+    fold_plain_list(Op::sum, DType::float32, terms, out);
   }
 
   void product(const ProductTask& task) const override {

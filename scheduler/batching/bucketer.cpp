@@ -96,7 +96,7 @@ BucketId Bucketer::choose_bucket(NodeId node, BucketId lead, std::uint32_t launc
   if (buckets_.kind_of(signature) == Bucket::Kind::slice)
     return buckets_.open(node, lead_time, lead, launch);
 
-  const bool product = is_product(round_.signatures()[signature].op);
+  const bool product = is_heavy(round_.signatures()[signature].op);
   Time time = lead_time + 1;
   if (launch != 0) {
     time = launch * kProductTick;

@@ -36,7 +36,11 @@ void Buckets::clear() {
 
 Bucket::Kind Buckets::kind_of(SignatureId signature) const {
   const Op op = tape_.signatures()[signature].op;
-  if (op == Op::slice) return options_.fusion ? Bucket::Kind::slice : Bucket::Kind::computed;
+  if (op == Op::slice) {
+    // A gradient would pass through a view.
+    const bool stops = tape_.signatures()[signature].attributes.flow == Flow::never;
+    return options_.fusion && !stops ? Bucket::Kind::slice : Bucket::Kind::computed;
+  }
   return is_view(op) ? Bucket::Kind::source : Bucket::Kind::computed;
 }
 
@@ -53,7 +57,7 @@ BucketId Buckets::open(NodeId node, Time time, BucketId lead, std::uint32_t laun
                 .merges_repeats = options_.dedup && op.purity == Purity::pure};
   // Checking must be able to name the node of any row, so it lists them all.
   const auto operands = tape_.nodes().operands(node);
-  if (!operands.empty() && operands.size() <= 2 && op.op != Op::sum && op.data_words == 0 &&
+  if (!operands.empty() && operands.size() <= 2 && op.form != Form::list && op.data_words == 0 &&
       !options_.check_finite) {
     bucket.front = slots_[operands.front()];
     bucket.back = slots_[operands.back()];

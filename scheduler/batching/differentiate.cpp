@@ -1,21 +1,18 @@
 #include "scheduler/batching/differentiate.h"
 
 #include <algorithm>
-#include <bit>
 
 namespace copse::detail {
 
-std::span<const ValueId> Differentiator::run(Ref loss) {
+std::span<const ValueId> Differentiator::run(Ref loss, DType dtype) {
   shares_.reset();
   weight_uses_.clear();
   use_operands_.clear();
   accumulations_.clear();
   last_accumulation_.clear();
+  watched_.clear();
 
-  const Instruction one{
-      .op = Op::full, .rows = 1, .width = 1, .first_word = narrow(code_.words.size())};
-  code_.words.push_back(std::bit_cast<std::uint32_t>(1.0F));
-  shares_.add(loss, 1, code_.emit(one, {}).first);
+  shares_.add(loss, floats_per_element(dtype), emit_seed(loss, dtype));
   for (ValueId id = loss.value + 1; id-- > 0;) {
     if (shares_.has_any(id)) differentiate(id);
   }
@@ -28,6 +25,19 @@ std::span<const ValueId> Differentiator::run(Ref loss) {
     emit_weight_gradient({std::exchange(first, last), last});
   }
   return accumulations_;
+}
+
+Ref Differentiator::emit_seed(Ref loss, DType dtype) {
+  Instruction one{.op = Op::full,
+                  .rows = 1,
+                  .width = floats_per_element(dtype),
+                  .first_word = code_.repeat_words(fill_pattern(1, dtype), 1),
+                  .attributes = {.dtype = dtype}};
+  // No gradient may be added until the forward pass has accepted all its values.
+  for (ValueId id = 0; id <= loss.value; ++id) {
+    if (can_refuse(code_[id].op)) one.after = loss.value;
+  }
+  return code_.emit(one, {}).first;
 }
 
 void Differentiator::differentiate(ValueId id) {
@@ -50,7 +60,12 @@ void Differentiator::differentiate(ValueId id) {
   primal.operands = operands_;
   if (rows.size() < primal.instruction.rows) drop_dead_rows(primal, rows);
   primal.upstream = shares_.total(id, primal.instruction.origin);
-  if (primal.instruction.op == Op::linear) note_weight_use(primal);
+  if (primal.instruction.op == Op::watch) {
+    watched_.push_back(code_.append(primal.instruction, {&primal.upstream, 1}));
+  }
+  if (is_linear(primal.instruction.op) && primal.instruction.attributes.flow == Flow::always) {
+    note_weight_use(primal);
+  }
   pass_to_operands(primal, rows);
 }
 
@@ -103,10 +118,15 @@ bool Differentiator::needs_gradient(const Operand& operand, std::uint32_t rows) 
 void Differentiator::note_weight_use(const Primal& primal) {
   const Instruction& linear = primal.instruction;
   const auto parts = primal.operands.first(primal.operands.size() - (linear.has_bias ? 1 : 0));
-  weight_uses_.push_back({linear.parameter, linear.dims, linear.rows, narrow(use_operands_.size()),
-                          narrow(1 + parts.size())});
+  Dims dims = linear.attributes.dims;
+  const std::uint32_t first = narrow(use_operands_.size());
   use_operands_.push_back(primal.upstream);
   use_operands_.insert(use_operands_.end(), parts.begin(), parts.end());
+  if (linear.op == Op::linear_transposed) {  // Its input is never in parts.
+    std::swap(dims.k, dims.n);
+    std::swap(use_operands_[first], use_operands_.back());
+  }
+  weight_uses_.push_back({linear.parameter, dims, linear.rows, first, narrow(1 + parts.size())});
 }
 
 // One product over the rows of all uses. They may have cut their inputs differently, so it cuts
@@ -116,7 +136,7 @@ void Differentiator::emit_weight_gradient(std::span<const WeightUse> uses) {
                     .rows = 0,
                     .width = 0,
                     .parameter = uses.front().weight,
-                    .dims = uses.front().dims};
+                    .attributes = {.dims = uses.front().dims}};
   cuts_.assign(1, 0);
   for (const WeightUse& use : uses) {
     outer.rows += use.rows;
@@ -132,7 +152,7 @@ void Differentiator::emit_weight_gradient(std::span<const WeightUse> uses) {
   for (std::size_t i = 1; i < cuts_.size(); ++i) {
     operands_.push_back(stack_columns(uses, cuts_[i - 1], cuts_[i]));
   }
-  if (outer.dims.k > 0 && outer.dims.n > 0) emit_accumulation(outer, operands_);
+  if (uses.front().dims.k > 0 && uses.front().dims.n > 0) emit_accumulation(outer, operands_);
 }
 
 // Columns count across a use's operands laid side by side.

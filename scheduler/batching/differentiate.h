@@ -15,18 +15,23 @@ class Differentiator {
   explicit Differentiator(Code& code) : code_(code), shares_(code) {}
 
   /// Appends the backward pass of the one element at `loss`. Returns the instructions that add to
-  /// the parameters' gradients, valid until the next call.
-  std::span<const ValueId> run(Ref loss);
+  /// the parameters' gradients.
+  std::span<const ValueId> run(Ref loss, DType dtype);
+  /// Those whose rows are the gradients of `Op::watch` nodes, and have their data. Like the result
+  /// of `run`, it is valid until the next one.
+  std::span<const ValueId> watched() const { return watched_; }
 
  private:
-  /// A product by a weight. Its operands are the result's gradient and then the input's parts.
+  /// A product by a weight. Its first operand runs along the weight's rows, and the others joined
+  /// run along its columns.
   struct WeightUse {
     ParameterId weight;
-    MatrixDims dims;
+    Dims dims;
     std::uint32_t rows;
     std::uint32_t first_operand, operand_count;
   };
 
+  Ref emit_seed(Ref loss, DType dtype);
   void differentiate(ValueId id);
   void drop_dead_rows(Primal& primal, std::span<const std::uint32_t> rows);
   void pass_to_operands(const Primal& primal, std::span<const std::uint32_t> rows);
@@ -43,7 +48,7 @@ class Differentiator {
   std::vector<WeightUse> weight_uses_;
   std::vector<Operand> use_operands_;
   std::vector<std::uint32_t> cuts_;
-  std::vector<ValueId> accumulations_;
+  std::vector<ValueId> accumulations_, watched_;
   std::vector<ValueId> last_accumulation_;  // Per parameter.
 };
 

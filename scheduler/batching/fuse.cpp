@@ -10,10 +10,10 @@ namespace copse::detail {
 template <class Visit>
 void Fuser::for_reads(std::uint32_t position, const Visit& visit) const {
   const ValueId id = selection_[position];
-  const bool cheap = !is_product(code_[id].op);
+  const bool cheap = !is_heavy(code_[id].op);
   for (const Read& read : code_.reads(id)) {
     const std::uint32_t source = selection_.position(read.value);
-    if (source != kNone) visit(source, cheap && read.aligned && !is_product(code_[read.value].op));
+    if (source != kNone) visit(source, cheap && read.aligned && !is_heavy(code_[read.value].op));
   }
 }
 

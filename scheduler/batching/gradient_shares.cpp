@@ -75,6 +75,7 @@ std::span<const std::uint32_t> GradientShares::live_rows(ValueId value) {
 
 Operand GradientShares::total(ValueId value, Origin origin) {
   origin_ = origin;
+  dtype_ = code_[value].attributes.dtype;
   pieces_.clear();
   for (auto r = first_range_[value]; r != kNone; r = ranges_[r].next) {
     pieces_.push_back({ranges_[r].column, total_of(ranges_[r])});
@@ -127,7 +128,7 @@ Operand GradientShares::take_layer(std::uint32_t width) {
   const auto fill_up_to = [&](std::uint32_t column) {
     if (column == covered) return;
     const Instruction zeros = instruction(Op::full, column - covered);
-    code_.words.resize(code_.words.size() + zeros.rows, 0);
+    code_.words.resize(code_.words.size() + std::size_t{zeros.rows} * info(Op::full).data_words, 0);
     parts_.push_back(code_.emit(zeros, {}));
   };
   std::size_t left = 0;
@@ -151,6 +152,7 @@ Instruction GradientShares::instruction(Op op, std::uint32_t width) const {
           .rows = narrow(live_rows_.size()),
           .width = width,
           .first_word = narrow(code_.words.size()),
+          .attributes = {.dtype = dtype_, .operand_dtype = dtype_},
           .origin = origin_};
 }
 

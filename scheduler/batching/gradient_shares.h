@@ -18,7 +18,7 @@ class GradientShares {
 
   /// Notes that `gradient` belongs to what the `rows` rows of `operand` read. Not for lists.
   void add(const Operand& operand, std::uint32_t rows, const Operand& gradient);
-  /// Notes that the `width` elements at `gradient` belong to those at `target`.
+  /// Notes that the `width` floats at `gradient` belong to those at `target`.
   void add(Ref target, std::uint32_t width, Ref gradient);
 
   bool has_any(ValueId value) const { return first_range_[value] != kNone; }
@@ -63,6 +63,7 @@ class GradientShares {
 
   // For the value being totalled.
   Origin origin_;
+  DType dtype_ = DType::float32;
   std::vector<std::uint32_t> live_rows_;
   std::vector<std::uint32_t> slot_of_row_;  // `kNone` but for the live rows.
   std::vector<std::uint32_t> ends_;

@@ -11,10 +11,10 @@ void Merger::merge(std::span<const BucketId> order) {
   for (const BucketId id : order) {
     const Bucket& bucket = buckets_[id];
     const Signature& signature = tape_.signatures()[bucket.signature];
-    const std::uint32_t width = narrow(tape_.shape(signature.shape).size());
+    const std::uint32_t width = tape_.width(signature.type);
     switch (bucket.kind) {
       case Bucket::Kind::computed:
-        results_[id] = emit_bucket(bucket, signature);
+        results_[id] = emit_bucket(id, signature);
         break;
       case Bucket::Kind::source:
         results_[id] = source(signature.op, signature.parameter, width);
@@ -38,7 +38,12 @@ void Merger::forget_dropped_values() {
 Operand Merger::source(Op op, ParameterId parameter, std::uint32_t width) {
   const auto view = [&](ValueId& id, std::size_t rows, std::uint32_t stride) -> Operand {
     if (id == kNone) {
-      id = code_.append({.op = op, .rows = narrow(rows), .width = stride, .parameter = parameter},
+      const bool trains = parameter != kNone && !tape_.parameter(parameter).frozen;
+      id = code_.append({.op = op,
+                         .rows = narrow(rows),
+                         .width = stride,
+                         .parameter = parameter,
+                         .attributes = {.flow = trains ? Flow::always : Flow::never}},
                         {});
     }
     return {Operand::Kind::view, width, {id, 0, 0}};
@@ -49,14 +54,15 @@ Operand Merger::source(Op op, ParameterId parameter, std::uint32_t width) {
   return view(views.whole, 1, width);
 }
 
-Operand Merger::emit_bucket(const Bucket& bucket, const Signature& signature) {
+Operand Merger::emit_bucket(BucketId id, const Signature& signature) {
+  const Bucket& bucket = buckets_[id];
   Instruction instruction{.op = signature.op,
                           .rows = bucket.rows,
-                          .width = narrow(tape_.shape(signature.shape).size()),
+                          .width = tape_.width(signature.type),
                           .first_word = narrow(code_.words.size()),
                           .parameter = signature.parameter,
-                          .dims = signature.dims,
-                          .origin = {.beyond_bound = bucket.beyond_bound}};
+                          .attributes = signature.attributes,
+                          .origin = {.bucket = id, .beyond_bound = bucket.beyond_bound}};
   const auto listed = buckets_.listed_rows(bucket);
   if (options_.check_finite) {
     instruction.origin.first_node = narrow(code_.nodes.size());
@@ -69,19 +75,24 @@ Operand Merger::emit_bucket(const Bucket& bucket, const Signature& signature) {
       }
     }
   }
-  if (signature.op == Op::sum)
+  if (info(signature.op).form == Form::list) {
     return code_.emit(instruction, {list_operands(bucket, instruction.width)});
+  }
 
   operands_.clear();
   for (const NodeId operand : tape_.nodes().operands(bucket.first_node)) {
-    const std::uint32_t width = narrow(tape_.shape_of(operand).size());
+    const std::uint32_t width = tape_.width(tape_.nodes()[operand].type);
     operands_.push_back(stack_operand(bucket, operands_.size(), width));
   }
   if (signature.op == Op::call) return emit_call(instruction, signature);
-  if (signature.op == Op::linear) return emit_linear(instruction, operands_[0], signature.bias);
-  if (signature.op == Op::slice) {  // Only without fusion is a slice a node.
+  return emit_op(instruction, signature.offset, signature.bias);
+}
+
+Operand Merger::emit_op(Instruction instruction, std::uint32_t offset, ParameterId bias) {
+  if (is_linear(instruction.op)) return emit_linear(instruction, operands_[0], bias);
+  if (instruction.op == Op::slice || instruction.op == Op::copy) {
     instruction.op = Op::copy;
-    operands_[0] = operands_[0].columns(signature.offset, instruction.width);
+    return code_.emit(instruction, {operands_[0].columns(offset, instruction.width)});
   }
   return code_.whole(code_.append(instruction, operands_));
 }
@@ -114,8 +125,15 @@ Operand Merger::list_operands(const Bucket& bucket, std::uint32_t width) {
 
 Operand Merger::emit_linear(Instruction instruction, Operand input, ParameterId bias) {
   operands_.clear();
-  if (!options_.fusion || !take_cat_parts(input, instruction.rows)) operands_.push_back(input);
-  instruction.dims = {1, input.width, instruction.width};
+  if (!options_.fusion || instruction.op != Op::linear ||
+      !take_cat_parts(input, instruction.rows)) {
+    operands_.push_back(input);
+  }
+  Attributes& attributes = instruction.attributes;
+  attributes.dims = {1, input.width, instruction.width};
+  if (attributes.flow != Flow::never && !tape_.parameter(instruction.parameter).frozen) {
+    attributes.flow = Flow::always;
+  }
   instruction.has_bias = bias != kNone;
   if (instruction.has_bias) {
     const Ref start = source(Op::parameter, bias, instruction.width).first;
@@ -129,7 +147,8 @@ Operand Merger::emit_linear(Instruction instruction, Operand input, ParameterId 
 // earlier rounds stay whole, since their parts may be gone or outdated.
 bool Merger::take_cat_parts(const Operand& input, std::uint32_t rows) {
   const auto is_new_cat = [&](ValueId id) {
-    return id >= first_of_round_ && code_[id].op == Op::cat;
+    return id >= first_of_round_ && code_[id].op == Op::cat &&
+           code_[id].attributes.flow != Flow::never;
   };
   const ValueId model = code_.ref(input, 0).value;
   if (!is_new_cat(model) || code_[model].width != input.width) return false;
@@ -162,11 +181,21 @@ Operand Merger::emit_call(const Instruction& call, const Signature& signature) {
   for (const TracedOp& op : std::span(trace.ops).subspan(operands_.size())) {
     operands_.clear();
     for (const std::uint32_t operand : op.operands) operands_.push_back(traced_values_[operand]);
-    traced_values_.push_back(emit_traced(
-        {.op = op.op, .rows = call.rows, .width = op.width, .dims = op.dims, .origin = call.origin},
-        op, signature));
+    traced_values_.push_back(emit_traced({.op = op.op,
+                                          .rows = call.rows,
+                                          .width = op.width,
+                                          .attributes = op.attributes,
+                                          .origin = call.origin},
+                                         op, signature));
   }
-  return traced_values_[trace.result];
+  const Operand& result = traced_values_[trace.result];
+  return call.attributes.flow == Flow::never ? emit_detached(call, result) : result;
+}
+
+Operand Merger::emit_detached(Instruction instruction, const Operand& value) {
+  instruction.op = Op::copy;
+  instruction.parameter = kNone;
+  return code_.emit(instruction, {value});
 }
 
 Operand Merger::emit_traced(Instruction instruction, const TracedOp& op, const Signature& call) {
@@ -174,25 +203,27 @@ Operand Merger::emit_traced(Instruction instruction, const TracedOp& op, const S
     return id == kNone ? kNone : call.trace_parameters[id];
   };
   instruction.parameter = on_tape(op.parameter);
-  if (op.op == Op::slice) return operands_[0].columns(op.offset, op.width);
   if (is_view(op.op)) {
-    const Operand rows = source(op.op, instruction.parameter, op.width);
-    return {Operand::Kind::repeat, op.width, code_.ref(rows, op.data.empty() ? 0 : op.data[0])};
+    Operand view{Operand::Kind::repeat, op.width};
+    if (op.op == Op::slice) {
+      view = operands_[0].columns(op.offset, op.width);
+    } else {
+      view.first = code_.ref(source(op.op, instruction.parameter, op.width),
+                             op.data.empty() ? 0 : op.data[0]);
+    }
+    return op.attributes.flow == Flow::never ? emit_detached(instruction, view) : view;
   }
-  if (op.op == Op::linear) return emit_linear(instruction, operands_[0], on_tape(op.bias));
-  if (op.op == Op::sum) {  // Every row has the same number of terms, so it can fuse.
-    instruction.op = Op::add;
+  if (info(op.op).form == Form::list) {  // Every row has the same number of terms, so it can fuse.
     Operand total = operands_[0];
+    if (op.attributes.flow == Flow::never) total = emit_detached(instruction, total);
+    instruction.op = op.op == Op::sum ? Op::add : Op::maximum;
     for (const Operand& term : std::span(operands_).subspan(1)) {
       total = code_.emit(instruction, {total, term});
     }
     return total;
   }
-  instruction.first_word = narrow(code_.words.size());
-  for (std::uint32_t row = 0; !op.data.empty() && row < instruction.rows; ++row) {
-    code_.words.insert(code_.words.end(), op.data.begin(), op.data.end());
-  }
-  return code_.whole(code_.append(instruction, operands_));
+  instruction.first_word = code_.repeat_words(op.data, instruction.rows);
+  return emit_op(instruction, 0, on_tape(op.bias));
 }
 
 }  // namespace copse::detail

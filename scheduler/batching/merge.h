@@ -27,13 +27,16 @@ class Merger {
     ValueId whole = kNone, table = kNone;
   };
 
-  Operand emit_bucket(const Bucket& bucket, const Signature& signature);
+  Operand emit_bucket(BucketId id, const Signature& signature);
   Operand stack_operand(const Bucket& bucket, std::size_t index, std::uint32_t width);
   Operand list_operands(const Bucket& bucket, std::uint32_t width);
 
+  /// Of `operands_`.
+  Operand emit_op(Instruction instruction, std::uint32_t offset, ParameterId bias);
   Operand emit_linear(Instruction instruction, Operand input, ParameterId bias);
   bool take_cat_parts(const Operand& input, std::uint32_t rows);
   Operand emit_call(const Instruction& call, const Signature& signature);
+  Operand emit_detached(Instruction instruction, const Operand& value);
   Operand emit_traced(Instruction instruction, const TracedOp& op, const Signature& call);
 
   /// All inputs, a parameter or a table, as rows that a node's data picks from.

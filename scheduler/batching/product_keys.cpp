@@ -14,7 +14,7 @@ constexpr std::uint64_t only(std::size_t bit) { return std::uint64_t{1} << bit; 
 
 void ProductKeys::reset(std::span<const Signature> signatures) {
   keys_.clear();
-  for (const Signature& signature : signatures) keys_.push_back({is_product(signature.op)});
+  for (const Signature& signature : signatures) keys_.push_back({is_heavy(signature.op)});
   present_.clear();
   present_.reserve(signatures.size());
   users_.fill(0);

@@ -9,7 +9,8 @@
 
 namespace copse::detail {
 
-/// Which products of a round depend on which. A key is a product's signature.
+/// Which products of a round depend on which. A key is a product's signature, and any other
+/// heavy op counts as a product.
 class ProductKeys {
  public:
   using KeySet = Round::Tags;

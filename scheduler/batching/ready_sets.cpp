@@ -31,7 +31,7 @@ ReadySets::Launches ReadySets::by_critical_path(const Round& round, const Produc
   urgency_.assign(round.size(), kAtOnce);
   for (std::uint32_t i = round.size(); i-- > 0;) {
     if (!round.selected(i)) continue;
-    if (const SignatureId id = round.signature(i); is_product(round.signatures()[id].op)) {
+    if (const SignatureId id = round.signature(i); is_heavy(round.signatures()[id].op)) {
       urgency_[i] = ++distance_[i] - static_cast<double>(keys.rank(id)) * round.size();
     }
     round.for_operands(i, [&](std::uint32_t operand) {

@@ -22,11 +22,12 @@ void HostContext::run(const Tape& tape, const Code& code, const Plan& plan) {
   loop_.run(code, plan, StepRunner(kernels_, code, plan, bindings_));
 }
 
-void HostContext::read(const Tape& tape, const Code& code, Ref from, std::span<float> values) {
+void HostContext::read(const Tape& tape, const Code& code, Ref from, std::span<std::byte> bytes) {
   bindings_.resize(code.size());
   if (is_view(code[from.value].op)) bind_view(tape, code, from.value);
   const Binding& binding = bindings_[from.value];
-  std::copy_n(binding.base + from.row * binding.stride + from.column, values.size(), values.data());
+  const float* first = binding.base + from.row * binding.stride + from.column;
+  std::copy_n(reinterpret_cast<const std::byte*>(first), bytes.size(), bytes.data());
 }
 
 void HostContext::reset() {

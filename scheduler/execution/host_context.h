@@ -16,7 +16,7 @@ class HostContext final : public DeviceContext {
 
   void run(const Tape& tape, const Code& code, const Plan& plan) override;
   void keep(const Plan& plan) override { used_of_last_chunk_ += plan.kept_floats; }
-  void read(const Tape& tape, const Code& code, Ref from, std::span<float> values) override;
+  void read(const Tape& tape, const Code& code, Ref from, std::span<std::byte> bytes) override;
   void reset() override;
 
  private:

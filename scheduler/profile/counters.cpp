@@ -30,7 +30,7 @@ void Counters::count(const Code& code, const Plan& plan) {
     if (is_product(op)) {
       ++totals.matmul_kernels;
       if (!instruction.origin.beyond_bound) ++totals.matmul_lower_bound;
-    } else if (op == Op::copy || op == Op::cat || op == Op::transpose) {
+    } else if (op == Op::copy || op == Op::cat || op == Op::take_strided || op == Op::gather) {
       totals.bytes_copied += Index{instruction.rows} * instruction.width * Index{sizeof(float)};
     }
     totals.gathers +=

@@ -23,7 +23,7 @@ Optimizer make_optimizer(Executor& executor, const ParameterSet& parameters, con
 
 void add_gradient(Executor& executor, const Parameter& parameter, const Tensor& gradient) {
   Graph graph(executor);
-  sum(graph.parameter(parameter) * graph.input(gradient)).backward();
+  sum(graph.parameter(parameter) * graph.constant(gradient)).backward();
 }
 
 void train(Executor& executor, const TestModel& model, Optimizer& optimizer, unsigned batch) {

@@ -56,4 +56,14 @@ TEST_CASE("a load lists all that is wrong, and changes nothing") {
   CHECK(parameters.state() == before);
 }
 
+TEST_CASE("loading a tensor of another dtype changes nothing") {
+  ParameterSet parameters;
+  const Linear layer(parameters, "layer", 2, 2);
+  const TensorMap before = parameters.state();
+  const TensorMap wide{{"layer.weight", Tensor({2, 2})},
+                       {"layer.bias", Tensor::zeros({{2}, DType::float64})}};
+  CHECK_FAILS(parameters.load(wide), "load: 'layer.bias' is float64, expected float32");
+  CHECK(parameters.state() == before);
+}
+
 }  // namespace copse

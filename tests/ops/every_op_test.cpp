@@ -1,106 +1,152 @@
+// Checks every case of `fixtures/cases.py` in every way.
+
+#include <regex>
 #include <set>
 
 #include <doctest/doctest.h>
 
 #include "ops/op.h"
 #include "runtime/tape.h"
-#include "tests/ops/op_cases.h"
+#include "tests/ops/op_case.h"
+#include "tests/support/files.h"
+#include "tests/support/numbers.h"
 
 namespace copse {
 namespace {
 
-constexpr Index kSamples = 5;
+constexpr std::size_t kSamples = 3;
 
-/// A case over several samples, whose operands are rows of tables and so have gradients.
+std::vector<OpCase> in_both_precisions() {
+  std::vector<OpCase> cases = read_op_cases(DType::float32);
+  for (OpCase& op : read_op_cases(DType::float64)) cases.push_back(std::move(op));
+  return cases;
+}
+
+/// Some samples of a case, recorded on one graph.
 class Trial {
  public:
-  explicit Trial(const OpCase& op) : op_(op) {
-    for (const Shape& shape : op.operands) {
-      std::vector<Index> extents{kSamples};
-      extents.insert(extents.end(), shape.extents().begin(), shape.extents().end());
-      Tensor values = random_tensor(Shape(extents), tables_.size());
-      for (float& value : values.values()) {
-        value = op.positive ? std::abs(value) + 0.5F : value + std::copysign(0.5F, value);
+  Trial(Executor& executor, const OpCase& op, std::size_t samples = kSamples)
+      : op_(op), graph_(executor) {
+    graph_.set_random_step(0);
+    for (std::uint32_t id = 0; id < samples; ++id) {
+      graph_.begin_sample(id);
+      const OpCase::Sample& sample = op.samples[id % kSamples];
+      std::vector<Expr> inputs;
+      leaves_.emplace_back();
+      for (const Tensor& input : sample.inputs) {
+        const bool learns = sample.learns[inputs.size()];
+        inputs.push_back(learns ? graph_.parameter(input) : graph_.constant(input));
+        if (learns) leaves_.back().push_back(inputs.back());
       }
-      tables_.push_back(parameters.add({std::to_string(tables_.size()), values}));
+      results.push_back(record_op(op, id % kSamples, inputs));
     }
   }
 
-  std::vector<Expr> record(Graph& graph) const {
-    graph.set_random_step(0);
-    std::vector<Expr> results;
-    for (std::uint32_t sample = 0; sample < kSamples; ++sample) {
-      graph.begin_sample(sample);
-      OpArguments arguments{graph, {}, sample, layer_};
-      for (const Parameter& table : tables_) arguments.x.push_back(graph.lookup(table, sample));
-      results.push_back(op_.record(arguments));
-    }
-    return results;
-  }
-
-  std::vector<Tensor> values(Executor& executor) const {
-    Graph graph(executor);
-    return graph.infer(record(graph));
-  }
-
-  /// The gradients of `loss`.
-  std::vector<Tensor> gradients(Executor& executor) const {
-    Graph graph(executor);
+  /// As `OpCase::Expected` has them, for one sample after another. Samples without an upstream
+  /// gradient are left out.
+  std::vector<Tensor> gradients(const std::vector<Tensor>& upstream) {
+    std::vector<Expr> learners;
     std::vector<Expr> terms;
-    for (const Expr y : record(graph)) {
-      terms.push_back(sum(y * graph.input(upstream(y.shape(), terms.size()))));
+    for (std::size_t id = 0; id < upstream.size(); ++id) {
+      terms.push_back(sum(to(results[id], DType::float64) * graph_.constant(upstream[id])));
+      learners.insert(learners.end(), leaves_[id].begin(), leaves_[id].end());
     }
+    for (const Parameter& parameter : op_.parameters)
+      learners.push_back(graph_.parameter(parameter));
+    for (const Expr x : learners) terms.push_back(to(sum(x), DType::float64));
     sum(terms).backward();
-    return take_gradients(parameters);
-  }
 
-  double loss(Executor& executor) const {
-    double total = 0;
-    std::size_t sample = 0;
-    for (const Tensor& y : values(executor)) {
-      const Tensor weights = upstream(y.shape(), sample++);
-      for (Index i = 0; i < y.size(); ++i) total += double{y[i]} * weights[i];
+    std::vector<Tensor> found;
+    for (const Expr x : learners) {
+      found.push_back(x.grad().value());
+      x.zero_grad();
     }
-    return total;
+    return found;
   }
 
-  ParameterSet parameters;
+  std::vector<Tensor> gradients() {
+    std::vector<Tensor> upstream;
+    for (const Expr y : results) upstream.push_back(random_tensor(y.shape(), upstream.size()));
+    return gradients(upstream);
+  }
+
+  std::vector<Expr> results;
 
  private:
-  static Tensor upstream(const Shape& shape, std::size_t sample) {
-    return random_tensor(shape, 100 + sample);
-  }
-
   const OpCase& op_;
-  Linear layer_{parameters, "layer", 19, 53};
-  std::vector<Parameter> tables_;
+  Graph graph_;
+  std::vector<std::vector<Expr>> leaves_;
 };
 
-Tensor finite_differences(const Trial& trial, Parameter parameter, Executor& executor) {
-  constexpr float kStep = 1.0F / 256;
-  const Tensor original = parameter.value();
-  const auto loss_at = [&](Index i, float step) {
-    Tensor moved = original;
-    moved.values()[i] += step;
-    parameter.assign(moved);
-    return trial.loss(executor);
-  };
-  Tensor slopes(original.shape());
-  for (Index i = 0; i < original.size(); ++i) {
-    slopes.values()[i] = static_cast<float>((loss_at(i, kStep) - loss_at(i, -kStep)) / (2 * kStep));
+/// Whether each element is within `tolerance` of the expected one, relative to that where it is
+/// above 1. Integers, infinities and NaNs must be the same.
+bool agrees(const Tensor& actual, const Tensor& expected, double tolerance) {
+  if (actual.shape() != expected.shape()) return false;
+  if (!is_floating(expected.dtype())) return actual == expected;
+  return std::ranges::equal(actual.to_vector<double>(), expected.to_vector<double>(),
+                            [&](double a, double b) {
+                              if (!std::isfinite(b))
+                                return a == b || (std::isnan(a) && std::isnan(b));
+                              return std::abs(a - b) <= tolerance * std::max(1.0, std::abs(b));
+                            });
+}
+
+void check_agree(const std::vector<Tensor>& actual, const std::vector<Tensor>& expected,
+                 DType precision) {
+  REQUIRE(actual.size() == expected.size());
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    const bool wide = precision == DType::float64 && actual[i].dtype() == DType::float64;
+    CHECK_MESSAGE(agrees(actual[i], expected[i], wide ? 1e-9 : 5e-6), "tensor ", i, " is ",
+                  actual[i], ", not ", expected[i]);
   }
-  parameter.assign(original);
-  return slopes;
+}
+
+Index count_steps(const OpCase& op, std::size_t samples, bool fusion, bool backward) {
+  Executor executor({.threads = 1, .fusion = fusion});
+  Trial trial(executor, op, samples);
+  if (backward) {
+    trial.gradients();
+  } else {
+    values_of(trial.results);
+  }
+  return executor.profile().kernels;
 }
 
 }  // namespace
 
-TEST_CASE("every op that can be recorded has a case") {
+TEST_CASE("every public op has a case") {
+  std::set<std::string> keys;
+  std::set<std::string> functions;
+  for (const OpCase& op : read_op_cases(DType::float32)) {
+    keys.insert(op.op);
+    functions.insert(op.op.substr(0, op.op.find('/')));
+  }
+  for (const std::string& key : spelt_ops()) CHECK_MESSAGE(keys.contains(key), key, " has no case");
+
+  const std::regex declaration(R"(\n(?:\[\[nodiscard\]\] |inline )?\w+ (\w+)\()");
+  const std::string reference = read_file(COPSE_SOURCE_DIR "/docs/operations.md");
+  std::size_t declared = 0;
+  for (const auto& header :
+       std::filesystem::directory_iterator(COPSE_SOURCE_DIR "/include/copse/ops")) {
+    const std::string text = read_file(header);
+    for (std::sregex_iterator match(text.begin(), text.end(), declaration), end; match != end;
+         ++match) {
+      const std::string name = (*match)[1];
+      CHECK_MESSAGE(functions.contains(name), name, " has no case");
+      CHECK_MESSAGE(std::regex_search(reference, std::regex("`" + name + "[`(<]")), name,
+                    " is not in the reference");
+      ++declared;
+    }
+  }
+  CHECK(declared > 100);
+}
+
+TEST_CASE("every primitive that can be recorded has a case") {
   Executor executor;
   std::set<detail::Op> covered;
-  for (const OpCase& op : op_cases()) {
-    Graph graph(executor);
-    const detail::Tape& tape = detail::Tape::of(Trial(op).record(graph).back(), "test");
+  for (const OpCase& op : read_op_cases(DType::float32)) {
+    const Trial trial(executor, op);
+    const detail::Tape& tape = detail::Tape::of(trial.results.back(), "test");
     for (const detail::Signature& signature : tape.signatures()) covered.insert(signature.op);
   }
   for (const detail::OpInfo& op : detail::kOps) {
@@ -109,56 +155,81 @@ TEST_CASE("every op that can be recorded has a case") {
   }
 }
 
-TEST_CASE("every op matches the reference on every instruction set") {
+TEST_CASE("every op has PyTorch's values and gradients") {
+  Executor executor;
+  for (const OpCase& op : in_both_precisions()) {
+    if (!op.expected) continue;
+    INFO(op.label);
+    Trial trial(executor, op);
+    const Tensor result = values_of(trial.results).front();
+    CHECK(result.dtype() == op.expected->dtype);
+    check_agree({result}, {op.expected->result}, op.precision);
+    check_agree(trial.gradients({op.expected->upstream}), op.expected->gradients, op.precision);
+  }
+}
+
+TEST_CASE("every op's gradient matches finite differences in float64") {
+  Executor executor;
+  for (const OpCase& op : read_op_cases(DType::float64)) {
+    const OpCase::Sample& sample = op.samples.front();
+    std::vector<Tensor> point;
+    for (std::size_t i = 0; i < sample.inputs.size(); ++i) {
+      if (sample.learns[i]) point.push_back(sample.inputs[i]);
+    }
+    if (!op.smooth || point.empty()) continue;
+    const auto function = [&](std::span<const Expr> leaves) {
+      std::vector<Expr> inputs;
+      auto leaf = leaves.begin();
+      for (const Tensor& input : sample.inputs) {
+        inputs.push_back(sample.learns[inputs.size()] ? *leaf++
+                                                      : leaves[0].graph().constant(input));
+      }
+      return record_op(op, 0, inputs);
+    };
+    const GradcheckResult result =
+        gradcheck(executor, function, point, {.absolute = 1e-7, .relative = 1e-6});
+    CHECK_MESSAGE(result.mismatch.empty(), op.label, ": ", result.mismatch);
+  }
+}
+
+TEST_CASE("every op, batched on every instruction set, matches the unbatched reference") {
   Executor oracle(oracle_options());
   for (const KernelSet kernels : tuned_kernel_sets()) {
     Executor executor({.kernels = kernels});
-    for (const OpCase& op : op_cases()) {
-      INFO(op.name, " on kernel set ", kernels);
-      const Trial trial(op);
-      CHECK(error(trial.values(executor), trial.values(oracle)) < 1e-6);
-      CHECK(error(trial.gradients(executor), trial.gradients(oracle)) < 1e-6);
+    for (const OpCase& op : in_both_precisions()) {
+      INFO(op.label, " on kernel set ", kernels);
+      Trial tuned(executor, op);
+      Trial plain(oracle, op);
+      check_agree(tuned.gradients(), plain.gradients(), op.precision);
+      check_agree(values_of(tuned.results), values_of(plain.results), op.precision);
     }
   }
 }
 
 TEST_CASE("every op has the same bits batched and alone") {
+  const std::vector<OpCase> cases = read_op_cases(DType::float32);
   for (const KernelSet kernels : tuned_kernel_sets()) {
     Executor alone({.kernels = kernels, .policy = Policy::none});
     for (const bool fusion : {false, true}) {
       Executor batched({.kernels = kernels, .fusion = fusion});
-      for (const OpCase& op : op_cases()) {
-        INFO(op.name, " on kernel set ", kernels);
-        const Trial trial(op);
-        CHECK(same_bits(trial.values(batched), trial.values(alone)));
+      for (const OpCase& op : cases) {
+        INFO(op.label, " on kernel set ", kernels);
+        CHECK(
+            same_bits(values_of(Trial(batched, op).results), values_of(Trial(alone, op).results)));
       }
     }
   }
 }
 
-TEST_CASE("every op batches, whatever its samples' data") {
-  for (const OpCase& op : op_cases()) {
-    Executor executor;
-    Trial(op).values(executor);
-    REQUIRE(executor.profile().kernels > 0);
-    for (const OpProfile& recorded : executor.profile().ops) {
-      INFO(op.name, ": ", recorded.name);
-      CHECK(recorded.nodes == kSamples * recorded.buckets);
-    }
-  }
-}
-
-TEST_CASE("every op's gradient matches finite differences") {
-  Executor executor;
-  Executor reference({.kernels = KernelSet::reference});
-  for (const OpCase& op : op_cases()) {
-    const Trial trial(op);
-    const std::vector<Tensor> gradients = trial.gradients(executor);
-    auto gradient = gradients.begin();
-    for (const Parameter& parameter : trial.parameters) {
-      INFO(op.name, ": parameter ", parameter.name());
-      CHECK(error(*gradient++, finite_differences(trial, parameter, reference)) < 1e-3);
-    }
+TEST_CASE("many samples of every op take the steps of one, whatever their data") {
+  constexpr std::size_t kMany = 12;
+  for (const OpCase& op : read_op_cases(DType::float32)) {
+    INFO(op.label);
+    const Index of_one = count_steps(op, 1, false, false);
+    CHECK(count_steps(op, kMany, false, false) == of_one);
+    CHECK(count_steps(op, kMany, true, false) <= of_one);
+    // Going back, samples that share a weight add a sum that one alone does without.
+    CHECK(count_steps(op, kMany, false, true) == count_steps(op, kSamples, false, true));
   }
 }
 

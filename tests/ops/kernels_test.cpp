@@ -18,6 +18,11 @@ std::vector<Activation> activations() {
       {"sigmoid", sigmoid, [](double x) { return 1 / (1 + std::exp(-x)); }, -80, 80},
       {"exp", exp, [](double x) { return std::exp(x); }, -86, 88.7F},
       {"log", log, [](double x) { return std::log(x); }, 0, 1e30F},
+      {"sqrt", sqrt, [](double x) { return std::sqrt(x); }, 0, 1e30F},
+      {"log1p", log1p, [](double x) { return std::log1p(x); }, -0.999F, 50},
+      {"atan", atan, [](double x) { return std::atan(x); }, -100, 100},
+      {"sin", sin, [](double x) { return std::sin(x); }, -1e5, 1e5},
+      {"cos", cos, [](double x) { return std::cos(x); }, -1e5, 1e5},
       {"relu", relu, [](double x) { return x < 0 ? 0 : x; }, -1, 1},
   };
 }
@@ -31,7 +36,7 @@ std::vector<Tensor> run_layer(Executor& executor, Index rows, Index inputs, Inde
   std::vector<Expr> results;
   for (Index row = 0; row < rows; ++row) results.push_back(layer(table(graph, row)));
   const Expr all = cat(results);
-  sum(all * graph.input(random_tensor(all.shape(), 1))).backward();
+  sum(all * graph.constant(random_tensor(all.shape(), 1))).backward();
   std::vector<Tensor> tensors = take_gradients(parameters);
   tensors.push_back(all.value());
   return tensors;
@@ -47,7 +52,7 @@ TEST_CASE("activations are within four units in the last place at every scale") 
       for (const float scale : {1.0F, 0.1F, 1e-2F, 1e-4F, 1e-15F, 5e-30F}) {
         Graph graph(executor);
         const Tensor x = random_tensor({20001}, 1, scale * low, scale * high);
-        const Tensor y = op(graph.input(x)).value();
+        const Tensor y = op(graph.constant(x)).value();
         for (Index i = 0; i < x.size(); ++i) {
           const double expected = exact(x[i]);
           if (y[i] == expected) continue;
@@ -62,13 +67,27 @@ TEST_CASE("activations are within four units in the last place at every scale") 
   }
 }
 
+TEST_CASE("gelu is within a millionth of its argument") {
+  const Tensor x = random_tensor({20001}, 1, -15, 15);
+  for (const KernelSet kernels : tuned_kernel_sets()) {
+    Executor executor({.kernels = kernels});
+    const Tensor y = gelu(Graph(executor).constant(x)).value();
+    double worst = 0;
+    for (Index i = 0; i < x.size(); ++i) {
+      worst =
+          std::max(worst, std::abs(y[i] / double{x[i]} - std::erfc(-x[i] / std::sqrt(2.0)) / 2));
+    }
+    CHECK(worst < 1e-6);
+  }
+}
+
 TEST_CASE("activations treat extremes and NaN as the standard library does") {
   const Tensor x({8}, {0, -1e30F, 1e30F, -kInfinity, kInfinity, kNaN, -200, 200});
   for (const KernelSet kernels : tuned_kernel_sets()) {
     Executor executor({.kernels = kernels});
     Graph graph(executor);
     for (const Activation& activation : activations()) {
-      const Tensor y = activation.op(graph.input(x)).value();
+      const Tensor y = activation.op(graph.constant(x)).value();
       for (Index i = 0; i < x.size(); ++i) {
         const double exact = activation.exact(x[i]);
         INFO(activation.name, "(", x[i], ") = ", y[i], " on kernel set ", kernels);
@@ -107,7 +126,8 @@ TEST_CASE("matmul of any size matches the reference") {
   Executor oracle(oracle_options());
   const auto product = [](Executor& executor, Index m, Index k, Index n) {
     Graph graph(executor);
-    return matmul(graph.input(random_tensor({m, k}, 1)), graph.input(random_tensor({k, n}, 2)))
+    return matmul(graph.constant(random_tensor({m, k}, 1)),
+                  graph.constant(random_tensor({k, n}, 2)))
         .value();
   };
   for (const KernelSet kernels : tuned_kernel_sets()) {
@@ -128,7 +148,7 @@ TEST_CASE("shared and per-sample products have the same bits") {
   for (const KernelSet kernels : tuned_kernel_sets()) {
     Executor executor({.kernels = kernels});
     Graph graph(executor);
-    const Expr x = graph.input(random_tensor({45}, 2));
+    const Expr x = graph.constant(random_tensor({45}, 2));
     CHECK(same_bits(linear(x, weight).value(), matmul(graph.parameter(weight), x).value()));
   }
 }

@@ -87,7 +87,7 @@ TEST_CASE("what a trace cannot hold throws") {
   const auto trace = [&](const auto& function) { return Traced<1>(function)(x); };
   CHECK_FAILS(trace([](Expr y) { return y.item() > 0 ? y : -y; }), "must not read a value");
   CHECK_FAILS(trace([](Expr y) { return dropout(y, 0.5); }), "must not draw random numbers");
-  CHECK_FAILS(trace([](Expr y) { return y.graph().input({2}); }), "must not call Graph::input");
+  CHECK_FAILS(trace([](Expr y) { return y.graph().input({2}); }), "must not copy in a constant");
   CHECK_FAILS(trace([&](Expr y) { return y + x; }), "another graph");
   CHECK_FAILS(trace([&](Expr /*y*/) { return x; }), "another graph");
 

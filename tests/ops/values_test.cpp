@@ -41,13 +41,14 @@ TEST_CASE_FIXTURE(Recording, "samples that add different constants each get thei
 
 TEST_CASE_FIXTURE(Recording, "slices of one width at different places each get their own") {
   const Expr x = graph.input({1, 2, 3, 4});
-  const std::vector parts{-slice(x, 2, 4), -slice(x, 0, 2), -slice(slice(x, 1, 4), 0, 2)};
+  const std::vector parts{-slice(x, 0, 2, 4), -slice(x, 0, 0, 2),
+                          -slice(slice(x, 0, 1, 4), 0, 0, 2)};
   CHECK(values_of(parts) == std::vector{vector({-3, -4}), vector({-1, -2}), vector({-2, -3})});
 }
 
 TEST_CASE_FIXTURE(Recording, "cat, slice and split work on the first axis") {
-  const Expr matrix = graph.input(Tensor({3, 2}, {1, 2, 3, 4, 5, 6}));
-  CHECK(slice(matrix, 1, 3).value() == Tensor({2, 2}, {3, 4, 5, 6}));
+  const Expr matrix = graph.constant(Tensor({3, 2}, {1, 2, 3, 4, 5, 6}));
+  CHECK(slice(matrix, 0, 1, 3).value() == Tensor({2, 2}, {3, 4, 5, 6}));
   const auto [top, middle, bottom] = split<3>(matrix);
   CHECK(cat({bottom, top}).value() == Tensor({2, 2}, {5, 6, 1, 2}));
   CHECK(cat({sum(middle), reshape(middle, {2})}).value() == vector({7, 3, 4}));
@@ -111,7 +112,8 @@ TEST_CASE("tensors without elements go through ops and gradients") {
     const Parameter from_none("from_none", Tensor({2, 0}));
     const Parameter pair("pair", vector({3, 4}));
     const Expr x = graph.parameter(pair);
-    const Expr empty = softmax(tanh(graph.parameter(none) * linear(x, to_none)) + slice(x, 1, 1));
+    const Expr empty =
+        softmax(tanh(graph.parameter(none) * linear(x, to_none)) + slice(x, 0, 1, 1));
     CHECK(sum({empty, dropout(empty, 0.5), graph.lookup(from_none, 1)}).value().shape() ==
           Shape{0});
 

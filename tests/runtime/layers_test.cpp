@@ -30,11 +30,11 @@ const std::map<std::string, Names> layers_below{
 
 const std::map<std::string, Names> public_headers{
     {"runtime",
-     {"eigen.h", "error.h", "expr.h", "fold.h", "graph.h", "log.h", "parameter.h", "shape.h",
-      "tensor.h"}},
+     {"dtype.h", "eigen.h", "error.h", "expr.h", "fold.h", "graph.h", "log.h", "parameter.h",
+      "shape.h", "tensor.h"}},
     {"ops", {"ops.h", "traced.h"}},
     {"scheduler", {"executor.h", "profile.h", "queue_stats.h", "request_queue.h"}},
-    {"nn", {"layers.h", "optimizer.h", "parameter_set.h", "tree_lstm.h"}},
+    {"nn", {"cells.h", "gradcheck.h", "layers.h", "optimizer.h", "parameter_set.h", "tree_lstm.h"}},
     {"io", {"checkpoint.h", "tree.h", "tree_reader.h", "vocabulary.h", "word_vectors.h"}},
     {"umbrella", {"copse.h"}},
 };
@@ -83,7 +83,7 @@ std::vector<Include> includes_under(const fs::path& folder) {
   return includes;
 }
 
-bool is_public(const fs::path& file) { return file.parent_path() == "include/copse"; }
+bool is_public(const fs::path& file) { return *file.begin() == "include"; }
 
 bool is_standard(const std::string& name) {
   return name.starts_with('<') && name.find_first_of("./") == std::string::npos;
@@ -91,6 +91,7 @@ bool is_standard(const std::string& name) {
 
 std::string layer_of(const fs::path& file) {
   if (!is_public(file)) return *file.begin();
+  if (file.parent_path() == "include/copse/ops") return "ops";
   const auto layer = std::ranges::find_if(
       public_headers, [&](const auto& entry) { return entry.second.contains(file.filename()); });
   const bool listed = layer != public_headers.end();

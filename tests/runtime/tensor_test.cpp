@@ -1,6 +1,7 @@
+#include <limits>
 #include <sstream>
 
-#include <copse/tensor.h>
+#include <copse/parameter.h>
 
 #include "tests/support/errors.h"
 
@@ -37,6 +38,26 @@ TEST_CASE("a tensor prints its shape and first elements") {
   std::ostringstream text;
   text << Tensor({2}, {1.5F, -2});
   CHECK(text.str() == "[2] {1.5, -2}");
+}
+
+TEST_CASE("a tensor keeps its dtype, and converts only when asked") {
+  const Tensor big({2}, std::vector<Index>{(Index{1} << 62) + 1, -3});
+  CHECK(big.values<Index>()[0] % 2 == 1);
+  CHECK(big.to_vector<double>() == std::vector{0x1p62, -3.0});
+  CHECK(big != big.to(DType::float64));
+  CHECK_FAILS(big.values(), "tensor: it holds int64 where float32 is needed");
+  CHECK_FAILS(Tensor({3}, std::vector{1.0}), "shape [3] takes 3 values, but got 1");
+  CHECK_FAILS(Parameter("w", big), "parameter: 'w' holds float32, but the value is int64");
+
+  const Tensor reals({4}, {-2.75, 0, 1e30F, std::numeric_limits<float>::quiet_NaN()});
+  constexpr Index kLeast = std::numeric_limits<Index>::min();
+  CHECK(reals.to_vector<Index>() == std::vector<Index>{-2, 0, kLeast, kLeast});
+  CHECK(reals.to_vector<bool>() == std::vector{true, false, true, true});
+  CHECK(Tensor({}, {0.1F}).to(DType::float16).item() == 0x1.998p-4F);
+
+  std::ostringstream text;
+  text << big << ' ' << reals.to(DType::boolean);
+  CHECK(text.str() == "[2] int64 {4611686018427387905, -3} [4] bool {1, 0, 1, 1}");
 }
 
 }  // namespace copse

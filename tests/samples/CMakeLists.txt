@@ -10,9 +10,11 @@ copse_add_tests(samples
   resume_test.cpp
   small_programs_test.cpp
   train_test.cpp)
-add_dependencies(test-samples copse-demo copse-first-program copse-serve-trees copse-tree-lstm)
+add_dependencies(test-samples
+  copse-custom-op copse-demo copse-first-program copse-serve-trees copse-tree-lstm)
 target_link_libraries(test-samples PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(test-samples PRIVATE
+  COPSE_CUSTOM_OP="$<TARGET_FILE:copse-custom-op>"
   COPSE_DEMO="$<TARGET_FILE:copse-demo>"
   COPSE_FIRST_PROGRAM="$<TARGET_FILE:copse-first-program>"
   COPSE_SERVE_TREES="$<TARGET_FILE:copse-serve-trees>"

@@ -25,6 +25,13 @@ TEST_CASE("the README shows the whole first program") {
   CHECK(contains(read_file(root / "README.md"), read_file(root / "samples/first_program.cpp")));
 }
 
+TEST_CASE("the custom op sample computes sparsemax and checks its gradient") {
+  const Outcome outcome = Process(COPSE_CUSTOM_OP, "", ".").finish();
+  REQUIRE(outcome.status == 0);
+  CHECK(contains(outcome.out, "[3] {0.75, 0.25, 0}\n[3] {1, 0, 0}\n"));
+  CHECK(contains(outcome.out, "The gradient matches"));
+}
+
 TEST_CASE("a short demo learns, predicts and compares speeds") {
   const Outcome outcome = Process(COPSE_DEMO, "1500", ".").finish();
   REQUIRE(outcome.status == 0);

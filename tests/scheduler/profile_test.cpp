@@ -55,7 +55,7 @@ TEST_CASE("a plan can be printed without running it") {
         "  %1 = linear(w, gather(4))  width 4, kept\n"
         "step 1: 2 rows\n"
         "  %2 = sigmoid(%1[0:2, 0:2])  width 2, scratch\n"
-        "  %3 = multiply(%2, %1[0:2, 2:4])  width 2, kept\n");
+        "  %3 = mul(%2, %1[0:2, 2:4])  width 2, kept\n");
   CHECK(executor.profile().kernels == 0);
 }
 

@@ -22,9 +22,9 @@ struct Chains {
   std::vector<Expr> operator()(Graph& graph) const {
     std::vector<Expr> ends;
     for (const int length : lengths) {
-      Expr h = graph.input(random_tensor({8}, 0));
+      Expr h = graph.constant(random_tensor({8}, 0));
       for (int t = 0; t < length; ++t) {
-        h = tanh(linear(graph.input(random_tensor({8}, t)), w) + linear(h, u));
+        h = tanh(linear(graph.constant(random_tensor({8}, t)), w) + linear(h, u));
       }
       ends.push_back(h);
     }
@@ -123,9 +123,9 @@ TEST_CASE("products that share an input are one step, whatever the cell") {
   const Profile profile = profile_inference({}, [&](Graph& graph) {
     std::vector<Expr> ends;
     for (const int length : {3, 3, 3, 3}) {
-      Expr h = graph.input(random_tensor({4}, 0));
+      Expr h = graph.constant(random_tensor({4}, 0));
       for (int t = 0; t < length; ++t) {
-        const Expr x = graph.input(random_tensor({4}, t));
+        const Expr x = graph.constant(random_tensor({4}, t));
         const Expr z = sigmoid(update(cat({x, h})));
         const Expr r = sigmoid(reset(cat({x, h})));
         h = (1 - z) * h + z * tanh(candidate(cat({x, r * h})));

@@ -47,8 +47,7 @@ inline float error(const std::vector<Tensor>& actual, const std::vector<Tensor>&
 
 /// Unlike `==`, it tells 0 from -0.
 inline bool same_bits(const Tensor& a, const Tensor& b) {
-  return a.shape() == b.shape() &&
-         std::ranges::equal(std::as_bytes(a.values()), std::as_bytes(b.values()));
+  return a.type() == b.type() && std::ranges::equal(a.bytes(), b.bytes());
 }
 
 inline bool same_bits(const std::vector<Tensor>& a, const std::vector<Tensor>& b) {

@@ -88,7 +88,7 @@ class RandomGraph {
         case 0:
           return word();
         case 1:
-          return graph.input(random_tensor({width}, data()));
+          return graph.constant(random_tensor({width}, data()));
         case 2:
           return a * graph.parameter(layer.bias);
         case 3:
@@ -110,9 +110,9 @@ class RandomGraph {
         case 11:
           return dropout(tanh(a), 0.25);
         case 12:
-          return cat({slice(a, cut, width), slice(b, 0, cut)});
+          return cat({slice(a, 0, cut, width), slice(b, 0, 0, cut)});
         case 13:
-          return slice(cat({a, b}), cut, cut + width);
+          return slice(cat({a, b}), 0, cut, cut + width);
         case 14: {
           std::vector terms(values.end() - 1 - below(std::ssize(values)), values.end());
           terms.push_back(a);
@@ -123,7 +123,7 @@ class RandomGraph {
         case 16:
           return tanh(linear(a, owner.layers_[0].weight) + owner.layers_[1](a));
         case 17:
-          return layer(cat({slice(a, 0, cut), slice(b, cut, width)}));
+          return layer(cat({slice(a, 0, 0, cut), slice(b, 0, cut, width)}));
         case 18:
           return matmul(a, graph.parameter(layer.weight));
         case 19:

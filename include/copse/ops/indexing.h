@@ -1,0 +1,49 @@
+#pragma once
+
+// Indices are int64 values and masks boolean ones, computed or constant, and they may
+// differ from sample to sample. An index out of range throws when the op runs, naming the sample.
+// The formulas are for `dim` 0.
+
+#include <copse/ops/elementwise.h>
+
+namespace copse {
+
+/// `out[k] = x[index[k]]`, for a vector of indices.
+Expr index_select(Expr x, int dim, Expr index);
+/// `out[k, j] = x[index[k, j], j]`, in the shape of `index`.
+Expr gather(Expr x, int dim, Expr index);
+/// Zeros with `size` positions along `dim`, then `out[index[k]] += x[k]`.
+Expr segment_sum(Expr x, int dim, Expr index, Index size);
+/// Likewise with an index per element: `out[index[k, j], j] += x[k, j]`.
+Expr scatter_sum(Expr x, int dim, Expr index, Index size);
+/// `x`, then `out[index[k]] += source[k]`.
+Expr index_add(Expr x, int dim, Expr index, Expr source);
+/// `x`, then `out[index[k]] = value`. A negative index counts from the end.
+Expr index_fill(Expr x, int dim, Expr index, Scalar value);
+/// `value` where `mask`, broadcast to the shape of `x`, is true.
+Expr masked_fill(Expr x, Expr mask, Scalar value);
+
+// The shapes of the next three depend on data, so they first evaluate their `mask`, their `repeats`
+// or, without `classes`, their indices. Samples batch if those give equal shapes.
+
+/// The elements under true entries, in row-major order. Both operands broadcast.
+Expr masked_select(Expr x, Expr mask);
+/// Position `k` of an axis, `repeats[k]` times in a row. A single count serves all positions.
+Expr repeat_interleave(Expr x, Expr repeats, int dim);
+/// Appends an axis of int64 that is 1 at each index. With -1 classes, the largest index is the
+/// last.
+Expr one_hot(Expr x, Index classes = -1);
+
+/// A sparse tensor in coordinate format.
+struct SparseCoo {
+  Expr indices;  ///< `[rank, entries]`.
+  Expr values;   ///< `[entries]`.
+  Shape shape;
+};
+
+/// Checks that the shapes fit each other.
+SparseCoo sparse_coo(Expr indices, Expr values, const Shape& shape);
+/// Entries with the same coordinates add up.
+Expr to_dense(const SparseCoo& x);
+
+}  // namespace copse
