@@ -17,7 +17,7 @@ endif()
 
 include(cmake/CompileOptions.cmake)
 
-find_package(Boost CONFIG REQUIRED)
+find_package(Boost CONFIG REQUIRED COMPONENTS context)
 find_package(Eigen3 CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)
@@ -39,8 +39,8 @@ target_include_directories(copse
   PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(copse SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(copse PRIVATE
-  fmt::fmt hwy::hwy spdlog::spdlog TBB::tbb
-  $<BUILD_INTERFACE:Boost::headers> $<BUILD_INTERFACE:Eigen3::Eigen>
+  Boost::context fmt::fmt hwy::hwy spdlog::spdlog TBB::tbb
+  $<BUILD_INTERFACE:Eigen3::Eigen>
   $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> $<BUILD_INTERFACE:tsl::robin_map>)
 
 add_subdirectory(runtime)

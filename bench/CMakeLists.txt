@@ -16,8 +16,8 @@ function(copse_add_benchmark name)
   target_link_libraries(${name} PRIVATE copse-bench-common)
 endfunction()
 
-copse_add_benchmark(copse-bench-worker copse_worker.cpp heap.cpp workloads.cpp)
-target_link_libraries(copse-bench-worker PRIVATE copse::copse)
+copse_add_benchmark(copse-bench-worker copse_worker.cpp heap.cpp peak.cpp workloads.cpp)
+target_link_libraries(copse-bench-worker PRIVATE copse::copse hwy::hwy)
 
 copse_add_benchmark(copse-bench-kernels kernels.cpp peak.cpp)
 target_link_libraries(copse-bench-kernels PRIVATE copse::copse benchmark::benchmark hwy::hwy)
@@ -28,7 +28,7 @@ if(COPSE_DYNET_DIR)
   find_library(dynet_library dynet
     PATHS ${COPSE_DYNET_DIR} PATH_SUFFIXES build/dynet lib NO_DEFAULT_PATH NO_CACHE REQUIRED)
   copse_add_benchmark(copse-bench-dynet
-    dynet/layers.cpp dynet/main.cpp dynet/settings.cpp dynet/workloads.cpp)
+    dynet/layers.cpp dynet/main.cpp dynet/sequences.cpp dynet/settings.cpp dynet/workloads.cpp)
   target_include_directories(copse-bench-dynet SYSTEM PRIVATE ${dynet_headers})
   target_link_libraries(copse-bench-dynet PRIVATE ${dynet_library})
 endif()

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <chrono>
 #include <map>
 #include <optional>
 #include <string>
@@ -8,17 +10,33 @@
 
 #include "bench/heap.h"
 #include "bench/initial_weights.h"
+#include "bench/peak.h"
 #include "bench/worker.h"
 #include "bench/workloads.h"
 
 namespace bench {
 namespace {
 
+/// One core's multiply-adds per second, just now: the best of some bursts, since noise only lowers
+/// it.
+double measure_peak() {
+  double best = 0;
+  for (int burst = 0; burst < 100; ++burst) {
+    const auto start = std::chrono::steady_clock::now();
+    const auto flops = static_cast<double>(saturate_multiply_add());
+    best = std::max(
+        best,
+        flops / std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+  return best;
+}
+
 class CopseWorker final : public Worker {
  public:
   CopseWorker(const Job& job, const Sizes& sizes, const copse::ExecutorOptions& options)
       : executor_(options), workload_(make_workload(job.workload, parameters_, sizes)) {
     for (copse::Parameter parameter : parameters_) {
+      if (!parameter.requires_grad()) continue;
       const copse::Shape& shape = parameter.shape();
       parameter.assign({shape, initial_weights(parameter.name(), shape.size(), shape[-1])});
     }
@@ -41,6 +59,7 @@ class CopseWorker final : public Worker {
   }
 
   void begin_pass() override {
+    peak_before_ = measure_peak();
     executor_.reset_profile();
     allocations_before_ = heap_use().allocations;
   }
@@ -54,6 +73,7 @@ class CopseWorker final : public Worker {
             {"matmul_kernels", profile.matmul_kernels},
             {"matmul_lower_bound", profile.matmul_lower_bound},
             {"flops", profile.flops},
+            {"peak_flops", std::max(peak_before_, measure_peak())},
             {"bytes_copied", profile.bytes_copied},
             {"gathers", profile.gathers},
             {"peak_bytes", profile.peak_bytes},
@@ -71,6 +91,7 @@ class CopseWorker final : public Worker {
   std::optional<copse::Optimizer> optimizer_;
   std::vector<copse::Expr> losses_;
   std::int64_t allocations_before_ = 0;
+  double peak_before_ = 0;
 };
 
 int run(int argc, char** argv) {

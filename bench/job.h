@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <limits>
+#include <span>
 #include <string>
 
 namespace bench {
@@ -29,6 +30,7 @@ struct Sizes {
   int labels;
   int embed;
   int hidden;
+  std::span<const std::string> spellings;  ///< Of the words. They outlive the model.
 };
 
 }  // namespace bench

@@ -17,6 +17,7 @@ from driver.suite import Suite
 
 # The largest batch that a section uses, whatever --limit says.
 LEAST_TREES = 640
+PROGRAMS = ("copse-bench-worker", "copse-event-stream", "copse-serve-trees", "copse-shift-reduce")
 
 
 def positive(text: str) -> int:
@@ -63,7 +64,7 @@ def print_preamble(suite: Suite, data: Path | None) -> None:
 
 def run(options: argparse.Namespace, scratch: Path) -> None:
     programs = options.build_dir / "bin"
-    for name in ("copse-bench-worker", "copse-bench-kernels", "copse-serve-trees"):
+    for name in PROGRAMS:
         if not (programs / name).exists():
             raise BenchError(f"{programs / name} is missing: build with COPSE_BUILD_BENCHMARKS=ON")
 

@@ -16,6 +16,7 @@ from pytorch.layers import Weights
 from pytorch.model import Model, Sizes
 from pytorch.sequence_model import SequenceLstm
 from pytorch.settings import CHOICES, parse_settings
+from pytorch.tagger import Tagger
 from pytorch.treebank import read_treebank
 
 MODELS: dict[str, Callable[[Weights, Sizes], Model]] = {
@@ -24,6 +25,7 @@ MODELS: dict[str, Callable[[Weights, Sizes], Model]] = {
     "lstm": SequenceLstm,
     "mv-rnn": tree_models.MatrixVectorNet,
     "two-cells": tree_models.TwoKindsTreeLstm,
+    "tagger": Tagger,
     "gru": tree_models.TreeGru,
 }
 
@@ -84,7 +86,7 @@ def main() -> None:
     try:
         treebank = read_treebank(job.trees, job.limit)
         weights = Weights(parse_settings(job.setting), trains=job.mode == "train")
-        sizes = Sizes(treebank.words, treebank.labels, job.embed, job.hidden)
+        sizes = Sizes(treebank.spellings, treebank.labels, job.embed, job.hidden)
         model = MODELS[job.workload](weights, sizes)
     except (OSError, ValueError) as error:
         parser.error(str(error))

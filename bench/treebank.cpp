@@ -18,12 +18,17 @@ Treebank read_treebank(const std::filesystem::path& path, int limit) {
                              " to " + std::to_string(most));
   };
 
-  Treebank treebank{.words = next(1, kAny), .labels = next(1, kAny)};
+  const int words = next(1, kAny);
+  Treebank treebank{.labels = next(1, kAny)};
   treebank.trees.resize(std::min(next(1, kAny), limit));
+  for (int word = 0; word < words; ++word) {
+    std::string& spelling = treebank.spellings.emplace_back();
+    for (int left = next(1, kAny); left > 0; --left) spelling += static_cast<char>(next(0, 255));
+  }
   for (Tree& tree : treebank.trees) {
     const int size = next(1, kAny);
     for (int index = 0; index < size; ++index) {
-      Node node{.word = next(-1, treebank.words - 1), .label = next(0, treebank.labels - 1)};
+      Node node{.word = next(-1, words - 1), .label = next(0, treebank.labels - 1)};
       const auto next_child = [&] { return node.is_leaf() ? next(-1, -1) : next(0, index - 1); };
       node.left = next_child();
       node.right = next_child();

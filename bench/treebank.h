@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 #include <vector>
 
 namespace bench {
@@ -21,8 +22,8 @@ struct Node {
 using Tree = std::vector<Node>;
 
 struct Treebank {
-  int words;   ///< The size of the vocabulary.
-  int labels;  ///< The number of classes.
+  std::vector<std::string> spellings;  ///< Of the vocabulary.
+  int labels;                          ///< The number of classes.
   std::vector<Tree> trees;
 };
 

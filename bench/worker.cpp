@@ -66,7 +66,9 @@ int serve(CLI::App& app, int argc, char** argv, const WorkerFactory& make_worker
   try {
     app.parse(argc, argv);
     const Treebank treebank = read_treebank(job.trees, job.limit);
-    const auto worker = make_worker(job, {treebank.words, treebank.labels, job.embed, job.hidden});
+    const auto worker =
+        make_worker(job, {static_cast<int>(treebank.spellings.size()), treebank.labels, job.embed,
+                          job.hidden, treebank.spellings});
     std::string request;
     do {
       std::cout << run_pass(*worker, treebank.trees, job.batch) << std::endl;

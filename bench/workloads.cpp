@@ -8,6 +8,8 @@
 #include <copse/traced.h>
 #include <copse/tree_lstm.h>
 
+#include "samples/tagger/model.h"
+
 namespace bench {
 
 namespace {
@@ -235,6 +237,35 @@ class SequenceModel final : public Workload {
   copse::Shape state_shape_;
 };
 
+/// The sample's tagger. A leaf's label stands for its tag.
+class Tagger final : public Workload {
+ public:
+  Tagger(ParameterSet& parameters, const Sizes& sizes)
+      : model_(parameters, sizes.words, sizes.labels, sizes.embed, sizes.hidden),
+        spellings_(sizes.spellings) {
+    for (Parameter parameter : parameters) {  // DyNet's cell has no second bias.
+      if (!parameter.name().ends_with("bias_hh")) continue;
+      parameter.assign(copse::Tensor(parameter.shape()));
+      parameter.set_requires_grad(false);
+    }
+  }
+
+  void record(Graph& graph, const Tree& tree, std::vector<Expr>& losses) override {
+    sentence_.clear();
+    for (const Node& node : tree) {
+      if (node.is_leaf()) sentence_.push_back({node.word, spellings_[node.word], node.label});
+    }
+    auto token = sentence_.begin();
+    for (const Expr logits : model_.logits(graph, sentence_))
+      losses.push_back(cross_entropy(logits, token++->tag));
+  }
+
+ private:
+  tagger::Model model_;
+  std::span<const std::string> spellings_;
+  std::vector<tagger::Token> sentence_;
+};
+
 }  // namespace
 
 std::unique_ptr<Workload> make_workload(std::string_view name, ParameterSet& parameters,
@@ -246,6 +277,7 @@ std::unique_ptr<Workload> make_workload(std::string_view name, ParameterSet& par
   if (name == "two-cells") return make_unique<TreeModel<TwoKindsCell>>(parameters, sizes);
   if (name == "gru") return make_unique<TreeModel<GruCell>>(parameters, sizes);
   if (name == "mv-rnn") return make_unique<TreeModel<MatrixVectorCell>>(parameters, sizes);
+  if (name == "tagger") return make_unique<Tagger>(parameters, sizes);
   if (name == "lstm") return make_unique<SequenceModel>(parameters, sizes);
   throw std::invalid_argument("there is no workload '" + std::string(name) + "'");
 }

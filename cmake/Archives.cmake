@@ -21,7 +21,8 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS libeigen3-dev)
 if(copse_library_type STREQUAL "STATIC_LIBRARY")
   # The packages that copse-config.cmake looks for.
-  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libfmt-dev, libhwy-dev, libspdlog-dev, libtbb-dev")
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS
+    "libboost-context-dev, libfmt-dev, libhwy-dev, libspdlog-dev, libtbb-dev")
 else()
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 endif()

@@ -3,6 +3,7 @@
 namespace copse::detail {
 
 ValueId Code::append(Instruction instruction, std::span<const Operand> operands) {
+  instruction.phase = phase_;
   instruction.first_operand = narrow(operands_.size());
   instruction.operand_count = narrow(operands.size());
   instruction.first_read = narrow(reads_.size());
@@ -96,6 +97,7 @@ Code::Mark Code::mark() const {
 
 void Code::truncate(const Mark& mark) {
   instructions_.resize(mark.instructions);
+  phase_ = instructions_.empty() ? 0 : instructions_.back().phase;
   last_read_.resize(mark.instructions);
   operands_.resize(mark.operands);
   reads_.resize(mark.reads);

@@ -64,6 +64,7 @@ struct Instruction {
   Origin origin;
 
   // Set by `Code::append`.
+  std::uint32_t phase = 0;
   bool needs_gradient = false;
   std::uint32_t first_operand = 0, operand_count = 0;
   std::uint32_t first_read = 0, read_count = 0;
@@ -88,6 +89,8 @@ class Code {
   std::vector<std::uint32_t> words;
   std::vector<NodeId> nodes;  ///< On the tape, for the messages of `check_finite`.
 
+  /// Within one plan, what is appended from now on waits for all that was appended before.
+  void begin_phase() { ++phase_; }
   ValueId append(Instruction instruction, std::span<const Operand> operands);
   /// Appends an instruction and returns all of its value.
   Operand emit(const Instruction& instruction, std::initializer_list<Operand> operands) {
@@ -142,6 +145,7 @@ class Code {
  private:
   void note_read(ValueId value, bool is_aligned, std::uint32_t first_read);
 
+  std::uint32_t phase_ = 0;
   std::vector<Instruction> instructions_;
   std::vector<Operand> operands_;
   std::vector<Read> reads_;

@@ -64,7 +64,7 @@ Expr place(const Argument& x, const Layout& layout, const Shape& whole) {
 
 Expr reinterpret(const Argument& x, const Shape& shape) {
   const TypeId result = x.tape.intern(shape, x.dtype());
-  if (result == x.type && !x.tape.no_grad()) return x;
+  if (result == x.type && !x.tape.context().no_grad) return x;
   // A slice of everything. No true slice begins at `kNone`.
   const Interned interned = x.tape.intern({Op::slice, x.type, kNone, result}, [&] {
     return Signature{Op::slice, result};

@@ -150,7 +150,7 @@ Expr repeat_interleave(Expr x, Expr repeats, int dim) {
   for (const Index count : counts) {
     if (count < 0 || count > Shape::kMaxSize - total) {
       whole.fail("cannot repeat a position {} times, in sample {}", count,
-                 whole.tape.current_sample());
+                 whole.tape.context().sample);
     }
     total += count;
   }

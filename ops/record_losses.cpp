@@ -34,7 +34,7 @@ Expr cross_entropy(Expr logits, Index label) {
   });
   if (label < 0 || label >= x.tape.shape(x.type).size()) {
     x.fail("label {} is outside logits of shape {} in sample {}", label, x.shape(),
-           x.tape.current_sample());
+           x.tape.context().sample);
   }
   return x.tape.append(interned, 1, std::array{x.node, narrow(label)});
 }

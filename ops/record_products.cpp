@@ -80,7 +80,7 @@ Expr record_linear(Expr input, const Parameter& weight, const Parameter* bias) {
 /// The weight that `x` is, if it is a whole matrix.
 ParameterId weight_in(const Argument& x) {
   const Signature& signature = x.tape.signature_of(x.node);
-  const bool cut_off = signature.attributes.flow == Flow::never && !x.tape.no_grad();
+  const bool cut_off = signature.attributes.flow == Flow::never && !x.tape.context().no_grad;
   return signature.op == Op::parameter && x.rank() == 2 && !cut_off ? signature.parameter : kNone;
 }
 

@@ -126,7 +126,7 @@ Expr select(Expr x, int dim, Index index) {
   const Index extent = layout.extents[axis];
   if (index < -extent || index >= extent) {
     whole.fail("index {} is outside dim {} of shape {} in sample {}", index, dim, whole.shape(),
-               whole.tape.current_sample());
+               whole.tape.context().sample);
   }
   layout.offset = (index < 0 ? index + extent : index) * layout.steps[axis];
   layout.extents.erase(layout.extents.begin() + axis);

@@ -61,7 +61,7 @@ Expr Graph::lookup(const Parameter& table, Index row) {
   });
   if (row < 0 || row >= static_cast<Index>(state.rows)) {
     fail("lookup", "row {} is outside table '{}' of shape {} in sample {}", row, state.name,
-         state.shape, tape_->current_sample());
+         state.shape, tape_->context().sample);
   }
   return tape_->append(interned, 0, std::array{narrow(row)});
 }

@@ -27,10 +27,12 @@ class Tracer final : public Engine, public Evaluator {
   }
 
   std::shared_ptr<Tape> lend_tape() override {
-    tape_.lend();
+    tape_.set_lent(true);
     return {&tape_, [](Tape* tape) { tape->clear(); }};
   }
   void evaluate(std::span<const NodeId> /*outputs*/, Keep /*keep*/) override { refuse_read(); }
+  bool has_values(std::span<const NodeId> /*outputs*/) override { refuse_read(); }
+  StackPool& stacks() override { refuse_read(); }
   void read(NodeId /*node*/, std::span<std::byte> /*bytes*/) override { refuse_read(); }
   void backward(NodeId /*loss*/) override { refuse_read(); }
   std::string explain(std::span<const NodeId> /*outputs*/) override { refuse_read(); }

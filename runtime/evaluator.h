@@ -11,6 +11,8 @@
 
 namespace copse::detail {
 
+class StackPool;
+
 /// Which of the values that an evaluation writes stay readable without being computed again.
 enum class Keep { everything, outputs };
 
@@ -20,6 +22,8 @@ class Evaluator {
   virtual ~Evaluator() = default;
 
   virtual void evaluate(std::span<const NodeId> outputs, Keep keep) = 0;
+  /// Whether `evaluate` would have nothing to do.
+  virtual bool has_values(std::span<const NodeId> outputs) = 0;
   /// Copies out a node that `evaluate` was given.
   virtual void read(NodeId node, std::span<std::byte> bytes) = 0;
   virtual void backward(NodeId loss) = 0;
@@ -29,6 +33,8 @@ class Evaluator {
   /// Forgets all evaluations, and frees their values.
   virtual void reset() = 0;
 
+  /// For the samples that wait for this tape's values.
+  virtual StackPool& stacks() = 0;
   virtual DeviceKind device() = 0;
   virtual std::uint64_t random_seed() = 0;
   virtual std::uint32_t next_random_step() = 0;

@@ -20,11 +20,10 @@ Index Expr::id() const { return Tape::of(*this, "id").node(*this, "id"); }
 Graph& Expr::graph() const { return Tape::of(*this, "graph").graph(); }
 
 Tensor Expr::value() const {
-  const Tape& tape = Tape::of(*this, "value");
-  tape.evaluator().evaluate({&node_, 1}, detail::Keep::everything);
-  Tensor result = Tensor::zeros(tape.type_of(node_));
-  tape.evaluator().read(node_, result.bytes());
-  return result;
+  Tape& tape = Tape::of(*this, "value");
+  const detail::NodeId node = node_;  // Another sample may move this handle meanwhile.
+  tape.evaluate({&node, 1}, detail::Keep::everything);
+  return tape.read(node);
 }
 
 void Expr::backward() const {

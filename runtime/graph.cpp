@@ -10,6 +10,15 @@ namespace copse {
 using detail::Keep;
 using detail::NodeId;
 
+namespace {
+
+std::vector<NodeId> list_nodes(detail::Tape& tape, std::span<const Expr> values, const char* op) {
+  const auto nodes = tape.nodes_of(values, op);
+  return {nodes.begin(), nodes.end()};
+}
+
+}  // namespace
+
 Graph::Graph(detail::Engine& executor) : tape_(executor.lend_tape()) { tape_->attach(*this); }
 
 void Graph::begin_sample(std::uint32_t id) { tape_->begin_sample(id); }
@@ -17,23 +26,20 @@ void Graph::begin_sample(std::uint32_t id) { tape_->begin_sample(id); }
 void Graph::set_random_step(std::uint32_t step) { tape_->set_random_step(step); }
 
 void Graph::evaluate(std::span<const Expr> outputs) {
-  tape_->evaluator().evaluate(tape_->nodes_of(outputs, "evaluate"), Keep::everything);
+  tape_->evaluate(list_nodes(*tape_, outputs, "evaluate"), Keep::everything);
 }
 
 std::vector<Tensor> Graph::infer(std::span<const Expr> outputs) {
-  const auto nodes = tape_->nodes_of(outputs, "infer");
-  tape_->evaluator().evaluate(nodes, Keep::outputs);
+  const auto nodes = list_nodes(*tape_, outputs, "infer");
+  tape_->evaluate(nodes, Keep::outputs);
   std::vector<Tensor> tensors;
   tensors.reserve(nodes.size());
-  for (const NodeId node : nodes) {
-    tape_->evaluator().read(node,
-                            tensors.emplace_back(Tensor::zeros(tape_->type_of(node))).bytes());
-  }
+  for (const NodeId node : nodes) tensors.push_back(tape_->read(node));
   return tensors;
 }
 
 void Graph::infer(std::span<const Expr> outputs, std::span<float> values) {
-  const auto nodes = tape_->nodes_of(outputs, "infer");
+  const auto nodes = list_nodes(*tape_, outputs, "infer");
   std::size_t total = 0;
   for (const NodeId& node : nodes) {
     if (const DType dtype = detail::dtype_of(tape_->nodes()[node].type); dtype != DType::float32) {
@@ -46,7 +52,7 @@ void Graph::infer(std::span<const Expr> outputs, std::span<float> values) {
     detail::fail("infer", "the outputs have {} elements, but the buffer holds {}", total,
                  values.size());
   }
-  tape_->evaluator().evaluate(nodes, Keep::outputs);
+  tape_->evaluate(nodes, Keep::outputs);
   for (const NodeId node : nodes) {
     const std::size_t size = tape_->shape_of(node).size();
     tape_->evaluator().read(node, std::as_writable_bytes(values.first(size)));
@@ -61,7 +67,8 @@ std::string Graph::explain(std::span<const Expr> outputs) {
 Index Graph::size() const { return tape_->nodes().size(); }
 
 void Graph::clear() {
-  if (tape_->lent()) detail::fail("clear", "a request or a traced cell does not own its graph");
+  if (tape_->context().lent)
+    detail::fail("clear", "a sample, a loop or a traced cell does not own its graph");
   tape_->clear();
 }
 

@@ -25,8 +25,8 @@ void Tape::reject_size() {
 }
 
 bool Tape::set_no_grad(bool active) {
-  if (active != no_grad_) forget_recent();
-  return std::exchange(no_grad_, active);
+  if (active != context_.no_grad) forget_recent();
+  return std::exchange(context_.no_grad, active);
 }
 
 SignatureId Tape::add_signature(Signature signature) {
@@ -34,7 +34,7 @@ SignatureId Tape::add_signature(Signature signature) {
   if (signatures_.empty()) evaluator_.begin_recording();
   Attributes& attributes = signature.attributes;
   attributes.dtype = dtype_of(signature.type);
-  if (no_grad_ && attributes.flow != Flow::always) attributes.flow = Flow::never;
+  if (context_.no_grad && attributes.flow != Flow::always) attributes.flow = Flow::never;
   signatures_.push_back(std::move(signature));
   return narrow(signatures_.size() - 1);
 }
@@ -94,16 +94,58 @@ std::uint32_t Tape::add_input(std::span<const std::byte> bytes, DType dtype) {
   return narrow(offset);
 }
 
-void Tape::begin_sample(std::uint32_t id) { samples_.push_back({nodes_.size(), id}); }
+RecordingContext Tape::switch_context(const RecordingContext& context) {
+  const RecordingContext previous = context_;
+  set_no_grad(context.no_grad);
+  context_ = context;
+  begin_segment();
+  return previous;
+}
 
-std::uint32_t Tape::sample_of(NodeId node) const {
-  const auto next = std::ranges::upper_bound(samples_, node, {}, &SampleStart::first_node);
-  return next == samples_.begin() ? 0 : std::prev(next)->id;
+void Tape::begin_sample(std::uint32_t id) {
+  context_.sample = id;
+  begin_segment();
+}
+
+IterationId Tape::add_iteration(const Iteration& iteration) {
+  if (iterations_.size() == kMaxSize) reject_size();
+  iterations_.push_back(iteration);
+  return narrow(iterations_.size() - 1);
+}
+
+void Tape::enter_iteration(IterationId id) {
+  context_.iteration = id;
+  begin_segment();
+}
+
+void Tape::begin_segment() {
+  // An empty one is of no use, unless it is what tells of an iteration.
+  if (segments_.back().first_node == nodes_.size() && segments_.back().iteration == kNone)
+    segments_.pop_back();
+  segments_.push_back({nodes_.size(), context_.sample, context_.iteration});
+}
+
+std::span<const Segment> Tape::segments(NodeId first, NodeId last) const {
+  const auto after = [&](NodeId node) {
+    return std::ranges::upper_bound(segments_, node, {}, &Segment::first_node);
+  };
+  return {std::prev(after(first)), after(last)};
+}
+
+void Tape::evaluate(std::span<const NodeId> outputs, Keep keep) {
+  if (context_.waiter == nullptr) return evaluator_.evaluate(outputs, keep);
+  while (!evaluator_.has_values(outputs)) context_.waiter->wait(outputs, keep);
+}
+
+Tensor Tape::read(NodeId node) const {
+  Tensor value = Tensor::zeros(type_of(node));
+  evaluator_.read(node, value.bytes());
+  return value;
 }
 
 RandomKey Tape::next_random_key() {
   if (!random_step_) random_step_ = evaluator_.next_random_step();
-  const std::uint32_t sample = current_sample();
+  const std::uint32_t sample = context_.sample;
   return {evaluator_.random_seed(), *random_step_, sample, draws_by_sample_[sample]++};
 }
 
@@ -114,7 +156,8 @@ void Tape::forget_recent() {
 
 void Tape::clear() {
   ++epoch_;
-  lent_ = all_frozen_ = false;
+  context_ = {.no_grad = context_.no_grad};  // That has a scope of its own.
+  all_frozen_ = false;
   nodes_.clear();
   inputs_.clear();
   signatures_.clear();
@@ -127,7 +170,8 @@ void Tape::clear() {
   forget_recent();
   watchers_.clear();
   requires_grad_.clear();
-  samples_.clear();
+  segments_.assign(1, {0, 0, kNone});
+  iterations_.clear();
   recycle(draws_by_sample_);
   random_step_.reset();
   evaluator_.reset();

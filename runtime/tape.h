@@ -17,6 +17,7 @@
 #include "runtime/flat_map.h"
 #include "runtime/node_list.h"
 #include "runtime/parameter_state.h"
+#include "runtime/recording_context.h"
 #include "runtime/signature.h"
 
 namespace copse::detail {
@@ -64,11 +65,16 @@ class Tape {
   Expr handle(NodeId node) { return {this, node, epoch_}; }
 
   /// The op that an error should name: `op`, unless another is recording it as one of its parts.
-  const char* blame(const char* op) const { return composite_ == nullptr ? op : composite_; }
+  const char* blame(const char* op) const {
+    return context_.composite == nullptr ? op : context_.composite;
+  }
+
+  const RecordingContext& context() const { return context_; }
   /// These return what they replace.
-  const char* set_composite(const char* op) { return std::exchange(composite_, op); }
+  RecordingContext switch_context(const RecordingContext& context);
+  const char* set_composite(const char* op) { return std::exchange(context_.composite, op); }
   bool set_no_grad(bool active);
-  bool no_grad() const { return no_grad_; }
+  bool set_lent(bool lent) { return std::exchange(context_.lent, lent); }
   /// Until it is cleared, all parameters count as frozen. Call it on an empty tape.
   void freeze_parameters() { all_frozen_ = true; }
 
@@ -125,8 +131,14 @@ class Tape {
   std::uint32_t add_input(std::span<const std::byte> bytes, DType dtype);
 
   void begin_sample(std::uint32_t id);
-  std::uint32_t current_sample() const { return samples_.empty() ? 0 : samples_.back().id; }
-  std::uint32_t sample_of(NodeId node) const;
+  std::uint32_t sample_of(NodeId node) const { return segments(node, node).front().sample; }
+  IterationId add_iteration(const Iteration& iteration);
+  void enter_iteration(IterationId id);
+  bool has_iterations() const { return !iterations_.empty(); }
+  const Iteration& iteration(IterationId id) const { return iterations_[id]; }
+  /// From that of the node `first` to that of `last`.
+  std::span<const Segment> segments(NodeId first, NodeId last) const;
+
   void set_random_step(std::uint32_t step) { random_step_ = step; }
   RandomKey next_random_key();
 
@@ -150,13 +162,15 @@ class Tape {
   /// Whether each node requires a gradient, as far as anyone has asked.
   std::vector<bool>& requires_grad() { return requires_grad_; }
 
+  /// Evaluates the nodes, or in a sample that can wait has them evaluated. Others may record
+  /// meanwhile, so `outputs` must not come from `nodes_of`.
+  void evaluate(std::span<const NodeId> outputs, Keep keep);
+  /// Of a node that has been evaluated.
+  Tensor read(NodeId node) const;
+
   Evaluator& evaluator() const { return evaluator_; }
   Graph& graph() const { return *graph_; }
   void attach(Graph& graph) { graph_ = &graph; }
-  /// Until it is next cleared, the library has lent it to a user's function, which may not clear
-  /// it.
-  void lend() { lent_ = true; }
-  bool lent() const { return lent_; }
 
   /// Empties the tape, keeping its memory, and makes its handles stale.
   void clear();
@@ -176,10 +190,6 @@ class Tape {
     bool frozen = false;
     ParameterId id = kNone;
   };
-  struct SampleStart {
-    NodeId first_node;
-    std::uint32_t id;
-  };
 
   /// Of nodes and arguments together. Later passes add a small multiple, and count in 32 bits.
   static constexpr std::size_t kMaxSize = std::size_t{1} << 28U;
@@ -190,24 +200,23 @@ class Tape {
   [[noreturn]] static void reject_size();
   template <class Make>
   [[gnu::noinline]] Interned find_or_add(PackedKey key, Make make) {
-    if (no_grad_) key.first |= kNoGradBit;
+    if (context_.no_grad) key.first |= kNoGradBit;
     const auto found = signature_ids_.find(key);
     return found != signature_ids_.end() ? found->second : add_keyed(key, make());
   }
   ParameterId find_or_add(const std::shared_ptr<ParameterState>& state);
   Interned add_keyed(const PackedKey& key, Signature signature);
   void forget_recent();
+  void begin_segment();
   bool freezes(const ParameterState& state) const {
-    return state.frozen || no_grad_ || all_frozen_;
+    return state.frozen || context_.no_grad || all_frozen_;
   }
 
   Evaluator& evaluator_;
   Graph* graph_ = nullptr;
   std::uint32_t epoch_ = 0;
-  bool lent_ = false;
-  bool no_grad_ = false;
+  RecordingContext context_;
   bool all_frozen_ = false;
-  const char* composite_ = nullptr;
 
   NodeList nodes_;
   std::vector<float> inputs_;
@@ -228,7 +237,8 @@ class Tape {
   std::vector<Watcher> watchers_;
   std::vector<bool> requires_grad_;
 
-  std::vector<SampleStart> samples_;
+  std::vector<Segment> segments_{{0, 0, kNone}};
+  std::vector<Iteration> iterations_;
   FlatMap<std::uint64_t, std::uint32_t> draws_by_sample_;
   std::optional<std::uint32_t> random_step_;
 };

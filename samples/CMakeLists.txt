@@ -1,21 +1,23 @@
 find_package(CLI11 CONFIG REQUIRED)
 
-add_library(copse-samples-common STATIC common/console.cpp common/progress_bar.cpp)
+add_library(copse-samples-common STATIC
+  common/console.cpp common/program.cpp common/progress_bar.cpp)
 copse_compile_options(copse-samples-common)
 target_include_directories(copse-samples-common PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(copse-samples-common PUBLIC copse::copse fmt::fmt)
 
-add_executable(copse-first-program first_program.cpp)
-copse_compile_options(copse-first-program)
-target_link_libraries(copse-first-program PRIVATE copse::copse)
+function(copse_add_sample name)
+  add_executable(${name} ${ARGN})
+  copse_compile_options(${name})
+  target_link_libraries(${name} PRIVATE copse-samples-common)
+endfunction()
 
-add_executable(copse-custom-op custom_op.cpp)
-copse_compile_options(copse-custom-op)
-target_link_libraries(copse-custom-op PRIVATE copse::copse)
-
-add_executable(copse-demo demo/expressions.cpp demo/main.cpp)
-copse_compile_options(copse-demo)
-target_link_libraries(copse-demo PRIVATE copse-samples-common)
+copse_add_sample(copse-custom-op custom_op.cpp)
+copse_add_sample(copse-demo demo/expressions.cpp demo/main.cpp)
+copse_add_sample(copse-event-stream event_stream.cpp)
+copse_add_sample(copse-first-program first_program.cpp)
+copse_add_sample(copse-shift-reduce shift_reduce.cpp)
+copse_add_sample(copse-tagger tagger/main.cpp)
 
 add_library(copse-tree-lstm-model STATIC
   tree_lstm/dataset.cpp tree_lstm/model.cpp tree_lstm/pipeline.cpp tree_lstm/tree_source.cpp)

@@ -3,7 +3,8 @@ target_sources(copse PRIVATE
   batching/bucketer.cpp batching/buckets.cpp
   batching/differentiate.cpp batching/fuse.cpp batching/gradient_shares.cpp
   batching/inspect_plan.cpp batching/merge.cpp batching/plan_memory.cpp batching/product_keys.cpp
-  batching/ready_sets.cpp
+  batching/ready_sets.cpp batching/windows.cpp
+  control/fiber.cpp control/loop.cpp control/waiting_sample.cpp
   execution/host_context.cpp execution/host_device.cpp execution/step_loop.cpp
   execution/threads.cpp
   profile/counters.cpp profile/report.cpp
@@ -12,3 +13,5 @@ target_sources(copse PRIVATE
 
 set_source_files_properties(execution/threads.cpp TARGET_DIRECTORY copse
   PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
+set_source_files_properties(control/fiber.cpp TARGET_DIRECTORY copse
+  PROPERTIES COMPILE_OPTIONS -fno-sanitize=address,thread)

@@ -12,6 +12,11 @@ namespace {
 ExecutorOptions settled(ExecutorOptions options) {
   if (options.threads < 0) fail("executor", "{} is not a number of threads", options.threads);
   if (options.device == DeviceKind::cuda) fail("executor", "this build has no CUDA device");
+  constexpr std::size_t kLeastStack = 1U << 15U, kMostStack = 1U << 31U;
+  if (options.sample_stack_bytes < kLeastStack || options.sample_stack_bytes > kMostStack) {
+    fail("executor", "sample_stack_bytes is {}, but must be from {} to {}",
+         options.sample_stack_bytes, kLeastStack, kMostStack);
+  }
   if (options.policy == Policy::none) options.fusion = options.dedup = false;
   // Checking reads every op's value, which fusion would not store.
   if (options.check_finite) options.fusion = false;

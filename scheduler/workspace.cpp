@@ -27,6 +27,8 @@ class Workspace::Evaluation {
   void merge(std::span<const NodeId> outputs) {
     const auto order = w_.bucketer_.run(outputs);
     counters_.count(w_.tape_, w_.bucketer_.buckets());
+    // So that a backward pass keeps the window of a loop that ran in several rounds.
+    if (w_.bucketer_.windowed()) w_.code_.begin_phase();
     w_.merger_.merge(order);
     forward_code_ = w_.code_.mark();
     w_.roots_.clear();
@@ -121,11 +123,14 @@ Workspace::Workspace(ExecutorState& executor)
       options_(executor.options()),
       context_(executor.device().make_context()) {}
 
-void Workspace::evaluate(std::span<const NodeId> outputs, Keep keep) {
-  const auto ready = [&](NodeId node) {
+bool Workspace::has_values(std::span<const NodeId> outputs) {
+  return std::ranges::all_of(outputs, [&](NodeId node) {
     return bucketer_.buckets().placed(node) && available(place(node).value);
-  };
-  if (std::ranges::all_of(outputs, ready)) return;
+  });
+}
+
+void Workspace::evaluate(std::span<const NodeId> outputs, Keep keep) {
+  if (has_values(outputs)) return;
   Evaluation evaluation(*this);
   evaluation.merge(outputs);
   evaluation.plan(keep);

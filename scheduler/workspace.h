@@ -10,6 +10,7 @@
 #include "scheduler/batching/fuse.h"
 #include "scheduler/batching/merge.h"
 #include "scheduler/batching/plan_memory.h"
+#include "scheduler/control/fiber.h"
 #include "scheduler/executor_state.h"
 
 namespace copse::detail {
@@ -25,12 +26,14 @@ class Workspace final : public Evaluator {
   Tape& tape() { return tape_; }
 
   void evaluate(std::span<const NodeId> outputs, Keep keep) override;
+  bool has_values(std::span<const NodeId> outputs) override;
   void read(NodeId node, std::span<std::byte> bytes) override;
   void backward(NodeId loss) override;
   std::string explain(std::span<const NodeId> outputs) override;
   void begin_recording() override;
   void reset() override;
 
+  StackPool& stacks() override { return stacks_; }
   DeviceKind device() override { return options_.device; }
   std::uint64_t random_seed() override { return options_.seed; }
   std::uint32_t next_random_step() override { return executor_.next_random_step(); }
@@ -47,6 +50,7 @@ class Workspace final : public Evaluator {
   const ExecutorOptions& options_;
   std::unique_ptr<DeviceContext> context_;
 
+  StackPool stacks_{options_.sample_stack_bytes};
   Tape tape_{*this};
   Code code_;
   Selection selection_;

@@ -27,7 +27,7 @@ def dynet_choices(job: Job) -> Choices:
     }
     if job.workload == "child-sum":
         del choices["inputs"]  # Each of its products has one.
-    if job.workload == "lstm":
+    if job.workload in ("lstm", "tagger"):
         choices["gates"].append("builtin")
     if job.workload == "mv-rnn":
         del choices["gates"]  # It has one.

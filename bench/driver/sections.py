@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from statistics import median
 
 from .markdown import Row, megabytes, print_table, ratio, whole
 from .suite import Suite
@@ -71,20 +72,21 @@ def comparison(suite: Suite, results: Mapping[str, Result]) -> Row:
 def targets(suite: Suite) -> None:
     def row(job: Job) -> Row:
         results = against_peers(suite, job)
-        report = results["Copse"].median
-        share = report["flops"] / report["seconds"]["wall"] / (job.threads * suite.peak_flops)
+        reports = results["Copse"].reports
+        share = median(r["flops"] / r["seconds"]["wall"] / r["peak_flops"] for r in reports)
         return {
             **setup(job),
             "threads": job.threads,
             **comparison(suite, results),
             "target": ratio(TARGETS[job]),
-            "share of peak": f"{share:.0%}",
+            "share of peak": f"{share / job.threads:.0%}",
+            "peak GFLOP/s": whole(median(r["peak_flops"] for r in reports) / 1e9),
         }
 
     print_table(
         "Trees per second with the binary tree-LSTM, and Copse's ratio to the faster peer. DyNet "
-        "always uses one thread. The share of peak counts the products that Copse really ran; one "
-        f"core's multiply-add peak is {suite.peak_flops / 1e9:.1f} GFLOP/s.",
+        "always uses one thread. The share of peak counts the products that Copse really ran, "
+        "against one core's multiply-add peak just before and after each pass.",
         map(row, TARGETS),
     )
 
@@ -233,7 +235,28 @@ def traced(suite: Suite) -> None:
 def serving(suite: Suite) -> None:
     for arguments in ("--threads=1", "--threads=2", "--threads=1 --max-running=2"):
         print(f"The binary tree-LSTM at 300/150 with `{arguments}`, and 8 clients.\n")
-        print(suite.serve(*arguments.split()), flush=True)
+        flags = [f"--data={suite.brackets}", f"--requests={2 * suite.limit}", *arguments.split()]
+        print(suite.run_sample("copse-serve-trees", *flags), flush=True)
+
+
+def control(suite: Suite) -> None:
+    def row(job: Job) -> Row:
+        results = against_peers(suite, job)
+        leads = {
+            f"ratio to {peer.name}": ratio(results["Copse"].gain_over(results[peer.name]))
+            for peer in suite.peers
+            if peer.name in results
+        }
+        speeds = {name: whole(result.speed) for name, result in results.items()}
+        return {**setup(job), **speeds, **leads}
+
+    tagger = Job("tagger", embed=64, hidden=100, batch=32)
+    print_table(
+        "Sentences per second with the tagger, on one thread.",
+        map(row, [replace(tagger, mode="train"), tagger]),
+    )
+    for name in ("copse-shift-reduce", "copse-event-stream"):
+        print(f"`{name}`, on one thread.\n\n{suite.run_sample(name)}", flush=True)
 
 
 def peer_settings(suite: Suite) -> None:
@@ -248,5 +271,5 @@ def peer_settings(suite: Suite) -> None:
 
 SECTIONS: dict[str, Callable[[Suite], None]] = {
     section.__name__: section
-    for section in (targets, workloads, policies, passes, scaling, traced, serving)
+    for section in (targets, workloads, policies, passes, scaling, traced, serving, control)
 }

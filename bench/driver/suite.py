@@ -1,11 +1,9 @@
 """Measures a job on Copse and on each peer at its best settings."""
 
-import json
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 from .peers import Peer
@@ -38,11 +36,10 @@ class Suite:
         progress(f"{job}: {', '.join(commands)}")
         return race(commands, job.mode, self.repeat)
 
-    def serve(self, *flags: str) -> str:
-        """The report of the serving sample."""
-        progress(f"serving: {' '.join(flags)}")
-        program = str(self.programs / "copse-serve-trees")
-        command = [program, f"--data={self.brackets}", f"--requests={2 * self.limit}", *flags]
+    def run_sample(self, name: str, *arguments: str) -> str:
+        """What a sample program reports."""
+        progress(" ".join([name, *arguments]))
+        command = [str(self.programs / name), *arguments]
         return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
     def peer_commands(self, job: Job) -> dict[str, Command]:
@@ -55,20 +52,6 @@ class Suite:
                 settings = self.best_settings[peer.name, job]
                 commands[peer.name] = self._peer(peer, job, settings, self.limit)
         return commands
-
-    @cached_property
-    def peak_flops(self) -> float:
-        """One core's multiply-add peak: the best of several runs, since noise only lowers it."""
-        command = [
-            str(self.programs / "copse-bench-kernels"),
-            "--benchmark_filter=^peak$",
-            "--benchmark_repetitions=10",
-            "--benchmark_min_time=0.1",
-            "--benchmark_format=json",
-        ]
-        output = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
-        runs = json.loads(output)["benchmarks"]
-        return max(float(run["flops"]) for run in runs if run["run_type"] == "iteration")
 
     def _arguments(self, job: Job, limit: int) -> list[str]:
         return [f"--trees={self.trees}", f"--limit={limit}", *job.arguments()]

@@ -1,7 +1,8 @@
 """Reads or generates binary trees, and writes them as integers for the workers.
 
-The file's first line is `words labels trees`. Each further line is a tree: its number of nodes,
-then `word label left right` for each node in post-order, with -1 for what a node lacks.
+The file's first line is `words labels trees`. A line per word follows: its number of bytes, then
+those. Each further line is a tree: its number of nodes, then `word label left right` for each node
+in post-order, with -1 for what a node lacks.
 """
 
 import random
@@ -19,13 +20,15 @@ NONE = -1
 
 @dataclass(frozen=True)
 class Treebank:
-    words: int
+    words: list[bytes]
     labels: int
     trees: list[Tree]
 
     def write(self, path: Path) -> None:
         with path.open("w") as file:
-            print(self.words, self.labels, len(self.trees), file=file)
+            print(len(self.words), self.labels, len(self.trees), file=file)
+            for word in self.words:
+                print(len(word), *word, file=file)
             for tree in self.trees:
                 print(len(tree), *chain.from_iterable(tree), file=file)
 
@@ -78,7 +81,7 @@ def read_sst(path: Path, limit: int) -> Treebank:
         trees.append(tree)
     if not trees:
         raise BenchError(f"{path}: there are no trees")
-    return Treebank(len(words), len(labels), trees[:limit])
+    return Treebank(list(words), len(labels), trees[:limit])
 
 
 def generate(count: int) -> Treebank:
@@ -101,4 +104,9 @@ def generate(count: int) -> Treebank:
     for tree in trees:
         length = min(max(round(rng.gammavariate(4.2, 4.6)), 2), 52)
         grow(tree, iter(rng.choices(range(words), cum_weights=zipf, k=length)), length)
-    return Treebank(words, labels, trees)
+    # Frequent words are short.
+    spellings = [
+        bytes(rng.choices(b"etaoinshrdlucmfwypvbg", k=rank.bit_length() // 2 + 1))
+        for rank in range(words)
+    ]
+    return Treebank(spellings, labels, trees)

@@ -16,6 +16,17 @@ namespace bench::dynet_peer {
 
 using dynet::Expression;
 
+struct LstmState {
+  Expression h;
+  Expression c;
+};
+
+inline dynet::Dim vector_of(int size) { return {static_cast<unsigned>(size)}; }
+
+inline LstmState lstm_output(const Expression& o, const Expression& c) {
+  return {cmult(logistic(o), tanh(c)), c};
+}
+
 /// A parameter and its one node in the current graph: products batch only if they share that node.
 struct Weight {
   dynet::Parameter parameter;

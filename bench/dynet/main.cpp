@@ -16,7 +16,7 @@ class DynetWorker final : public Worker {
   DynetWorker(const Job& job, const Sizes& sizes, const Settings& settings)
       : weights_(settings),
         workload_(make_workload(job.workload, weights_, sizes)),
-        classifier_(weights_, sizes.hidden, sizes.labels) {
+        classifier_(weights_, (job.workload == "tagger" ? 2 : 1) * sizes.hidden, sizes.labels) {
     if (job.trains()) {
       trainer_.emplace(weights_.collection(), kLearningRate);
       trainer_->clipping_enabled = false;

@@ -8,7 +8,7 @@ namespace bench::dynet_peer {
 /// Choices that change DyNet's speed and not its results.
 struct Settings {
   /// A cell's gates come from one product and are sliced, or from a product each. `builtin` is
-  /// DyNet's fused LSTM cell, for the `lstm` workload.
+  /// DyNet's fused LSTM cell, for `lstm` and `tagger`.
   enum class Gates { stacked, split, builtin };
   /// A product's inputs are concatenated, or have a weight each: in one node, or in a node each.
   enum class Inputs { joined, chained, summed };

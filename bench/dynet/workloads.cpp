@@ -10,17 +10,6 @@ namespace {
 
 using dynet::ComputationGraph;
 
-struct LstmState {
-  Expression h;
-  Expression c;
-};
-
-dynet::Dim vector_of(int size) { return {static_cast<unsigned>(size)}; }
-
-LstmState lstm_output(const Expression& o, const Expression& c) {
-  return {cmult(logistic(o), tanh(c)), c};
-}
-
 LstmState lstm_leaf(const Gates<3>& gates, const Expression& x) {
   const auto [i, o, u] = gates(x);
   return lstm_output(o, cmult(logistic(i), tanh(u)));
@@ -194,89 +183,20 @@ class MatrixVectorCell {
   Gates<1> join_;
 };
 
-class LstmCell {
- public:
-  LstmCell(Weights& weights, const Sizes& sizes)
-      : gates_(weights,
-               beside(initial_weight("input", 4 * sizes.hidden, sizes.embed),
-                      initial_weight("recurrent", 4 * sizes.hidden, sizes.hidden)),
-               initial_bias("input", 4 * sizes.hidden), sizes.embed) {}
-
-  LstmState operator()(const Expression& x, const LstmState& previous) const {
-    const auto [i, f, o, u] = gates_(x, previous.h);
-    return lstm_output(o, cmult(logistic(i), tanh(u)) + cmult(logistic(f), previous.c));
-  }
-
- private:
-  Gates<4> gates_;
-};
-
-/// DyNet's own fused cell: three nodes per word.
-class BuiltinLstmCell {
- public:
-  BuiltinLstmCell(Weights& weights, const Sizes& sizes)
-      : input_(weights.add(initial_weight("input", 4 * sizes.hidden, sizes.embed))),
-        recurrent_(weights.add(initial_weight("recurrent", 4 * sizes.hidden, sizes.hidden))),
-        bias_(weights.add(bias_for_builtin(sizes.hidden))) {}
-
-  LstmState operator()(const Expression& x, const LstmState& previous) const {
-    const Expression gates =
-        vanilla_lstm_gates(x, previous.h, input_->node, recurrent_->node, bias_->node);
-    const Expression c = vanilla_lstm_c(previous.c, gates);
-    return {vanilla_lstm_h(c, gates), c};
-  }
-
- private:
-  /// The cell adds 1 to the forget gate.
-  static Matrix bias_for_builtin(int hidden) {
-    Matrix bias = initial_bias("input", 4 * hidden);
-    for (int row = hidden; row < 2 * hidden; ++row) bias.column_major[row] -= 1;
-    return bias;
-  }
-
-  const Weight* input_;
-  const Weight* recurrent_;
-  const Weight* bias_;
-};
-
-template <class Cell>
-class SequenceModel final : public Workload {
- public:
-  SequenceModel(Weights& weights, const Sizes& sizes)
-      : embedding_(weights.add_table("embedding", sizes.words, vector_of(sizes.embed))),
-        cell_(weights, sizes),
-        state_shape_(vector_of(sizes.hidden)) {}
-
-  void record(ComputationGraph& graph, const Tree& tree, Classifier& classifier) override {
-    const Expression zero = zeros(graph, state_shape_);
-    LstmState state{zero, zero};
-    for (const Node& node : tree) {
-      if (node.is_leaf()) state = cell_(lookup(graph, embedding_, node.word), state);
-    }
-    classifier.add(state.h, tree.back().label);
-  }
-
- private:
-  dynet::LookupParameter embedding_;
-  Cell cell_;
-  dynet::Dim state_shape_;
-};
-
 }  // namespace
 
 std::unique_ptr<Workload> make_workload(std::string_view name, Weights& weights,
                                         const Sizes& sizes) {
   using std::make_unique;
+  if (name == "lstm" || name == "tagger") return make_sequence_workload(name, weights, sizes);
   if (weights.settings().gates == Settings::Gates::builtin) {
-    if (name != "lstm") throw std::invalid_argument("gates=builtin is only for the workload lstm");
-    return make_unique<SequenceModel<BuiltinLstmCell>>(weights, sizes);
+    throw std::invalid_argument("gates=builtin is only for the workloads lstm and tagger");
   }
   if (name == "binary") return make_unique<TreeModel<BinaryCell>>(weights, sizes);
   if (name == "child-sum") return make_unique<TreeModel<ChildSumCell>>(weights, sizes);
   if (name == "two-cells") return make_unique<TreeModel<TwoKindsCell>>(weights, sizes);
   if (name == "gru") return make_unique<TreeModel<GruCell>>(weights, sizes);
   if (name == "mv-rnn") return make_unique<TreeModel<MatrixVectorCell>>(weights, sizes);
-  if (name == "lstm") return make_unique<SequenceModel<LstmCell>>(weights, sizes);
   throw std::invalid_argument("there is no workload '" + std::string(name) + "'");
 }
 

@@ -21,4 +21,8 @@ class Workload {
 std::unique_ptr<Workload> make_workload(std::string_view name, Weights& weights,
                                         const Sizes& sizes);
 
+/// For the workloads on LSTMs over words.
+std::unique_ptr<Workload> make_sequence_workload(std::string_view name, Weights& weights,
+                                                 const Sizes& sizes);
+
 }  // namespace bench::dynet_peer

@@ -14,10 +14,14 @@ from .treebank import Tree
 
 @dataclass(frozen=True)
 class Sizes:
-    words: int
+    spellings: list[list[int]]
     labels: int
     embed: int
     hidden: int
+
+    @property
+    def words(self) -> int:
+        return len(self.spellings)
 
 
 def reorder_gates(stacked: Tensor, order: Sequence[int]) -> Tensor:
@@ -28,10 +32,13 @@ def reorder_gates(stacked: Tensor, order: Sequence[int]) -> Tensor:
 class Model(ABC):
     """A model of workloads.cpp."""
 
-    def __init__(self, weights: Weights, sizes: Sizes) -> None:
+    def __init__(self, weights: Weights, sizes: Sizes, outputs: int | None = None) -> None:
+        """`outputs` is the width of what is classified, if not that of a state."""
         self.hidden = sizes.hidden
         self.embedding = weights.table(initial("embedding.weight", sizes.words, sizes.embed))
-        self.classifier = weights.linear(*initial_layer("classifier", sizes.hidden, sizes.labels))
+        self.classifier = weights.linear(
+            *initial_layer("classifier", outputs or sizes.hidden, sizes.labels)
+        )
 
     @abstractmethod
     def prepare(self, tree: Tree) -> Tensor:

@@ -22,7 +22,7 @@ Tree = list[Node]  # In post-order.
 
 @dataclass(frozen=True)
 class Treebank:
-    words: int
+    spellings: list[list[int]]
     labels: int
     trees: list[Tree]
 
@@ -43,4 +43,5 @@ def parse_tree(line: str) -> Tree:
 def read_treebank(path: Path, limit: int | None) -> Treebank:
     with path.open() as file:
         words, labels, _ = map(int, next(file).split())
-        return Treebank(words, labels, [parse_tree(line) for line in islice(file, limit)])
+        spellings = [list(map(int, line.split()))[1:] for line in islice(file, words)]
+        return Treebank(spellings, labels, [parse_tree(line) for line in islice(file, limit)])

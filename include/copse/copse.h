@@ -4,6 +4,7 @@
 
 #include <copse/cells.h>
 #include <copse/checkpoint.h>
+#include <copse/control.h>
 #include <copse/error.h>
 #include <copse/executor.h>
 #include <copse/fold.h>

@@ -46,6 +46,9 @@ struct ExecutorOptions {
 
   /// An evaluation that would take one graph's values beyond this many bytes throws instead.
   std::size_t memory_limit = SIZE_MAX;
+  /// The stack of a request, or of a function of `for_each_sample`. Only the pages in use take
+  /// memory. Overrunning it is a crash, as on a thread.
+  std::size_t sample_stack_bytes = std::size_t{1} << 20U;
   std::uint64_t seed = 0;  ///< For dropout.
   /// Throw at the first op that yields a NaN or an infinity, naming it and its sample. Slow.
   bool check_finite = false;

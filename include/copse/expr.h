@@ -51,7 +51,8 @@ class Expr {
   Index id() const;
 
   /// Runs whatever this value still needs, and copies it out. To read many values, pass them all
-  /// to `Graph::evaluate` first, so that they run as one batch.
+  /// to `Graph::evaluate` first, so that they run as one batch, or read them within
+  /// `for_each_sample`.
   Tensor value() const;
   /// These convert `value`, as `Tensor`'s do.
   template <class T = float>

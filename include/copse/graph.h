@@ -84,7 +84,8 @@ class Graph {
 
   /// The number of recorded operations.
   Index size() const;
-  /// Forgets everything recorded, and makes all handles stale.
+  /// Forgets everything recorded, and makes all handles stale. It throws in a function that the
+  /// library has called to record on this graph.
   void clear();
 
  private:

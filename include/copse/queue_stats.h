@@ -35,10 +35,10 @@ struct QueueStats {
   Index succeeded = 0;
   Failures failures;
 
-  /// Element n counts the batches of n requests, up to the largest so far.
+  /// Element n counts the rounds of n requests, up to the largest so far.
   std::vector<Index> batch_sizes;
-  Latency queue_latency;    ///< From submission until its batch starts to run.
-  Latency compute_latency;  ///< From then until its batch has run.
+  Latency queue_latency;    ///< From submission until its first round starts.
+  Latency compute_latency;  ///< From then until its last round has run.
 };
 
 /// In Prometheus's text format. Each metric's name starts with `prefix`, which must be a valid one.

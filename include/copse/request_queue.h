@@ -29,10 +29,10 @@ struct RequestOptions {
   using Clock = std::chrono::steady_clock;
 
   int priority = 0;  ///< Higher ones get their places first; equal ones in order of arrival.
-  /// A request expires if its batch has not started by then. With less than twice `max_wait` to
-  /// go, it is not held back at all.
+  /// A request expires if a round that it needs has not started by then. With less than twice
+  /// `max_wait` to go, it is not held back at all.
   Clock::time_point deadline = Clock::time_point::max();
-  /// Cancels the request, unless its batch has started.
+  /// Cancels the request, unless its last round has started.
   std::stop_token stop;
 };
 
@@ -56,6 +56,8 @@ class RequestQueue {
  public:
   /// Records one sample and returns its outputs. It is called at most once, on a thread of the
   /// queue, and never at the same time as another. What it refers to must last until the answer.
+  /// It may read values, and then waits as in `for_each_sample`: its batch runs in several rounds,
+  /// between which other requests join and leave.
   using Sample = std::function<std::vector<Expr>(Graph&)>;
   /// The outputs' values, or an exception.
   using Answer = std::future<std::vector<Tensor>>;
@@ -76,14 +78,14 @@ class RequestQueue {
   Answer submit(Sample sample, const RequestOptions& options = {});
   void submit(Sample sample, Callback callback, const RequestOptions& options = {});
 
-  /// Lets the batches under way finish, and calls `change` on this thread before the next begins.
+  /// Lets the requests under way finish, and calls `change` on this thread before the next begins.
   /// That is the time to replace weights. Requests are accepted meanwhile.
   /// Like `shutdown`, it throws if called by a sample, a callback on the queue's thread or
   /// `change`.
   void between_batches(const std::function<void()>& change);
 
-  /// Rejects new requests, runs or cancels those whose batch has not started, and waits for the
-  /// queue's threads to end.
+  /// Rejects new requests, runs or cancels those whose last round has not started, and waits for
+  /// the queue's threads to end.
   void shutdown(Shutdown mode = Shutdown::drain);
 
   QueueStats stats() const;

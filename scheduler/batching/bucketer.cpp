@@ -28,36 +28,47 @@ void Bucketer::clear() {
 }
 
 void Bucketer::place_by_policy() {
+  windowed_ = windows_.begin(round_);
   // Counting products within a rank gives a lone key one bucket per node on its longest path.
-  at_bound_ = options_.policy == Policy::automatic && !keys_.interleaved();
+  at_bound_ = options_.policy == Policy::automatic && !keys_.interleaved() && !windowed_;
   const std::size_t bound = at_bound_ ? 0 : keys_.find_bounds(round_);
-  switch (options_.policy) {
-    case Policy::none:
-      buckets_.begin(round_);
-      return round_.for_nodes([&](std::uint32_t i) {
-        buckets_.add(round_.node(i), buckets_.open(round_.node(i), i + 1, kNone, 0));
-      });
-    case Policy::depth:
-      return place({});
-    case Policy::agenda:
-      return place(ready_sets_.by_mean_depth(round_, buckets_).of_node);
-    case Policy::automatic:
-      place({});
-      if (at_bound_ || product_buckets_ == bound) return;
-      const auto launches = ready_sets_.by_critical_path(round_, keys_);
-      if (launches.count >= product_buckets_) return;
-      undo();
-      place(launches.of_node);
-  }
+  if (windowed_ || options_.policy == Policy::none) return place_one_by_one();
+  if (options_.policy == Policy::agenda)
+    return place(ready_sets_.by_mean_depth(round_, buckets_).of_node);
+  place({});
+  if (options_.policy == Policy::depth || at_bound_ || product_buckets_ == bound) return;
+  const auto launches = ready_sets_.by_critical_path(round_, keys_);
+  if (launches.count >= product_buckets_) return;
+  undo();
+  place(launches.of_node);
+}
+
+void Bucketer::begin_placing() {
+  buckets_.begin(round_);
+  product_buckets_ = 0;
+  recycle(choices_);
+  recycle(lanes_);
+}
+
+// A window's gate counts as one more operand. Ready sets know nothing of it, so `agenda` goes by
+// depth.
+void Bucketer::place_one_by_one() {
+  begin_placing();
+  round_.for_nodes([&](std::uint32_t i) {
+    const NodeId node = round_.node(i);
+    const bool gated = windowed_ && buckets_.kind_of(round_.signature(i)) == Bucket::Kind::computed;
+    const BucketId gate = gated ? windows_.gate(node) : kNone;
+    const BucketId id = options_.policy == Policy::none ? buckets_.open(node, i + 1, kNone, 0)
+                                                        : find_bucket(node, 0, kNone, gate);
+    buckets_.add(node, id);
+    if (gated) windows_.note(id);
+  });
 }
 
 // Within a cell, a node nearly always goes where the same node of the last cell went, as its next
 // row. Checking that guess costs far less than finding the bucket.
 void Bucketer::place(std::span<const std::uint32_t> launches) {
-  buckets_.begin(round_);
-  product_buckets_ = 0;
-  recycle(choices_);
-  recycle(lanes_);
+  begin_placing();
   BucketId last = kNone;
   round_.for_nodes([&, first = round_.node(0)](std::uint32_t i) {
     const NodeId node = first + i;
@@ -71,9 +82,9 @@ void Bucketer::place(std::span<const std::uint32_t> launches) {
   });
 }
 
-inline BucketId Bucketer::find_bucket(NodeId node, std::uint32_t launch, BucketId guess) {
+inline BucketId Bucketer::find_bucket(NodeId node, std::uint32_t launch, BucketId guess,
+                                      BucketId lead) {
   const NodeList& nodes = round_.tape().nodes();
-  BucketId lead = kNone;
   for (const NodeId operand : nodes.operands(node)) {
     const BucketId other = buckets_.slot(operand).bucket;
     if (lead == kNone || buckets_[other].time > buckets_[lead].time) lead = other;

@@ -7,6 +7,7 @@
 #include "scheduler/batching/buckets.h"
 #include "scheduler/batching/product_keys.h"
 #include "scheduler/batching/ready_sets.h"
+#include "scheduler/batching/windows.h"
 
 namespace copse::detail {
 
@@ -19,7 +20,7 @@ namespace copse::detail {
 class Bucketer {
  public:
   Bucketer(const Tape& tape, const ExecutorOptions& options)
-      : options_(options), round_(tape), buckets_(tape, options) {}
+      : options_(options), round_(tape), buckets_(tape, options), windows_(tape, buckets_) {}
 
   /// Places what `outputs` need and has no slot yet. Returns the new buckets in topological order.
   std::span<const BucketId> run(std::span<const NodeId> outputs);
@@ -28,6 +29,8 @@ class Bucketer {
   void clear();
 
   const Buckets& buckets() const { return buckets_; }
+  /// Whether the last `run` had to respect the window of a loop.
+  bool windowed() const { return windowed_; }
 
  private:
   /// A time is a rank, a count of products within the rank, and a count of cheap ops since.
@@ -41,14 +44,18 @@ class Bucketer {
   };
 
   void place_by_policy();
+  void begin_placing();
+  void place_one_by_one();
   void place(std::span<const std::uint32_t> launches);
-  BucketId find_bucket(NodeId node, std::uint32_t launch, BucketId guess);
+  BucketId find_bucket(NodeId node, std::uint32_t launch, BucketId guess, BucketId lead = kNone);
   BucketId choose_bucket(NodeId node, BucketId lead, std::uint32_t launch);
   void put_in_order();
 
   const ExecutorOptions& options_;
   Round round_;
   Buckets buckets_;
+  Windows windows_;
+  bool windowed_ = false;
   ProductKeys keys_;
   ReadySets ready_sets_;
   bool at_bound_ = false;  // Known without the bounds having been found.

@@ -43,6 +43,7 @@ struct alignas(kCacheLine) Bucket {
   std::uint8_t data_words;
   bool merges_repeats : 1;
   bool beyond_bound : 1 = false;  ///< See `Origin`.
+  bool ends_phase : 1 = false;    ///< Whether a loop's window has later buckets wait for it.
   bool only_one : 1 = false;      ///< Whether it holds the round's every node of its signature.
 
   /// Its first `regular_rows` rows need no list: their operands are the consecutive rows from

@@ -14,6 +14,7 @@ std::span<const ValueId> Differentiator::run(Ref loss, DType dtype) {
 
   shares_.add(loss, floats_per_element(dtype), emit_seed(loss, dtype));
   for (ValueId id = loss.value + 1; id-- > 0;) {
+    if (id < loss.value && code_[id].phase != code_[id + 1].phase) code_.begin_phase();
     if (shares_.has_any(id)) differentiate(id);
   }
 

@@ -13,7 +13,9 @@ void Fuser::for_reads(std::uint32_t position, const Visit& visit) const {
   const bool cheap = !is_heavy(code_[id].op);
   for (const Read& read : code_.reads(id)) {
     const std::uint32_t source = selection_.position(read.value);
-    if (source != kNone) visit(source, cheap && read.aligned && !is_heavy(code_[read.value].op));
+    if (source == kNone) continue;
+    const Instruction& from = code_[read.value];
+    visit(source, cheap && read.aligned && !is_heavy(from.op) && from.phase == code_[id].phase);
   }
 }
 
@@ -22,7 +24,7 @@ template <class Visit>
 void Fuser::for_groups(const Visit& visit) {
   order_.clear();
   for (std::uint32_t i = 0; i < selection_.size(); ++i) {
-    order_.push_back({pack_words(~height(i), root(i)), i});
+    order_.push_back({{code_[selection_[i]].phase, pack_words(~height(i), root(i))}, i});
   }
   std::ranges::sort(order_, {}, [](const Entry& e) { return std::pair(e.key, e.position); });
   for (auto first = order_.begin(); first != order_.end();) {
@@ -37,7 +39,7 @@ void Fuser::run(bool fusion, Plan& plan) {
   plan.placements.clear();
   if (!fusion) {
     for (std::uint32_t i = 0; i < selection_.size(); ++i) {
-      const Entry alone{0, i};
+      const Entry alone{{}, i};
       append_step({&alone, 1}, plan);
     }
     return;
@@ -88,7 +90,10 @@ void Fuser::join_product(std::uint32_t position) {
   const Ref start = code_.ref(code_.operands(id).front(), 0);
   const auto [entry, is_new] = products_by_input_.try_emplace(
       {pack_words(start.row, start.value), pack_words(start.column, code_[id].rows)}, position);
-  if (!is_new && same_input(selection_[entry->second], id)) merge_into(entry->second, position);
+  const ValueId earlier = selection_[entry->second];
+  if (!is_new && code_[earlier].phase == code_[id].phase && same_input(earlier, id)) {
+    merge_into(entry->second, position);
+  }
 }
 
 bool Fuser::same_input(ValueId a, ValueId b) const {

@@ -10,10 +10,11 @@ namespace copse::detail {
 
 /// Groups instructions into steps.
 ///
-/// A read can stay inside a step if it is row-aligned and neither end is a product. Every other
-/// read must cross from one stage to a later one. Instructions start at the latest stage that this
-/// allows, and those that fusable reads connect within a stage are a group; so groups cannot form
-/// a cycle. Then each group that can moves up to join the group that it reads from.
+/// A read can stay inside a step if it is row-aligned, within a phase, and neither end is heavy.
+/// Every other read must cross from one stage to a later one. Instructions start at the latest
+/// stage that this allows, and those that fusable reads connect within a stage are a group; so
+/// groups cannot form a cycle. Then each group that can moves up to join the group that it reads
+/// from.
 class Fuser {
  public:
   Fuser(const Code& code, const Selection& selection) : code_(code), selection_(selection) {}
@@ -29,7 +30,8 @@ class Fuser {
     std::uint32_t height;  ///< Stages before the end. It counts at a group's root.
   };
   struct Entry {
-    std::uint64_t key;  ///< Equal within a group, and in topological order between groups.
+    /// Equal within a group, and in topological order between groups.
+    std::pair<std::uint32_t, std::uint64_t> key;
     std::uint32_t position;
   };
 

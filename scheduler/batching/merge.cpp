@@ -1,6 +1,7 @@
 #include "scheduler/batching/merge.h"
 
 #include <algorithm>
+#include <optional>
 
 namespace copse::detail {
 
@@ -8,8 +9,14 @@ void Merger::merge(std::span<const BucketId> order) {
   first_of_round_ = code_.size();
   results_.resize(buckets_.size());
   parameter_views_.resize(tape_.parameter_count());
+  std::optional<Time> end_of_phase;
   for (const BucketId id : order) {
     const Bucket& bucket = buckets_[id];
+    if (end_of_phase && bucket.time > *end_of_phase) {
+      code_.begin_phase();
+      end_of_phase.reset();
+    }
+    if (bucket.ends_phase) end_of_phase = bucket.time;
     const Signature& signature = tape_.signatures()[bucket.signature];
     const std::uint32_t width = tape_.width(signature.type);
     switch (bucket.kind) {

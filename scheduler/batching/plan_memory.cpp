@@ -25,8 +25,12 @@ void MemoryPlanner::run(std::span<const ValueId> roots, ValueId keep_below, Plan
   plan.kept_floats = plan.temporary_floats = 0;
   free_temporaries_.clear();
   edges_.clear();
+  first_of_phase_ = 0;
   last_successor_.assign(plan.steps.size(), kNone);
-  for (StepId step = 0; step < plan.steps.size(); ++step) place_step(step, keep_below, plan);
+  for (StepId step = 0; step < plan.steps.size(); ++step) {
+    order_phases(step, plan);
+    place_step(step, keep_below, plan);
+  }
   list_successors(plan);
 }
 
@@ -46,6 +50,14 @@ void MemoryPlanner::find_lifetimes(const Plan& plan) {
       ++index;
     }
   }
+}
+
+// A phase's last step waits for its others, and the next phase for that one. It takes few edges.
+void MemoryPlanner::order_phases(StepId id, const Plan& plan) {
+  const auto phase = [&](StepId step) { return code_[plan.leader(plan.steps[step])].phase; };
+  if (first_of_phase_ > 0) add_edge(first_of_phase_ - 1, id);
+  if (id + 1 == plan.steps.size() || phase(id + 1) == phase(id)) return;
+  while (first_of_phase_ <= id) add_edge(first_of_phase_++, id);
 }
 
 void MemoryPlanner::place_step(StepId id, ValueId keep_below, Plan& plan) {

@@ -10,7 +10,7 @@
 namespace copse::detail {
 
 /// Gives each value of a plan its memory, and the plan its edges: from each value to its readers,
-/// and from the readers of a temporary to the step that takes over its memory.
+/// from the readers of a temporary to the step that takes over its memory, and between phases.
 class MemoryPlanner {
  public:
   MemoryPlanner(const Code& code, const Selection& selection)
@@ -40,6 +40,7 @@ class MemoryPlanner {
   void for_reads(ValueId id, const Visit& visit);
 
   void find_lifetimes(const Plan& plan);
+  void order_phases(StepId id, const Plan& plan);
   void place_step(StepId id, ValueId keep_below, Plan& plan);
   std::size_t take_scratch(std::size_t width, Step& step);
   std::size_t take_temporary(std::size_t size, StepId step, Plan& plan);
@@ -56,6 +57,7 @@ class MemoryPlanner {
   std::vector<FreeBlock> free_scratch_, dying_;
   std::vector<std::pair<StepId, StepId>> edges_;  // In the order of their second step.
   std::vector<StepId> last_successor_;
+  StepId first_of_phase_ = 0;
   std::vector<std::uint64_t> path_before_;
 };
 

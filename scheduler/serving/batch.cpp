@@ -1,69 +1,107 @@
 #include "scheduler/serving/batch.h"
 
-#include <iterator>
+#include <algorithm>
 
 #include "runtime/fail.h"
 
 namespace copse::detail {
+namespace {
+
+/// Notes the failure of a request whose function has thrown, perhaps by letting `refusal` pass.
+void settle(Request& request, const std::exception_ptr& refusal) {
+  if (const std::exception_ptr& error = request.progress->error()) {
+    request.fail(
+        error == refusal ? &QueueStats::Failures::running : &QueueStats::Failures::recording,
+        error);
+  }
+}
+
+}  // namespace
 
 void Batch::record_last() {
   Request& request = requests.back();
   try {
+    wants_.reserve(++recorded_);  // So that running cannot throw.
     if (!graph_) graph_.emplace(static_cast<Engine&>(*this));
     // Random numbers depend on the request's number, and not on the batch that it falls into.
     const std::uint64_t number = request.ticket.second;
     graph_->set_random_step(narrow(number >> 32U));
-    graph_->begin_sample(narrow(number));
-    request.outputs = request.sample(*graph_);
-    for (const Expr output : request.outputs) {
-      if (&Tape::of(output, "request").graph() != &*graph_) {
-        fail("request", "its sample returned an Expr from another graph");
-      }
-    }
+    request.progress.emplace(Tape::of(*graph_), RecordingContext{.sample = narrow(number)},
+                             [this, &request] { record(request); });
+    settle(request, nullptr);
   } catch (...) {
     request.fail(&QueueStats::Failures::recording, std::current_exception());
   }
 }
 
-void Batch::run() {
-  try {
-    if (!requests.empty()) run_together();
-  } catch (...) {
-    run_apart();
+void Batch::record(Request& request) {
+  for (const Expr output : request.sample(*graph_)) {
+    if (&Tape::of(output, "request").graph() != &*graph_) {
+      fail("request", "its sample returned an Expr from another graph");
+    }
+    request.outputs.nodes.push_back(narrow(output.id()));
   }
-  graph_.reset();
 }
 
-void Batch::run_together() {
-  outputs_.clear();
-  for (const Request& request : requests) {
-    outputs_.insert(outputs_.end(), request.outputs.begin(), request.outputs.end());
-  }
-  std::vector<Tensor> values = graph_->infer(outputs_);
-  auto next = std::make_move_iterator(values.begin());
+void Batch::resume() {
   for (Request& request : requests) {
-    request.values.assign(next, next + std::ssize(request.outputs));
-    next += std::ssize(request.outputs);
+    const std::exception_ptr refusal = request.progress->want().error;
+    request.progress->resume();
+    settle(request, refusal);
+  }
+}
+
+void Batch::run(Requests& finished) {
+  wants_.clear();
+  for (Request& request : requests) wants_.push_back(&request.want());
+  const bool together = requests.empty() || evaluate_together(Tape::of(*graph_), wants_);
+  for (auto next = requests.begin(); next != requests.end();) {
+    const auto request = next++;
+    if (!together) run_alone(*request);
+    if (!request->progress->finished()) continue;
+    read_values(*request);
+    finished.splice(finished.end(), requests, request);
+  }
+  if (requests.empty()) {
+    graph_.reset();
+    recorded_ = 0;
   }
 }
 
 // An evaluation that throws leaves the graph as it was, so nothing is recorded again.
-void Batch::run_apart() {
-  for (Request& request : requests) {
-    try {
-      tape_->evaluator().reset();  // Others' values would count against the memory limit.
-      request.values = graph_->infer(request.outputs);
-    } catch (...) {
-      request.fail(&QueueStats::Failures::running, std::current_exception());
-    }
+void Batch::run_alone(Request& request) {
+  Tape& tape = Tape::of(*graph_);
+  if (evaluate_alone(tape, request.want())) return;
+  // Others' values may be what passes the memory limit. Whoever needs them computes them again.
+  tape.evaluator().reset();
+  evaluate_alone(tape, request.want());
+}
+
+void Batch::read_values(Request& request) {
+  try {
+    if (request.outputs.error) std::rethrow_exception(request.outputs.error);
+    for (const NodeId node : request.outputs.nodes)
+      request.values.push_back(Tape::of(*graph_).read(node));
+  } catch (...) {
+    request.fail(&QueueStats::Failures::running, std::current_exception());
   }
 }
 
-std::shared_ptr<Tape> Batch::lend_tape() {
-  std::shared_ptr<Tape> tape = executor_.lend_tape();
-  tape->lend();
-  tape_ = tape.get();
-  return tape;
+std::shared_ptr<Tape> Batch::lend_tape() { return executor_.lend_tape(); }
+
+Batch& Rotation::next() {
+  const auto open =
+      std::ranges::count_if(batches_, [&](const Batch& batch) { return is_open(batch); });
+  if (open == 0) batches_.emplace_back(executor_);
+  if (open > 1 && batches_.front().requests.empty()) batches_.pop_front();
+  batches_.splice(batches_.end(), batches_, batches_.begin());
+  return batches_.back();
+}
+
+Index Rotation::size() const {
+  Index size = 0;
+  for (const Batch& batch : batches_) size += std::ssize(batch.requests);
+  return size;
 }
 
 }  // namespace copse::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <optional>
 #include <vector>
 
@@ -8,27 +9,58 @@
 
 namespace copse::detail {
 
-/// Requests that share a graph. What one of them throws becomes its failure and no other's.
+/// Requests that share a graph, and run in rounds. What one of them throws becomes its failure and
+/// no other's.
 class Batch final : private Engine {
  public:
   explicit Batch(ExecutorState& executor) : executor_(executor) {}
 
-  /// Records the last of `requests`.
+  /// Records the last of `requests`, until it ends or waits for a value.
   void record_last();
-  /// Gives each request its values or its failure, and empties the graph.
-  void run();
+  /// Likewise for those that were waiting.
+  void resume();
+  /// Evaluates what they all want. Those that have ended get their values or their failure, and
+  /// move to `finished`. If that leaves none, it empties the graph.
+  void run(Requests& finished);
+
+  /// How many requests the graph holds, those that have left included.
+  Index recorded() const { return recorded_; }
 
   Requests requests;
 
  private:
   std::shared_ptr<Tape> lend_tape() override;
-  void run_together();
-  void run_apart();
+  void record(Request& request);
+  void run_alone(Request& request);
+  void read_values(Request& request);
 
   ExecutorState& executor_;
   std::optional<Graph> graph_;
-  Tape* tape_ = nullptr;  // The graph's.
-  std::vector<Expr> outputs_;
+  Index recorded_ = 0;
+  std::vector<Want*> wants_;
+};
+
+/// The batches of one thread, which take turns.
+///
+/// A graph's memory is freed as a whole. So a batch that long requests keep alive stops taking new
+/// ones at some point, and another starts beside it.
+class Rotation {
+ public:
+  Rotation(ExecutorState& executor, Index max_batch) : executor_(executor), max_batch_(max_batch) {}
+
+  Batch& next();
+  /// The requests under way.
+  Index size() const;
+  bool has_room_in(const Batch& batch) const { return is_open(batch) && size() < max_batch_; }
+
+ private:
+  static constexpr Index kFillsPerGraph = 4;
+
+  bool is_open(const Batch& batch) const { return batch.recorded() < kFillsPerGraph * max_batch_; }
+
+  ExecutorState& executor_;
+  Index max_batch_;
+  std::list<Batch> batches_;
 };
 
 }  // namespace copse::detail

@@ -4,13 +4,17 @@
 
 namespace copse::detail {
 
-void QueueCounters::count_run(const Requests& batch, Clock::time_point start,
-                              Clock::time_point end) {
+void QueueCounters::count_round(Requests& batch, Clock::time_point start) {
   if (!batch.empty()) ++batch_sizes_[batch.size()];
-  for (const Request& request : batch) {
+  for (Request& request : batch) {
+    if (request.start) continue;
+    request.start = start;
     queue_.add(start - request.arrival);
-    compute_.add(end - start);
   }
+}
+
+void QueueCounters::count_computed(const Requests& finished, Clock::time_point end) {
+  for (const Request& request : finished) compute_.add(end - *request.start);
 }
 
 void QueueCounters::count_answers(const Requests& finished) {

@@ -12,7 +12,9 @@ class QueueCounters {
   explicit QueueCounters(Index max_batch) : batch_sizes_(max_batch + 1) {}
 
   void count_arrival() { ++requests_; }
-  void count_run(const Requests& batch, Clock::time_point start, Clock::time_point end);
+  /// It notes the start in the requests for which this is the first.
+  void count_round(Requests& batch, Clock::time_point start);
+  void count_computed(const Requests& finished, Clock::time_point end);
   void count_answers(const Requests& finished);
 
   /// It sorts, so call it on a copy rather than under a lock.

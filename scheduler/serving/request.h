@@ -8,6 +8,8 @@
 
 #include <copse/request_queue.h>
 
+#include "scheduler/control/waiting_sample.h"
+
 namespace copse::detail {
 
 using Clock = RequestOptions::Clock;
@@ -29,10 +31,9 @@ struct Request {
     fail(kByReason[static_cast<int>(reason)],
          std::make_exception_ptr(RequestError(reason, "request: " + message)));
   }
-  void expire() {
-    refuse(RequestError::Reason::expired, "its deadline passed before it could run");
-  }
-  void cancel() { refuse(RequestError::Reason::cancelled, "it was cancelled before it ran"); }
+  void expire() { refuse(RequestError::Reason::expired, "its deadline passed before it had run"); }
+  void cancel() { refuse(RequestError::Reason::cancelled, "it was cancelled before it had run"); }
+  Want& want() { return progress->finished() ? outputs : progress->want(); }
 
   RequestQueue::Sample sample;
   RequestQueue::Callback callback;
@@ -41,7 +42,9 @@ struct Request {
   Clock::time_point arrival = Clock::now();
   std::promise<std::vector<Tensor>> promise;
 
-  std::vector<Expr> outputs;
+  std::optional<WaitingSample> progress;   ///< Of its function, once that has been called.
+  std::optional<Clock::time_point> start;  ///< Of its first round.
+  Want outputs;
   std::vector<Tensor> values;
   Failure failure = nullptr;
   std::exception_ptr error;

@@ -34,7 +34,9 @@ const QueueOptions& checked(const QueueOptions& options) {
 /// Delivers the answers and destroys the requests. It needs no queue, which may be gone by now.
 void deliver(Requests finished, const Logger& logger) {
   for (Request& request : finished) {
-    request.sample = nullptr;  // What it captured may not outlast the answer.
+    // What it captured may not outlast the answer.
+    request.progress.reset();
+    request.sample = nullptr;
     if (request.error) {
       request.promise.set_exception(std::exchange(request.error, nullptr));
     } else {
@@ -53,9 +55,10 @@ void deliver(Requests finished, const Logger& logger) {
 
 }  // namespace
 
-/// There is one thread more than may run batches. Each in turn is the collector: it records
-/// requests as they arrive until its batch is due and may run, and then runs that batch itself. So
-/// recording overlaps running, and a batch never changes threads.
+/// There is one thread more than may run batches. Each in turn is the collector: it resumes the
+/// requests of its batch that were waiting for values, records new ones as they arrive until the
+/// batch is due and may run, and then runs one round of it. So recording overlaps running, and a
+/// request never changes threads.
 class RequestQueue::State {
  public:
   State(Executor& executor, const QueueOptions& options)
@@ -105,7 +108,7 @@ class RequestQueue::State {
     quiet_.wait(lock, [&] { return !paused(); });
     pausing_thread_ = std::this_thread::get_id();
     collector_.notify_one();
-    quiet_.wait(lock, [&] { return !collecting_ && running_ == 0; });
+    quiet_.wait(lock, [&] { return busy_ == 0; });
     lock.unlock();
 
     std::exception_ptr error;
@@ -148,27 +151,52 @@ class RequestQueue::State {
   using Lock = std::unique_lock<std::mutex>;
 
   void work() {
-    Batch batch(*executor_);
+    Rotation own(*executor_, options_.max_batch);
     Lock lock(mutex_);
-    while (true) {
-      idle_workers_.wait(lock, [&] { return line_.empty() ? closed_ : !collecting_ && !paused(); });
-      if (line_.empty()) return idle_workers_.notify_all();
+    while (await_turn(own, lock)) {
       collecting_ = true;
-      collect(batch, lock);
+      Batch& batch = own.next();
+      collect(batch, own, lock);
       collecting_ = false;
-      if (!line_.empty()) idle_workers_.notify_one();
-      run(batch, lock);
+      if (resuming_ > 0) {
+        idle_workers_.notify_all();
+      } else if (!line_.empty()) {
+        idle_workers_.notify_one();
+      }
+      run(batch, own, lock);
     }
+    idle_workers_.notify_all();
+  }
+
+  /// Waits until this thread may collect and has reason to. False if it never will again.
+  bool await_turn(const Rotation& own, Lock& lock) {
+    if (own.size() > 0) {
+      ++resuming_;
+      collector_.notify_one();
+      idle_workers_.wait(lock, [&] { return !collecting_; });
+      --resuming_;
+      return true;
+    }
+    idle_workers_.wait(lock, [&] { return line_.empty() ? closed_ : !collecting_ && !paused(); });
+    if (line_.empty()) return false;
+    ++busy_;
+    return true;
   }
 
   /// Returns once the batch may run, or has no request left.
-  void collect(Batch& batch, Lock& lock) {
-    Clock::time_point due = Clock::time_point::max();
+  void collect(Batch& batch, const Rotation& own, Lock& lock) {
+    // Requests that are under way do not wait for company.
+    Clock::time_point due = own.size() > 0 ? Clock::time_point::min() : Clock::time_point::max();
+    if (!batch.requests.empty()) {
+      lock.unlock();
+      batch.resume();
+      lock.lock();
+    }
     Index taken = 0;  // Failures count too, or a stream of them could hold up the batch for ever.
     Requests finished;
     while (true) {
       line_.take_expired(finished);
-      const bool sealed = taken == options_.max_batch || paused();
+      const bool sealed = taken == options_.max_batch || paused() || !own.has_room_in(batch);
       if (!sealed && !line_.empty()) {
         ++taken;
         due = std::min(due, due_time(line_.take_next(batch.requests)));
@@ -182,7 +210,7 @@ class RequestQueue::State {
         answer(finished, lock);
         continue;
       }
-      const bool is_due = sealed || closed_ || Clock::now() >= due;
+      const bool is_due = sealed || closed_ || resuming_ > 0 || Clock::now() >= due;
       if (batch.requests.empty() || (is_due && running_ < options_.max_running)) return;
       collector_.wait_until(lock, is_due ? std::min(deadline, line_.next_deadline()) : due);
     }
@@ -203,18 +231,20 @@ class RequestQueue::State {
     return deadline;
   }
 
-  void run(Batch& batch, Lock& lock) {
+  void run(Batch& batch, const Rotation& own, Lock& lock) {
+    Requests finished;
     ++running_;
+    counters_.count_round(batch.requests, Clock::now());
     lock.unlock();
-    const Clock::time_point start = Clock::now();
-    batch.run();
+    batch.run(finished);
     const Clock::time_point end = Clock::now();
     lock.lock();
     --running_;
+    if (own.size() == 0) --busy_;
     collector_.notify_one();
     quiet_.notify_all();
-    counters_.count_run(batch.requests, start, end);
-    answer(batch.requests, lock);
+    counters_.count_computed(finished, end);
+    answer(finished, lock);
   }
 
   /// Counts first, so that whoever has an answer finds it in the statistics.
@@ -281,7 +311,10 @@ class RequestQueue::State {
   WaitingLine line_;
   QueueCounters counters_;
   bool collecting_ = false;
+  // Numbers of threads.
+  int busy_ = 0;  // Collecting, or with requests under way.
   int running_ = 0;
+  int resuming_ = 0;  // Waiting to collect, with requests under way.
   bool closed_ = false;
   bool cancelling_ = false;
   std::thread::id pausing_thread_;

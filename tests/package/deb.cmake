@@ -9,7 +9,7 @@ endif()
 make_archive(DEB .deb)
 
 if(is_static)
-  list(APPEND expected libfmt-dev libhwy-dev libspdlog-dev libtbb-dev)
+  list(APPEND expected libboost-context-dev libfmt-dev libhwy-dev libspdlog-dev libtbb-dev)
 endif()
 if(has_program OR NOT is_static)
   list(APPEND expected libc6 libtbb12)

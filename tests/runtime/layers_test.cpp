@@ -33,7 +33,7 @@ const std::map<std::string, Names> public_headers{
      {"dtype.h", "eigen.h", "error.h", "expr.h", "fold.h", "graph.h", "log.h", "parameter.h",
       "shape.h", "tensor.h"}},
     {"ops", {"ops.h", "traced.h"}},
-    {"scheduler", {"executor.h", "profile.h", "queue_stats.h", "request_queue.h"}},
+    {"scheduler", {"control.h", "executor.h", "profile.h", "queue_stats.h", "request_queue.h"}},
     {"nn", {"cells.h", "gradcheck.h", "layers.h", "optimizer.h", "parameter_set.h", "tree_lstm.h"}},
     {"io", {"checkpoint.h", "tree.h", "tree_reader.h", "vocabulary.h", "word_vectors.h"}},
     {"umbrella", {"copse.h"}},

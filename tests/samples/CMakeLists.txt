@@ -1,6 +1,7 @@
 copse_add_tests(samples
   checkpoint_test.cpp
   command_line_test.cpp
+  control_flow_test.cpp
   input_test.cpp
   predict_test.cpp
   process.cpp
@@ -11,13 +12,17 @@ copse_add_tests(samples
   small_programs_test.cpp
   train_test.cpp)
 add_dependencies(test-samples
-  copse-custom-op copse-demo copse-first-program copse-serve-trees copse-tree-lstm)
+  copse-custom-op copse-demo copse-event-stream copse-first-program copse-serve-trees
+  copse-shift-reduce copse-tagger copse-tree-lstm)
 target_link_libraries(test-samples PRIVATE nlohmann_json::nlohmann_json)
 target_compile_definitions(test-samples PRIVATE
   COPSE_CUSTOM_OP="$<TARGET_FILE:copse-custom-op>"
   COPSE_DEMO="$<TARGET_FILE:copse-demo>"
+  COPSE_EVENT_STREAM="$<TARGET_FILE:copse-event-stream>"
   COPSE_FIRST_PROGRAM="$<TARGET_FILE:copse-first-program>"
   COPSE_SERVE_TREES="$<TARGET_FILE:copse-serve-trees>"
+  COPSE_SHIFT_REDUCE="$<TARGET_FILE:copse-shift-reduce>"
+  COPSE_TAGGER="$<TARGET_FILE:copse-tagger>"
   COPSE_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
   COPSE_TREE_LSTM="$<TARGET_FILE:copse-tree-lstm>"
   COPSE_FIXTURES="${PROJECT_SOURCE_DIR}/tests/nn/fixtures")

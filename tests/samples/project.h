@@ -59,4 +59,11 @@ class Project {
   TempDir directory_;
 };
 
+/// The number that follows `marker`.
+inline double number_after(const std::string& text, const std::string& marker) {
+  const std::size_t position = text.find(marker);
+  REQUIRE_MESSAGE(position != std::string::npos, marker, " is not in ", text);
+  return std::stod(text.substr(position + marker.size()));
+}
+
 }  // namespace copse

@@ -5,13 +5,6 @@
 namespace copse {
 namespace {
 
-/// The number that follows `marker`.
-double number_after(const std::string& text, const std::string& marker) {
-  const std::size_t position = text.find(marker);
-  REQUIRE_MESSAGE(position != std::string::npos, marker, " is not in ", text);
-  return std::stod(text.substr(position + marker.size()));
-}
-
 TEST_CASE("the first program learns and prints its profile") {
   const Outcome outcome = Process(COPSE_FIRST_PROGRAM, "", ".").finish();
   REQUIRE(outcome.status == 0);

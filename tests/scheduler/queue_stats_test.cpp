@@ -9,7 +9,8 @@ TEST_CASE("latency quantiles cover the latest requests, and sums cover all") {
   const auto run = [&](Index waited) {
     detail::Requests batch(1);
     const auto start = batch.front().arrival + seconds(waited);
-    counters.count_run(batch, start, start + seconds(2));
+    counters.count_round(batch, start);
+    counters.count_computed(batch, start + seconds(2));
   };
   for (Index waited = 100; waited > 0; --waited) run(waited);
   QueueStats::Latency latency = counters.stats().queue_latency;

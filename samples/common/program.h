@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <vector>
+
+namespace samples {
+
+/// The positional arguments of a small program. A member that finds them wrong throws for
+/// `run_program` to report.
+class Arguments {
+ public:
+  explicit Arguments(std::vector<std::string> texts) : texts_(std::move(texts)) {}
+
+  void expect(std::size_t least, std::size_t most) const;
+  const std::string& text(std::size_t position) const { return texts_.at(position); }
+  /// A positive number.
+  int count(std::size_t position, int if_absent) const;
+
+ private:
+  std::vector<std::string> texts_;
+};
+
+/// Runs `body` as a program's `main`. The status is 2 for wrong arguments and 1 for any other
+/// error.
+int run_program(const char* usage, int argc, char** argv,
+                const std::function<void(const Arguments&)>& body) noexcept;
+
+}  // namespace samples

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <vector>
+
+namespace copse::detail {
+
+/// Stacks with a guard page each. Mapping one is slow, so they are reused.
+class StackPool {
+ public:
+  explicit StackPool(std::size_t bytes) : bytes_(bytes) {}
+  StackPool(const StackPool&) = delete;
+  StackPool& operator=(const StackPool&) = delete;
+  ~StackPool();
+
+ private:
+  friend class Fiber;
+  struct Loan;
+
+  std::size_t bytes_;
+  std::size_t mapped_ = 0;
+  std::size_t mapped_bytes_ = 0;  // Of each, with its guard.
+  std::vector<void*> free_tops_;
+};
+
+/// A function on a stack of its own, which can pause. It stays on one thread.
+class Fiber {
+ public:
+  /// `function` must not throw. It starts with the first `resume`.
+  Fiber(StackPool& stacks, std::function<void()> function);
+  Fiber(const Fiber&) = delete;
+  Fiber& operator=(const Fiber&) = delete;
+  /// The function must have returned.
+  ~Fiber();
+
+  /// Runs the function until it pauses or returns.
+  void resume();
+  /// From within the function: goes back to whoever resumed it.
+  void pause();
+  bool finished() const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace copse::detail

@@ -1,0 +1,67 @@
+#include <copse/control.h>
+
+#include "runtime/fail.h"
+#include "runtime/tape.h"
+
+namespace copse::detail {
+namespace {
+
+Tape& tape_of(std::span<const Expr> state, const char* op) {
+  if (state.empty()) fail(op, "the state needs at least one value");
+  return Tape::of(state.front(), op);
+}
+
+}  // namespace
+
+bool holds(Expr condition, const char* op) {
+  Tape::of(condition, op);
+  if (condition.shape().size() != 1) {
+    fail(op, "the condition needs one element, but has shape {}", condition.shape());
+  }
+  return condition.item<bool>();
+}
+
+Loop::Loop(const char* op, std::span<const Expr> state, const LoopOptions& options)
+    : op_(op), options_(options), tape_(tape_of(state, op)), enclosing_(tape_.context().iteration) {
+  if (options.parallel_iterations < 1) {
+    fail(op, "parallel_iterations is {}, but must be at least 1", options.parallel_iterations);
+  }
+  if (options.maximum_iterations < 0) {
+    fail(op, "maximum_iterations is {}, but must be at least 0", options.maximum_iterations);
+  }
+  for (const Expr value : state) types_.push_back(tape_.type_of(tape_.node(value, op)));
+  was_lent_ = tape_.set_lent(true);
+}
+
+Loop::~Loop() {
+  tape_.set_lent(was_lent_);
+  if (!iterations_.empty()) tape_.enter_iteration(enclosing_);
+}
+
+bool Loop::begin_iteration() {
+  if (begun_ == options_.maximum_iterations) return false;
+  // Without a window, the scheduler need not know that there is a loop.
+  if (options_.parallel_iterations != LoopOptions::kUnlimited) {
+    const auto earlier = [&](Index by) { return begun_ < by ? kNone : iterations_[begun_ - by]; };
+    iterations_.push_back(
+        tape_.add_iteration({enclosing_, earlier(1), earlier(options_.parallel_iterations)}));
+    tape_.enter_iteration(iterations_.back());
+  }
+  ++begun_;
+  return true;
+}
+
+void Loop::check(std::span<const Expr> state) const {
+  if (state.size() != types_.size()) {
+    fail(op_, "iteration {} turned a state of {} values into one of {}", begun_ - 1, types_.size(),
+         state.size());
+  }
+  for (std::size_t i = 0; i < state.size(); ++i) {
+    const TensorType type = tape_.type_of(tape_.node(state[i], op_));
+    if (type == types_[i]) continue;
+    fail(op_, "iteration {} turned value {} of the state from {} {} into {} {}", begun_ - 1, i,
+         types_[i].shape, types_[i].dtype, type.shape, type.dtype);
+  }
+}
+
+}  // namespace copse::detail
