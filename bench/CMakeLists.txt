@@ -17,7 +17,7 @@ function(copse_add_benchmark name)
 endfunction()
 
 copse_add_benchmark(copse-bench-worker copse_worker.cpp heap.cpp peak.cpp workloads.cpp)
-target_link_libraries(copse-bench-worker PRIVATE copse::copse hwy::hwy)
+target_link_libraries(copse-bench-worker PRIVATE copse::copse benchmark::benchmark hwy::hwy)
 
 copse_add_benchmark(copse-bench-kernels kernels.cpp peak.cpp)
 target_link_libraries(copse-bench-kernels PRIVATE copse::copse benchmark::benchmark hwy::hwy)
