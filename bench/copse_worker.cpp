@@ -99,17 +99,23 @@ int run(int argc, char** argv) {
                                                       {"depth", copse::Policy::depth},
                                                       {"agenda", copse::Policy::agenda},
                                                       {"none", copse::Policy::none}};
+  const std::map<std::string, copse::Profiling> levels{{"off", copse::Profiling::off},
+                                                       {"counters", copse::Profiling::counters},
+                                                       {"trace", copse::Profiling::trace}};
   std::string policy = "auto";
+  std::string profiling = "counters";
   copse::ExecutorOptions options;
 
   CLI::App app{"Times a workload in Copse, one pass per line of input."};
   app.add_option("--policy", policy, "Which nodes run together")->check(CLI::IsMember(policies));
+  app.add_option("--profiling", profiling, "What to keep track of")->check(CLI::IsMember(levels));
   app.add_flag_callback(
       "--no-fusion", [&] { options.fusion = false; }, "Run each op as a kernel of its own");
   app.add_flag_callback(
       "--no-dedup", [&] { options.dedup = false; }, "Run identical nodes separately");
   return serve(app, argc, argv, [&](const Job& job, const Sizes& sizes) {
     options.policy = policies.at(policy);
+    options.profiling = levels.at(profiling);
     options.threads = job.threads;
     return std::make_unique<CopseWorker>(job, sizes, options);
   });

@@ -69,7 +69,7 @@ class Optimizer::State {
   }
 
   double step() {
-    Stopwatch stopwatch;
+    const Instant begin = Instant::clock::now();
     active_.clear();
     updates_.clear();
     for (Entry& entry : entries_) {
@@ -83,9 +83,7 @@ class Optimizer::State {
     }
     executor_->device().update(updates_);
 
-    Counters counters;
-    counters.totals.seconds.execute = stopwatch.lap();
-    executor_->count(counters);
+    executor_->count_update(begin, Instant::clock::now());
     return norm;
   }
 

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <span>
 #include <stdexcept>
 #include <string>
+#include <thread>
 
 #include "ops/plan.h"
 #include "ops/update.h"
@@ -19,6 +21,15 @@ struct RowRefused : std::runtime_error {
   std::uint32_t row;
 };
 
+using Instant = std::chrono::steady_clock::time_point;
+
+/// When a tile of a step ran, and where.
+struct TileTime {
+  StepId step;
+  std::thread::id thread;
+  Instant begin, end;
+};
+
 /// One graph's memory on a device, and the running of its plans. Used by one thread at a time.
 class DeviceContext {
  public:
@@ -26,6 +37,8 @@ class DeviceContext {
 
   /// Runs a plan to its end, or to the first exception.
   virtual void run(const Tape& tape, const Code& code, const Plan& plan) = 0;
+  /// Of the plan just run, if the executor traces.
+  virtual std::span<const TileTime> tile_times() const = 0;
   /// Adds the kept values of the plan just run to those of earlier ones. Without this, the next
   /// plan takes their memory.
   virtual void keep(const Plan& plan) = 0;

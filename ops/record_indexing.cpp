@@ -126,7 +126,7 @@ Expr masked_fill(Expr x, Expr mask, Scalar value) {
 Expr masked_select(Expr x, Expr mask) {
   const Argument whole(x, "masked_select");
   const Shape shape = common_shape(whole, whole.shape(), Expr(mask_for(whole, mask)));
-  const std::vector<bool> flags = mask.to_vector<bool>();
+  const std::vector<bool> flags = mask.to_vector<bool>({whole.op, 0});
   const Composite op(x, whole.op);
   std::vector<Index> positions;
   broadcast_layout(whole.beside(mask), shape).strides().walk([&](std::size_t i, std::size_t flag) {
@@ -144,7 +144,7 @@ Expr repeat_interleave(Expr x, Expr repeats, int dim) {
     whole.fail("repeats of shape {} do not fit dim {} of shape {}", given.shape(), dim,
                whole.shape());
   }
-  std::vector<Index> counts = repeats.to_vector<Index>();
+  std::vector<Index> counts = repeats.to_vector<Index>({whole.op, 0});
   if (counts.size() == 1) counts.resize(extent, Index{counts.front()});
   Index total = 0;
   for (const Index count : counts) {
@@ -163,7 +163,7 @@ Expr repeat_interleave(Expr x, Expr repeats, int dim) {
 Expr one_hot(Expr x, Index classes) {
   const Argument indices = indices_for({x, "one_hot"}, x);
   if (classes == -1) {
-    const std::vector<Index> values = x.to_vector<Index>();
+    const std::vector<Index> values = x.to_vector<Index>({indices.op, 0});
     if (values.empty()) indices.fail("cannot tell the number of classes from no indices");
     classes = std::clamp<Index>(std::ranges::max(values), 0, Shape::kMaxSize) + 1;
   }

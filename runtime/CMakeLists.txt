@@ -1,2 +1,3 @@
 target_sources(copse PRIVATE
-  expr.cpp fail.cpp gradient.cpp graph.cpp logger.cpp parameter.cpp shape.cpp tape.cpp tensor.cpp)
+  expr.cpp fail.cpp gradient.cpp graph.cpp logger.cpp parameter.cpp scope_names.cpp
+  shape.cpp tape.cpp tensor.cpp)

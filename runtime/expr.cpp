@@ -19,9 +19,10 @@ Index Expr::id() const { return Tape::of(*this, "id").node(*this, "id"); }
 
 Graph& Expr::graph() const { return Tape::of(*this, "graph").graph(); }
 
-Tensor Expr::value() const {
+Tensor Expr::value(CallSite site) const {
   Tape& tape = Tape::of(*this, "value");
   const detail::NodeId node = node_;  // Another sample may move this handle meanwhile.
+  tape.note_read(site);
   tape.evaluate({&node, 1}, detail::Keep::everything);
   return tape.read(node);
 }

@@ -25,11 +25,13 @@ void Graph::begin_sample(std::uint32_t id) { tape_->begin_sample(id); }
 
 void Graph::set_random_step(std::uint32_t step) { tape_->set_random_step(step); }
 
-void Graph::evaluate(std::span<const Expr> outputs) {
+void Graph::evaluate(std::span<const Expr> outputs, CallSite site) {
+  tape_->note_read(site);
   tape_->evaluate(list_nodes(*tape_, outputs, "evaluate"), Keep::everything);
 }
 
-std::vector<Tensor> Graph::infer(std::span<const Expr> outputs) {
+std::vector<Tensor> Graph::infer(std::span<const Expr> outputs, CallSite site) {
+  tape_->note_read(site);
   const auto nodes = list_nodes(*tape_, outputs, "infer");
   tape_->evaluate(nodes, Keep::outputs);
   std::vector<Tensor> tensors;
@@ -38,7 +40,8 @@ std::vector<Tensor> Graph::infer(std::span<const Expr> outputs) {
   return tensors;
 }
 
-void Graph::infer(std::span<const Expr> outputs, std::span<float> values) {
+void Graph::infer(std::span<const Expr> outputs, std::span<float> values, CallSite site) {
+  tape_->note_read(site);
   const auto nodes = list_nodes(*tape_, outputs, "infer");
   std::size_t total = 0;
   for (const NodeId& node : nodes) {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "runtime/evaluator.h"
+#include "runtime/scope_names.h"
 
 namespace copse::detail {
 
@@ -27,6 +28,7 @@ class Waiter {
 struct RecordingContext {
   std::uint32_t sample = 0;
   IterationId iteration = kNone;
+  ScopeId scope = 0;
   bool no_grad = false;
   bool lent = false;  ///< Whether the library has called this code, and needs the tape afterwards.
   const char* composite = nullptr;  ///< The op that is recording others as its parts.
@@ -35,9 +37,17 @@ struct RecordingContext {
 
 /// Nodes from `first_node` on, up to the next segment.
 struct Segment {
-  NodeId first_node;
-  std::uint32_t sample;
-  IterationId iteration;
+  NodeId first_node = 0;
+  std::uint32_t sample = 0;
+  IterationId iteration = kNone;
+  ScopeId scope = 0;
+};
+
+/// A call that asked for values.
+struct ValueRead {
+  CallSite site{"", 0};
+  ScopeId scope = 0;
+  bool waited = false;  ///< Whether it could wait for others.
 };
 
 }  // namespace copse::detail

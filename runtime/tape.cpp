@@ -118,11 +118,21 @@ void Tape::enter_iteration(IterationId id) {
   begin_segment();
 }
 
+void Tape::enter_scope(ScopeId id) {
+  context_.scope = id;
+  begin_segment();
+}
+
+void Tape::annotate(NodeId node, std::string_view text) {
+  constexpr std::size_t kLongest = 24;
+  if (keeps_annotations_) annotations_.emplace_back(node, shortened(text, kLongest));
+}
+
 void Tape::begin_segment() {
   // An empty one is of no use, unless it is what tells of an iteration.
   if (segments_.back().first_node == nodes_.size() && segments_.back().iteration == kNone)
     segments_.pop_back();
-  segments_.push_back({nodes_.size(), context_.sample, context_.iteration});
+  segments_.push_back({nodes_.size(), context_.sample, context_.iteration, context_.scope});
 }
 
 std::span<const Segment> Tape::segments(NodeId first, NodeId last) const {
@@ -156,7 +166,7 @@ void Tape::forget_recent() {
 
 void Tape::clear() {
   ++epoch_;
-  context_ = {.no_grad = context_.no_grad};  // That has a scope of its own.
+  context_ = {.scope = context_.scope, .no_grad = context_.no_grad};  // Objects end those.
   all_frozen_ = false;
   nodes_.clear();
   inputs_.clear();
@@ -170,7 +180,8 @@ void Tape::clear() {
   forget_recent();
   watchers_.clear();
   requires_grad_.clear();
-  segments_.assign(1, {0, 0, kNone});
+  segments_.assign(1, {.scope = context_.scope});
+  annotations_.clear();
   iterations_.clear();
   recycle(draws_by_sample_);
   random_step_.reset();

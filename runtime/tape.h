@@ -48,7 +48,8 @@ struct RandomKey {
 /// notice that its graph is gone.
 class Tape {
  public:
-  explicit Tape(Evaluator& evaluator) : evaluator_(evaluator) {}
+  explicit Tape(Evaluator& evaluator, bool keeps_annotations = false)
+      : evaluator_(evaluator), keeps_annotations_(keeps_annotations) {}
 
   /// The tape of a live handle. Throws in the name of `op` for an empty or stale one.
   static Tape& of(Expr x, const char* op) {
@@ -138,6 +139,14 @@ class Tape {
   const Iteration& iteration(IterationId id) const { return iterations_[id]; }
   /// From that of the node `first` to that of `last`.
   std::span<const Segment> segments(NodeId first, NodeId last) const;
+
+  void enter_scope(ScopeId id);
+  ScopeNames& scopes() { return scopes_; }
+  const ScopeNames& scopes() const { return scopes_; }
+  void note_read(CallSite site) { last_read_ = {site, context_.scope, context_.waiter != nullptr}; }
+  const ValueRead& last_read() const { return last_read_; }
+  void annotate(NodeId node, std::string_view text);
+  std::span<const std::pair<NodeId, std::string>> annotations() const { return annotations_; }
 
   void set_random_step(std::uint32_t step) { random_step_ = step; }
   RandomKey next_random_key();
@@ -237,7 +246,11 @@ class Tape {
   std::vector<Watcher> watchers_;
   std::vector<bool> requires_grad_;
 
-  std::vector<Segment> segments_{{0, 0, kNone}};
+  std::vector<Segment> segments_{1};
+  ScopeNames scopes_;
+  ValueRead last_read_;
+  std::vector<std::pair<NodeId, std::string>> annotations_;
+  bool keeps_annotations_;
   std::vector<Iteration> iterations_;
   FlatMap<std::uint64_t, std::uint32_t> draws_by_sample_;
   std::optional<std::uint32_t> random_step_;

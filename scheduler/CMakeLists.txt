@@ -7,7 +7,8 @@ target_sources(copse PRIVATE
   control/fiber.cpp control/loop.cpp control/waiting_sample.cpp
   execution/host_context.cpp execution/host_device.cpp execution/step_loop.cpp
   execution/threads.cpp
-  profile/counters.cpp profile/report.cpp
+  profile/counters.cpp profile/diagnosis.cpp profile/dot.cpp profile/json.cpp profile/profiler.cpp
+  profile/snapshot.cpp profile/text.cpp profile/trace_log.cpp
   serving/batch.cpp serving/prometheus.cpp serving/queue_counters.cpp serving/request_queue.cpp
   serving/waiting_line.cpp)
 
@@ -15,3 +16,10 @@ set_source_files_properties(execution/threads.cpp TARGET_DIRECTORY copse
   PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 set_source_files_properties(control/fiber.cpp TARGET_DIRECTORY copse
   PROPERTIES COMPILE_OPTIONS -fno-sanitize=address,thread)
+
+# The report's page, as a string literal.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS profile/report.html)
+file(READ profile/report.html page)
+file(CONFIGURE OUTPUT report_page.inc CONTENT "R\"page(@page@)page\"\n" @ONLY)
+set_source_files_properties(profile/json.cpp TARGET_DIRECTORY copse
+  PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <copse/executor.h>
 
 #include "runtime/fail.h"
@@ -48,20 +50,16 @@ std::shared_ptr<Tape> ExecutorState::lend_tape() {
           }};
 }
 
-void ExecutorState::count(const Counters& counters) {
+std::vector<Profiler*> ExecutorState::profilers() {
   const std::lock_guard lock(mutex_);
-  counters_ += counters;
+  std::vector<Profiler*> all{&updates_};
+  for (const auto& workspace : workspaces_) all.push_back(&workspace->profiler());
+  return all;
 }
 
-Profile ExecutorState::profile() const {
-  const std::lock_guard lock(mutex_);
-  return counters_.profile();
-}
+Profile ExecutorState::profile() { return Profiler::profile(profilers()); }
 
-void ExecutorState::reset_profile() {
-  const std::lock_guard lock(mutex_);
-  counters_ = {};
-}
+void ExecutorState::reset_profile() { std::ranges::for_each(profilers(), &Profiler::reset); }
 
 }  // namespace detail
 

@@ -9,7 +9,7 @@
 
 #include "ops/device.h"
 #include "runtime/logger.h"
-#include "scheduler/profile/counters.h"
+#include "scheduler/profile/profiler.h"
 
 namespace copse::detail {
 
@@ -29,18 +29,21 @@ class ExecutorState : public std::enable_shared_from_this<ExecutorState> {
   std::shared_ptr<Tape> lend_tape();
   std::uint32_t next_random_step() { return random_step_.fetch_add(1, std::memory_order_relaxed); }
 
-  void count(const Counters& counters);
-  Profile profile() const;
+  void count_update(Instant begin, Instant end) { updates_.add_update(begin, end); }
+  Profile profile();
   void reset_profile();
 
  private:
+  std::vector<Profiler*> profilers();
+
   ExecutorOptions options_;
   Logger logger_;
   std::unique_ptr<Device> device_;
   std::atomic<std::uint32_t> random_step_ = 0;
 
-  mutable std::mutex mutex_;  // Guards the rest.
-  Counters counters_;
+  Profiler updates_{options_};
+
+  std::mutex mutex_;  // Guards the rest.
   std::vector<std::unique_ptr<Workspace>> workspaces_;
   std::vector<Workspace*> idle_;
 };

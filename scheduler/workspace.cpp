@@ -13,9 +13,10 @@ namespace copse::detail {
 class Workspace::Evaluation {
  public:
   explicit Evaluation(Workspace& workspace) : w_(workspace), code_to_keep_(w_.code_.mark()) {
-    const double since_last = w_.stopwatch_.lap();
-    counters_.totals.recorded_ops = w_.tape_.nodes().size() - w_.counted_nodes_;
-    if (counters_.totals.recorded_ops > 0) counters_.totals.seconds.record = since_last;
+    facts_.recorded_ops = w_.tape_.nodes().size() - w_.counted_nodes_;
+    facts_.held_bytes = w_.kept_floats_ * sizeof(float);
+    facts_.planning = Instant::clock::now();
+    facts_.recording = facts_.recorded_ops > 0 ? w_.recording_since_ : facts_.planning;
   }
   Evaluation(const Evaluation&) = delete;
   Evaluation& operator=(const Evaluation&) = delete;
@@ -26,16 +27,17 @@ class Workspace::Evaluation {
 
   void merge(std::span<const NodeId> outputs) {
     const auto order = w_.bucketer_.run(outputs);
-    counters_.count(w_.tape_, w_.bucketer_.buckets());
     // So that a backward pass keeps the window of a loop that ran in several rounds.
     if (w_.bucketer_.windowed()) w_.code_.begin_phase();
     w_.merger_.merge(order);
     forward_code_ = w_.code_.mark();
+    facts_.first_gradient = w_.code_.size();
     w_.roots_.clear();
     for (const NodeId output : outputs) w_.roots_.push_back(w_.place(output).value);
   }
 
   void differentiate(NodeId loss) {
+    facts_.is_backward = true;
     const auto accumulations =
         w_.differentiator_.run(w_.place(loss), dtype_of(w_.tape_.nodes()[loss].type));
     for (const auto roots : {accumulations, w_.differentiator_.watched()}) {
@@ -51,7 +53,7 @@ class Workspace::Evaluation {
       if (w_.progress_[id] == Progress::computed) w_.roots_.push_back(id);
     }
     w_.fuser_.run(w_.options_.fusion, w_.plan_);
-    ValueId keep_below = keep == Keep::everything ? first_gradient() : 0;
+    ValueId keep_below = keep == Keep::everything ? facts_.first_gradient : 0;
     if (w_.options_.check_finite) keep_below = w_.code_.size();
     w_.memory_planner_.run(w_.roots_, keep_below, w_.plan_);
 #ifndef NDEBUG
@@ -64,8 +66,7 @@ class Workspace::Evaluation {
     const Plan& plan = w_.plan_;
     check_unchanged(w_.tape_, w_.code_, plan);
     check_memory();
-    counters_.count(w_.code_, plan);
-    counters_.totals.seconds.plan = w_.stopwatch_.lap();
+    facts_.running = Instant::clock::now();
 
     try {
       w_.context_->run(w_.tape_, w_.code_, plan);
@@ -73,22 +74,19 @@ class Workspace::Evaluation {
       report(refusal, w_.tape_, w_.code_, w_.bucketer_.buckets());
     }
     if (w_.options_.check_finite) {
-      check_finite(w_.tape_, w_.code_, plan, first_gradient(), *w_.context_);
+      check_finite(w_.tape_, w_.code_, plan, facts_.first_gradient, *w_.context_);
     }
     commit();
   }
 
  private:
-  ValueId first_gradient() const { return narrow(forward_code_.instructions); }
-
-  void check_memory() {
-    const std::size_t held = w_.kept_floats_ * sizeof(float);
+  void check_memory() const {
+    const std::size_t held = facts_.held_bytes;
     const std::size_t more = (w_.plan_.kept_floats + w_.plan_.temporary_floats) * sizeof(float);
     if (held + more > w_.options_.memory_limit) {
       fail("evaluate", "needs {} bytes beside the {} that the graph holds, but the limit is {}",
            more, held, w_.options_.memory_limit);
     }
-    counters_.totals.peak_bytes = static_cast<Index>(held + more);
   }
 
   void commit() {
@@ -96,25 +94,25 @@ class Workspace::Evaluation {
     w_.kept_floats_ += w_.plan_.kept_floats;
     for (const auto& [value, storage, offset] : w_.plan_.placements) {
       Progress& progress = w_.progress_[value];
-      if (progress == Progress::computed) counters_.totals.recomputed_ops += w_.code_[value].rows;
+      if (progress == Progress::computed) facts_.recomputed_ops += w_.code_[value].rows;
       progress = storage == Storage::kept ? Progress::stored : Progress::computed;
     }
     done_ = true;
     code_to_keep_ = forward_code_;  // A backward pass is never read again.
     w_.counted_nodes_ = w_.tape_.nodes().size();
 
-    Profile& totals = counters_.totals;
-    totals.seconds.execute = w_.stopwatch_.lap();
-    w_.executor_.count(counters_);
+    facts_.done = w_.recording_since_ = Instant::clock::now();
+    facts_.tiles = w_.context_->tile_times();
+    w_.profiler_.add(facts_);
     w_.executor_.logger().log(LogLevel::debug, "ran {} operations as {} kernels in {:.3f} ms",
-                              totals.recorded_ops, totals.kernels,
-                              1e3 * (totals.seconds.plan + totals.seconds.execute));
+                              facts_.recorded_ops, w_.plan_.steps.size(),
+                              1e3 * seconds_between(facts_.planning, facts_.done));
   }
 
   Workspace& w_;
   Code::Mark code_to_keep_;
   Code::Mark forward_code_;
-  Counters counters_;
+  Evaluated facts_{w_.tape_, w_.bucketer_, w_.merger_, w_.code_, w_.plan_};
   bool done_ = false;
 };
 
@@ -165,10 +163,11 @@ void Workspace::read(NodeId node, std::span<std::byte> bytes) {
 
 void Workspace::begin_recording() {
   counted_nodes_ = 0;
-  stopwatch_.lap();
+  recording_since_ = Instant::clock::now();
 }
 
 void Workspace::reset() {
+  profiler_.begin_graph();
   bucketer_.clear();
   truncate_code({});
   context_->reset();

@@ -24,6 +24,7 @@ class Workspace final : public Evaluator {
   explicit Workspace(ExecutorState& executor);
 
   Tape& tape() { return tape_; }
+  Profiler& profiler() { return profiler_; }
 
   void evaluate(std::span<const NodeId> outputs, Keep keep) override;
   bool has_values(std::span<const NodeId> outputs) override;
@@ -51,7 +52,7 @@ class Workspace final : public Evaluator {
   std::unique_ptr<DeviceContext> context_;
 
   StackPool stacks_{options_.sample_stack_bytes};
-  Tape tape_{*this};
+  Tape tape_{*this, options_.profiling == Profiling::trace};
   Code code_;
   Selection selection_;
   Plan plan_;
@@ -66,7 +67,8 @@ class Workspace final : public Evaluator {
   std::vector<ValueId> roots_;
   std::size_t kept_floats_ = 0;
   NodeId counted_nodes_ = 0;
-  Stopwatch stopwatch_;
+  Instant recording_since_;
+  Profiler profiler_{options_};
 };
 
 }  // namespace copse::detail

@@ -106,6 +106,7 @@ def policies(suite: Suite) -> None:
         return suite.measure(job, {name: suite.copse(job, f"--policy={name}") for name in names})
 
     def launches(job: Job) -> list[Row]:
+        results = race_policies(job, *POLICIES)
         return [
             {
                 "workload": job.workload,
@@ -114,8 +115,9 @@ def policies(suite: Suite) -> None:
                 "lower bound": f"{result.per_batch('matmul_lower_bound'):,.1f}",
                 "all kernels": f"{result.per_batch('kernels'):,.1f}",
                 "trees/s": whole(result.speed),
+                "auto's gain": ratio(results["auto"].gain_over(result)),
             }
-            for policy, result in race_policies(job, *POLICIES).items()
+            for policy, result in results.items()
         ]
 
     def against_none(job: Job) -> Row:
@@ -166,10 +168,9 @@ def scaling(suite: Suite) -> None:
         commands = {
             str(batch): suite.copse(replace(job, batch=batch), limit=limit) for batch in batches
         }
-        return [
-            cost_per_tree(replace(job, batch=int(batch)), result)
-            for batch, result in suite.measure(job, commands).items()
-        ]
+        # A float32 sum of ten times as many losses rounds differently.
+        results = suite.measure(job, commands, tolerance=1e-4)
+        return [cost_per_tree(replace(job, batch=int(batch)), r) for batch, r in results.items()]
 
     def cost_per_tree(job: Job, result: Result) -> Row:
         report = result.median
@@ -259,6 +260,26 @@ def control(suite: Suite) -> None:
         print(f"`{name}`, on one thread.\n\n{suite.run_sample(name)}", flush=True)
 
 
+def profiling(suite: Suite) -> None:
+    # The costs are far below the noise of one pass.
+    patient = replace(suite, repeat=10 * suite.repeat)
+
+    def row(job: Job) -> Row:
+        levels = ("off", "counters", "trace")
+        commands = {level: suite.copse(job, f"--profiling={level}") for level in levels}
+        off, *others = patient.measure(job, commands).values()
+        costs = {
+            level: f"{off.gain_over(result) - 1:.1%}"
+            for level, result in zip(levels[1:], others, strict=True)
+        }
+        return {**setup(job), "threads": job.threads, **costs}
+
+    print_table(
+        "The time that profiling adds, with the binary tree-LSTM.",
+        map(row, [Job(), Job(threads=2), training(Job()), square(64), Job(batch=1)]),
+    )
+
+
 def peer_settings(suite: Suite) -> None:
     print_table(
         "The fastest found for each measurement." if suite.tunes else "These were not tuned.",
@@ -271,5 +292,15 @@ def peer_settings(suite: Suite) -> None:
 
 SECTIONS: dict[str, Callable[[Suite], None]] = {
     section.__name__: section
-    for section in (targets, workloads, policies, passes, scaling, traced, serving, control)
+    for section in (
+        targets,
+        workloads,
+        policies,
+        passes,
+        scaling,
+        traced,
+        serving,
+        control,
+        profiling,
+    )
 }

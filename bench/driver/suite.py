@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .peers import Peer
-from .workers import Command, Job, Result, race
+from .workers import LOSS_TOLERANCE, Command, Job, Result, race
 
 TUNING_TREES = 256
 TUNING_PASSES = 3
@@ -32,9 +32,11 @@ class Suite:
         program = str(self.programs / "copse-bench-worker")
         return [program, *self._arguments(job, limit or self.limit), *flags]
 
-    def measure(self, job: Job, commands: Mapping[str, Command]) -> dict[str, Result]:
+    def measure(
+        self, job: Job, commands: Mapping[str, Command], tolerance: float | None = None
+    ) -> dict[str, Result]:
         progress(f"{job}: {', '.join(commands)}")
-        return race(commands, job.mode, self.repeat)
+        return race(commands, tolerance or LOSS_TOLERANCE[job.mode], self.repeat)
 
     def run_sample(self, name: str, *arguments: str) -> str:
         """What a sample program reports."""
@@ -74,7 +76,7 @@ class Suite:
                 candidate: self._peer(peer, job, [*best[:i], candidate, *best[i + 1 :]], limit)
                 for candidate in candidates
             }
-            results = race(commands, job.mode, TUNING_PASSES)
+            results = race(commands, LOSS_TOLERANCE[job.mode], TUNING_PASSES)
             first = results[candidates[0]]
             _, best[i] = max((result.gain_over(first), name) for name, result in results.items())
         return best

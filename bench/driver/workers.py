@@ -102,19 +102,19 @@ def passes(command: Command) -> Iterator[Iterator[Report]]:
             process.kill()
 
 
-def check_losses(losses: Mapping[str, float | None], mode: str) -> None:
+def check_losses(losses: Mapping[str, float | None], tolerance: float) -> None:
     """A loss that is not finite arrives as None or NaN, and agrees with nothing."""
     values = [math.nan if loss is None else loss for loss in losses.values()]
-    if not all(math.isclose(value, values[0], rel_tol=LOSS_TOLERANCE[mode]) for value in values):
+    if not all(math.isclose(value, values[0], rel_tol=tolerance) for value in values):
         listing = ", ".join(f"{name}: {loss}" for name, loss in losses.items())
         raise BenchError(f"the losses of the first pass disagree ({listing})")
 
 
-def race(commands: Mapping[str, Command], mode: str, repeat: int) -> dict[str, Result]:
+def race(commands: Mapping[str, Command], tolerance: float, repeat: int) -> dict[str, Result]:
     """Times the workers in turn, pass by pass, so that a drift in the machine's speed hits all."""
     with ExitStack() as stack:
         workers = {name: stack.enter_context(passes(command)) for name, command in commands.items()}
-        check_losses({name: next(worker)["loss"] for name, worker in workers.items()}, mode)
+        check_losses({name: next(worker)["loss"] for name, worker in workers.items()}, tolerance)
         results = {name: Result([]) for name in workers}
         for _ in range(repeat):
             for name, worker in workers.items():

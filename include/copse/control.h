@@ -45,8 +45,8 @@ inline std::span<const Expr> values_in(const Expr& state) { return {&state, 1}; 
 inline std::span<const Expr> values_in(std::span<const Expr> state) { return state; }
 
 /// Reads a value with one element. Whatever is not zero holds.
-bool holds(Expr condition, const char* op);
-inline bool holds(bool condition, const char* /*op*/) { return condition; }
+bool holds(Expr condition, const char* op, CallSite site);
+inline bool holds(bool condition, const char* /*op*/, CallSite /*site*/) { return condition; }
 
 /// Attributes what is recorded to the iterations of a loop.
 class Loop {
@@ -80,10 +80,10 @@ class Loop {
 /// ready, whatever iteration it is in.
 template <LoopState State, class Condition, class Body>
 State while_loop(const Condition& condition, const Body& body, State state,
-                 const LoopOptions& options = {}) {
+                 const LoopOptions& options = {}, CallSite site = {}) {
   detail::Loop loop("while_loop", detail::values_in(state), options);
-  for (Index i = 0;
-       loop.begin_iteration() && detail::holds(condition(i, std::as_const(state)), "while_loop");
+  for (Index i = 0; loop.begin_iteration() &&
+                    detail::holds(condition(i, std::as_const(state)), "while_loop", site);
        ++i) {
     state = body(i, std::as_const(state));
     loop.check(detail::values_in(state));
@@ -109,8 +109,8 @@ std::vector<State> scan(const Body& body, const Items& items, State state,
 /// Reads `condition`, which has one element, and returns what one of the two functions does. The
 /// other is never called. To choose without waiting for a value, use `where`.
 template <class Then, class Otherwise>
-auto cond(Expr condition, const Then& then, const Otherwise& otherwise) {
-  return detail::holds(condition, "cond") ? then() : otherwise();
+auto cond(Expr condition, const Then& then, const Otherwise& otherwise, CallSite site = {}) {
+  return detail::holds(condition, "cond", site) ? then() : otherwise();
 }
 
 }  // namespace copse

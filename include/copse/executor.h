@@ -53,6 +53,7 @@ struct ExecutorOptions {
   /// Throw at the first op that yields a NaN or an infinity, naming it and its sample. Slow.
   bool check_finite = false;
 
+  Profiling profiling = Profiling::counters;
   LogOptions log;
   /// Called around each kernel, on any thread and from several at once. What it throws cancels the
   /// evaluation and reaches the caller.

@@ -18,6 +18,15 @@ class Tape;
 
 enum class DeviceKind { cpu, cuda };
 
+/// Where a value is read, for the profiler to name. The default is the caller's own line.
+struct CallSite {
+  CallSite(const char* its_file = __builtin_FILE(), int its_line = __builtin_LINE())
+      : file(its_file), line(its_line) {}
+
+  const char* file;
+  int line;
+};
+
 /// The tensors behind a value, at their full sizes. Views count for nothing, and an evaluation
 /// stores fewer intermediates than this: see `Profile::peak_bytes`.
 struct MemoryReport {
@@ -53,15 +62,15 @@ class Expr {
   /// Runs whatever this value still needs, and copies it out. To read many values, pass them all
   /// to `Graph::evaluate` first, so that they run as one batch, or read them within
   /// `for_each_sample`.
-  Tensor value() const;
+  Tensor value(CallSite site = {}) const;
   /// These convert `value`, as `Tensor`'s do.
   template <class T = float>
-  T item() const {
-    return value().item<T>();
+  T item(CallSite site = {}) const {
+    return value(site).item<T>();
   }
   template <class T = float>
-  std::vector<T> to_vector() const {
-    return value().to_vector<T>();
+  std::vector<T> to_vector(CallSite site = {}) const {
+    return value(site).to_vector<T>();
   }
 
   /// Adds the gradient of this one-element expression to every parameter that it depends on, and

@@ -72,13 +72,13 @@ class Graph {
 
   /// Runs all that `outputs` need as one batch. Intermediate results stay, for later reads and for
   /// `Expr::backward`.
-  void evaluate(std::span<const Expr> outputs);
+  void evaluate(std::span<const Expr> outputs, CallSite site = {});
   /// Like `evaluate`, but reuses the memory of intermediate results, which are computed again if
   /// needed later. Returns the outputs' values.
-  std::vector<Tensor> infer(std::span<const Expr> outputs);
+  std::vector<Tensor> infer(std::span<const Expr> outputs, CallSite site = {});
   /// Like `infer`, writing the outputs' float32 elements end to end into `values`, which must
   /// have exactly their total size.
-  void infer(std::span<const Expr> outputs, std::span<float> values);
+  void infer(std::span<const Expr> outputs, std::span<float> values, CallSite site = {});
   /// The steps that `evaluate(outputs)` would run, as text.
   std::string explain(std::span<const Expr> outputs);
 

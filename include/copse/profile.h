@@ -1,26 +1,94 @@
 #pragma once
 
+// How well a model batched, why not better, and what to change. See docs/profiling.md.
+
+#include <array>
+#include <cstdint>
 #include <iosfwd>
+#include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
-#include <copse/shape.h>
+#include <copse/expr.h>
 
 namespace copse {
 
-/// How well one kind of recorded operation batched.
-struct OpProfile {
+namespace detail {
+struct TraceLog;
+}
+
+/// What an executor keeps track of. Times of kernels, findings and pictures need `trace`.
+enum class Profiling { off, counters, trace };
+
+/// While one lives, what its graph records is profiled under `name`, within any scope around it.
+/// The graph must outlive it.
+class Scope {
+ public:
+  Scope(Graph& graph, std::string_view name);
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+  ~Scope();
+
+ private:
+  detail::Tape& tape_;
+  std::uint32_t outer_;
+};
+
+/// Gives `x` a text, such as a word, for the pictures of a trace. Without one, it does nothing.
+void annotate(Expr x, std::string_view text);
+
+/// One kind of op, or one scope. A bucket counts for the scope of its first node.
+struct PartProfile {
   std::string name;
-  Index nodes = 0;    ///< Distinct ones that had to run.
+  Index nodes = 0;    ///< Distinct ones that ran.
   Index buckets = 0;  ///< The batches that they formed.
   /// Nodes that ran alone because no other had their shapes, attributes and parameters.
   Index alone_unmatched = 0;
   /// Nodes that ran alone because the policy put all their matches before or after them.
   Index alone_out_of_step = 0;
+  double flops = 0;
+  double seconds = 0;  ///< A fused kernel's time is shared out by estimate.
+};
+
+/// The figures of the forward passes, of the backward passes, or of both.
+struct PassProfile {
+  static constexpr std::size_t kBins = 12;
+
+  Index kernels = 0;  ///< Steps of any kind.
+  Index rows = 0;     ///< Of all steps, a row being one node of each of a step's ops.
+  /// Element i counts the steps with from 2^i rows to below twice that. The last has all the rest.
+  std::array<Index, kBins> rows_histogram{};
+
+  Index matmul_kernels = 0;  ///< Batched products.
+  /// No policy can do with fewer products, though none may be able to reach this.
+  Index matmul_lower_bound = 0;
+  double flops = 0;  ///< Of the products.
+
+  Index gathers = 0;         ///< Operands whose rows were read through an index list.
+  Index bytes_gathered = 0;  ///< Through those, and through the lists of sums.
+  Index bytes_copied = 0;    ///< By kernels that only move data.
+  Index peak_bytes = 0;      ///< The most memory that one graph's values have needed.
+
+  double kernel_seconds = 0;         ///< Summed over threads.
+  double critical_path_seconds = 0;  ///< Of the longest chain of kernels in each evaluation.
+  double utilisation = 0;  ///< The share of the threads' time that kernels took while any ran.
+
+  std::vector<PartProfile> ops, scopes;
+};
+
+/// A reason why steps were small.
+struct Finding {
+  enum class Cause { shapes, weights, reads, window, policy, serial };
+
+  Cause cause;
+  double cost;        ///< The estimated share of the kernels' time that it wasted.
+  std::string place;  ///< A scope, a source location or both. It may be empty.
+  std::string explanation, suggestion;
 };
 
 /// What an executor has done since it was made or its profile was reset.
-struct Profile {
+struct Profile : PassProfile {
   /// Summed over threads that have graphs of their own.
   struct Seconds {
     double record = 0;   ///< From a graph's first operation on, so with the caller's own code.
@@ -35,24 +103,44 @@ struct Profile {
   Index repeated_ops = 0;    ///< Those that took the value of an identical one.
   Index recomputed_ops = 0;  ///< Those that ran again, because their value had not been stored.
 
-  Index kernels = 0;         ///< Steps of any kind.
-  Index matmul_kernels = 0;  ///< Batched products, forward and backward.
-  /// No policy can do with fewer products, though none may be able to reach this.
-  Index matmul_lower_bound = 0;
-  double flops = 0;  ///< Of the products.
-
-  Index bytes_copied = 0;  ///< By kernels that only move data.
-  Index gathers = 0;       ///< Operands whose rows were read through an index list.
-  Index peak_bytes = 0;    ///< The most memory that one graph's values have needed.
-
+  /// The share of the kernels' time that would remain if every step were large, by estimate.
+  double efficiency = 0;
   /// The plans' estimated work over their critical paths: how many cores they could keep busy.
   double parallelism = 0;
 
   Seconds seconds;
-  std::vector<OpProfile> ops;
+  PassProfile forward, backward;
+  std::vector<Finding> findings;  ///< The costliest first. Those under a tenth are left out.
+  std::shared_ptr<const detail::TraceLog> trace;  ///< Null unless it was traced.
 };
 
-/// Prints a report of several lines.
+/// Prints a report of at most 100 columns.
 std::ostream& operator<<(std::ostream& out, const Profile& profile);
+/// One object, with the keys that the members above have.
+std::string to_json(const Profile& profile);
+
+/// One point of a sweep over batch sizes.
+struct SweepPoint {
+  std::string series;  ///< Such as a policy's name.
+  Index batch;
+  double samples_per_second;
+  Index matmul_kernels;
+  double efficiency;
+};
+
+struct ReportOptions {
+  std::string title = "Copse profile";
+  std::vector<SweepPoint> sweep;
+};
+
+// These throw unless the profile was traced. Their size is bounded, and they say what they left
+// out.
+
+/// For Perfetto or chrome://tracing, with a lane per thread.
+std::string to_chrome_trace(const Profile& profile);
+/// For Graphviz: the start of one large evaluation, before and after rewriting, coloured by bucket.
+std::string to_dot(const Profile& profile);
+/// A page that needs no other file and no network.
+std::string to_html(const Profile& profile, const ReportOptions& options = {});
 
 }  // namespace copse

@@ -15,17 +15,12 @@ namespace tree_lstm {
 namespace {
 
 using copse::DeviceKind;
-using copse::Policy;
 using copse::TreeFormat;
 
 constexpr Choices<std::optional<Cell>, 3> kCellsOrAuto{
     {{{"auto", std::nullopt}, kCells.entries[0], kCells.entries[1]}}};
 constexpr Choices<Mode, 2> kModes{{{{"infer", Mode::infer}, {"train", Mode::train}}}};
 constexpr Choices<DeviceKind, 2> kDevices{{{{"cpu", DeviceKind::cpu}, {"cuda", DeviceKind::cuda}}}};
-constexpr Choices<Policy, 4> kPolicies{{{{"auto", Policy::automatic},
-                                         {"depth", Policy::depth},
-                                         {"agenda", Policy::agenda},
-                                         {"none", Policy::none}}}};
 constexpr Choices<TreeFormat, 4> kFormats{{{{"auto", TreeFormat::automatic},
                                             {"brackets", TreeFormat::brackets},
                                             {"conllu", TreeFormat::conllu},
@@ -132,6 +127,10 @@ void define_profile(CLI::App& command, Options& options) {
   add(command, "--mode", options.mode, kModes, "What to time (infer)");
   add(command, "--limit", options.limit, kSizes, "Take only the first N trees");
   add(command, "--repeat", options.repeat, kSizes, "Timed passes, of which the median counts (3)");
+  add(command, "--html", options.html, kPaths, "Write a report to look at");
+  add(command, "--trace", options.trace, kPaths, "Write a timeline for Perfetto");
+  add(command, "--dot", options.dot, kPaths, "Write the graph before and after, for Graphviz");
+  command.add_flag("--compare", options.compare, "Also time every policy at several batch sizes");
   add_model_options(command, options);
   add_run_options(command, options);
 }

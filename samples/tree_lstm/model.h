@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <variant>
 #include <vector>
@@ -50,9 +51,11 @@ class Model {
   copse::Parameter& embeddings() { return embedding_.weight; }
 
  private:
-  copse::LstmState step(const copse::BinaryTreeLstm& cell, copse::Graph& graph, Index word,
+  /// The binary cell takes none at an inner node.
+  std::optional<copse::Expr> input(copse::Graph& graph, const Example& example, Index node) const;
+  copse::LstmState step(const copse::BinaryTreeLstm& cell, std::optional<copse::Expr> x,
                         std::span<const Index> children);
-  copse::LstmState step(const copse::ChildSumTreeLstm& cell, copse::Graph& graph, Index word,
+  copse::LstmState step(const copse::ChildSumTreeLstm& cell, std::optional<copse::Expr> x,
                         std::span<const Index> children);
 
   Architecture architecture_;

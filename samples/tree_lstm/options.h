@@ -21,6 +21,10 @@ inline constexpr Choices<Cell, 2> kCells{
     {{{"binary", Cell::binary}, {"child-sum", Cell::child_sum}}}};
 inline constexpr Choices<Method, 3> kMethods{
     {{{"adagrad", Method::adagrad}, {"sgd", Method::sgd}, {"adam", Method::adam}}}};
+inline constexpr Choices<copse::Policy, 4> kPolicies{{{{"auto", copse::Policy::automatic},
+                                                       {"depth", copse::Policy::depth},
+                                                       {"agenda", copse::Policy::agenda},
+                                                       {"none", copse::Policy::none}}}};
 inline constexpr samples::Range<Index> kCounts{.least = 0};
 inline constexpr samples::Range<Index> kSizes{.least = 1};
 inline constexpr samples::Range<std::uint64_t> kSeeds;
@@ -74,6 +78,8 @@ struct Options {
   Mode mode = Mode::infer;
   Index limit = kSizes.limit;
   Index repeat = 3;
+  bool compare = false;
+  std::filesystem::path html, trace, dot;
 };
 
 /// The path by which to open an input file, of which `-` is standard input.

@@ -1,11 +1,17 @@
 #include <algorithm>
+#include <cerrno>
+#include <fstream>
 #include <utility>
 
+#include <fmt/core.h>
+
+#include <copse/checkpoint.h>
 #include <copse/optimizer.h>
 
 #include "samples/common/batches.h"
 #include "samples/common/stopwatch.h"
 #include "samples/tree_lstm/commands.h"
+#include "samples/tree_lstm/errors.h"
 #include "samples/tree_lstm/pipeline.h"
 #include "samples/tree_lstm/report.h"
 
@@ -54,28 +60,88 @@ class Workload {
   std::vector<copse::Expr> losses_;
 };
 
+/// The median of `repeat` passes, after one to warm up.
+Pass measure(const copse::ExecutorOptions& settings, Model& model, Mode mode,
+             const std::vector<Example>& examples, Index batch, Index repeat) {
+  copse::Executor executor(settings);
+  Workload workload(executor, model, mode);
+  const auto batches = samples::batches(examples, batch);
+  workload.time(batches);
+  std::vector<Pass> passes;
+  while (std::ssize(passes) < repeat) passes.push_back(workload.time(batches));
+  std::ranges::sort(passes, {}, &Pass::seconds);
+  return passes[passes.size() / 2];
+}
+
+std::vector<copse::SweepPoint> sweep(const Options& options, Model& model,
+                                     const std::vector<Example>& examples) {
+  constexpr Index kLargestBatch = 256;
+  std::vector<copse::SweepPoint> points;
+  copse::ExecutorOptions settings = options.executor;
+  for (Index batch = 1; batch <= std::min(kLargestBatch, std::ssize(examples)); batch *= 4) {
+    for (const auto& [name, policy] : kPolicies.entries) {
+      settings.policy = policy;
+      const Pass pass = measure(settings, model, options.mode, examples, batch, options.repeat);
+      points.push_back({std::string(name), batch,
+                        static_cast<double>(examples.size()) / pass.seconds,
+                        pass.profile.matmul_kernels, pass.profile.efficiency});
+    }
+  }
+  return points;
+}
+
+/// Refuses, before the long part, a file that cannot be written or that is one of the inputs.
+void check_output(const std::filesystem::path& path, const Options& options) {
+  if (path.empty()) return;
+  std::error_code absent;
+  for (const std::filesystem::path& input : {options.data, options.checkpoint}) {
+    if (equivalent(path, input, absent))
+      throw UsageError(path.string() + ": the report would replace this input");
+  }
+  copse::check_writable(path);
+}
+
+void write(const std::filesystem::path& path, const auto& make_text) {
+  if (path.empty()) return;
+  const std::string text = make_text();
+  if (!(std::ofstream(path, std::ios::binary) << text << std::flush)) {
+    throw copse::Error(path.string() +
+                       ": cannot write it: " + std::generic_category().message(errno));
+  }
+}
+
 }  // namespace
 
 void profile(const Options& options) {
-  copse::Executor executor(options.executor);
+  for (const auto& path : {options.html, options.trace, options.dot}) check_output(path, options);
+  const int threads = copse::Executor(options.executor).options().threads;
   auto [pipeline, treebank] = load_model_and_trees(options);
   const Index skipped = treebank.skipped;
   const std::vector<Example> examples = pipeline.lexicon.for_training(std::move(treebank));
-  const auto batches = samples::batches(examples, options.batch.value_or(kDefaultBatch));
+  const Index batch = options.batch.value_or(kDefaultBatch);
+  copse::ExecutorOptions traced = options.executor;
+  traced.profiling = copse::Profiling::trace;
 
-  Workload workload(executor, pipeline.model, options.mode);
-  workload.time(batches);  // The warm-up.
-  std::vector<Pass> passes;
-  while (std::ssize(passes) < options.repeat) passes.push_back(workload.time(batches));
-  std::ranges::sort(passes, {}, &Pass::seconds);
+  const ProfileReport report{
+      .cell = pipeline.cell(),
+      .threads = threads,
+      .trees = std::ssize(examples),
+      .skipped = skipped,
+      .batches = std::ssize(samples::batches(examples, batch)),
+      .median =
+          measure(options.executor, pipeline.model, options.mode, examples, batch, options.repeat),
+      .traced = measure(traced, pipeline.model, options.mode, examples, batch, 1).profile,
+      .sweep = options.compare ? sweep(options, pipeline.model, examples)
+                               : std::vector<copse::SweepPoint>()};
 
-  print_report(ProfileReport{.cell = pipeline.cell(),
-                             .threads = executor.options().threads,
-                             .trees = std::ssize(examples),
-                             .skipped = skipped,
-                             .batches = std::ssize(batches),
-                             .median = passes[passes.size() / 2]},
-               options.json);
+  const std::string title =
+      fmt::format("{} tree-LSTM on {}: {} trees, batch {}, {}", kCells.name_of(report.cell),
+                  options.data.filename().string(), report.trees, batch,
+                  options.mode == Mode::train ? "training" : "inference");
+  write(options.html, [&] { return to_html(report.traced, {title, report.sweep}); });
+  write(options.trace, [&] { return to_chrome_trace(report.traced); });
+  write(options.dot, [&] { return to_dot(report.traced); });
+  print_report(report, options.json);
 }
 
 }  // namespace tree_lstm

@@ -1,5 +1,7 @@
 #include "samples/tree_lstm/report.h"
 
+#include <algorithm>
+#include <cmath>
 #include <sstream>
 
 #include <fmt/core.h>
@@ -39,6 +41,20 @@ void print_table(const Json& json) {
   for (const auto& [key, value] : json.items()) {
     samples::print(fmt::format("{:<17}{}\n", key, dump(value)));
   }
+}
+
+/// A table with a bar for each speed.
+std::string plot(const std::vector<copse::SweepPoint>& sweep) {
+  if (sweep.empty()) return "";
+  constexpr double kLongestBar = 50;
+  const double fastest =
+      std::ranges::max(sweep, {}, &copse::SweepPoint::samples_per_second).samples_per_second;
+  std::string text = "\npolicy   batch  products  efficiency   trees/s\n";
+  for (const auto& [policy, batch, speed, products, efficiency] : sweep) {
+    text += fmt::format("{:<7}{:>7}{:>10}{:>11.0f}%{:>10.0f} {:#<{}}\n", policy, batch, products,
+                        100 * efficiency, speed, "", std::lround(kLongestBar * speed / fastest));
+  }
+  return text;
 }
 
 }  // namespace
@@ -102,8 +118,16 @@ void print_report(const ProfileReport& report, bool as_json) {
     text << fmt::format("model       {}, threads {}\n", kCells.name_of(report.cell), report.threads)
          << fmt::format("speed       {:.0f} trees/s ({} trees in {} batches, {:.1f} ms)\n",
                         trees_per_second, report.trees, report.batches, 1e3 * seconds)
-         << profile;
+         << report.traced << plot(report.sweep);
     return samples::print(text.str());
+  }
+  Json sweep = Json::array();
+  for (const copse::SweepPoint& point : report.sweep) {
+    sweep.push_back({{"policy", point.series},
+                     {"batch", point.batch},
+                     {"trees_per_second", point.samples_per_second},
+                     {"matmul_kernels", point.matmul_kernels},
+                     {"efficiency", point.efficiency}});
   }
   print_json({{"model", kCells.name_of(report.cell)},
               {"threads", report.threads},
@@ -124,7 +148,9 @@ void print_report(const ProfileReport& report, bool as_json) {
                {{"record", profile.seconds.record},
                 {"plan", profile.seconds.plan},
                 {"execute", profile.seconds.execute},
-                {"total", seconds}}}});
+                {"total", seconds}}},
+              {"traced", Json::parse(to_json(report.traced))},
+              {"comparison", sweep}});
 }
 
 std::string describe(const EpochReport& epoch, Index epochs) {

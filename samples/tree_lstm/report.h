@@ -61,6 +61,8 @@ struct ProfileReport {
   Index skipped = 0;
   Index batches = 0;
   Pass median;
+  copse::Profile traced;  ///< Of one more pass.
+  std::vector<copse::SweepPoint> sweep;
 };
 
 void print_report(const TrainReport& report, bool as_json);

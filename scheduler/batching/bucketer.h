@@ -28,6 +28,7 @@ class Bucketer {
   void undo() { buckets_.undo(round_); }
   void clear();
 
+  const Round& round() const { return round_; }
   const Buckets& buckets() const { return buckets_; }
   /// Whether the last `run` had to respect the window of a loop.
   bool windowed() const { return windowed_; }

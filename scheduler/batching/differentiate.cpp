@@ -127,7 +127,8 @@ void Differentiator::note_weight_use(const Primal& primal) {
     std::swap(dims.k, dims.n);
     std::swap(use_operands_[first], use_operands_.back());
   }
-  weight_uses_.push_back({linear.parameter, dims, linear.rows, first, narrow(1 + parts.size())});
+  weight_uses_.push_back(
+      {linear.parameter, linear.origin.bucket, dims, linear.rows, first, narrow(1 + parts.size())});
 }
 
 // One product over the rows of all uses. They may have cut their inputs differently, so it cuts
@@ -137,7 +138,8 @@ void Differentiator::emit_weight_gradient(std::span<const WeightUse> uses) {
                     .rows = 0,
                     .width = 0,
                     .parameter = uses.front().weight,
-                    .attributes = {.dims = uses.front().dims}};
+                    .attributes = {.dims = uses.front().dims},
+                    .origin = {.bucket = uses.front().bucket}};
   cuts_.assign(1, 0);
   for (const WeightUse& use : uses) {
     outer.rows += use.rows;

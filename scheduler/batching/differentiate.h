@@ -26,6 +26,7 @@ class Differentiator {
   /// run along its columns.
   struct WeightUse {
     ParameterId weight;
+    std::uint32_t bucket;
     Dims dims;
     std::uint32_t rows;
     std::uint32_t first_operand, operand_count;

@@ -13,12 +13,12 @@ Tape& tape_of(std::span<const Expr> state, const char* op) {
 
 }  // namespace
 
-bool holds(Expr condition, const char* op) {
+bool holds(Expr condition, const char* op, CallSite site) {
   Tape::of(condition, op);
   if (condition.shape().size() != 1) {
     fail(op, "the condition needs one element, but has shape {}", condition.shape());
   }
-  return condition.item<bool>();
+  return condition.item<bool>(site);
 }
 
 Loop::Loop(const char* op, std::span<const Expr> state, const LoopOptions& options)

@@ -15,6 +15,7 @@ class HostContext final : public DeviceContext {
       : kernels_(kernels), loop_(threads, options) {}
 
   void run(const Tape& tape, const Code& code, const Plan& plan) override;
+  std::span<const TileTime> tile_times() const override { return loop_.tile_times(); }
   void keep(const Plan& plan) override { used_of_last_chunk_ += plan.kept_floats; }
   void read(const Tape& tape, const Code& code, Ref from, std::span<std::byte> bytes) override;
   void reset() override;

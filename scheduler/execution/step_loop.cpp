@@ -14,7 +14,7 @@ class StepLoop::Run {
     const KernelFloatMode mode;
     for (StepId id = 0; id < plan_.steps.size(); ++id) {
       notify(id, false);
-      runner_.run(plan_.steps[id], {}, loop_.scratch_.front());
+      run_tile(id, {}, 0);
       notify(id, true);
     }
   }
@@ -24,11 +24,20 @@ class StepLoop::Run {
     for (const Step& step : plan_.steps) loop_.countdowns_.push_back({step.predecessor_count});
     loop_.threads_.run({0}, [this](Job job, Crew& crew, std::size_t slot) {
       if (job.step == 0 && job.tile_count == 0) spawn_other_sources(crew);
-      work(job, crew, loop_.scratch_[slot]);
+      work(job, crew, slot);
     });
   }
 
  private:
+  void run_tile(StepId id, Tile tile, std::size_t slot) const {
+    const bool timed = loop_.options_.profiling == Profiling::trace;
+    const Instant begin = timed ? Instant::clock::now() : Instant();
+    runner_.run(plan_.steps[id], tile, loop_.scratch_[slot]);
+    if (timed)
+      loop_.times_[slot].tiles.push_back(
+          {id, std::this_thread::get_id(), begin, Instant::clock::now()});
+  }
+
   void spawn_other_sources(Crew& crew) const {
     for (StepId id = 1; id < plan_.steps.size(); ++id) {
       if (plan_.steps[id].predecessor_count == 0) crew.spawn({id});
@@ -45,12 +54,12 @@ class StepLoop::Run {
   }
 
   /// Whoever ends a step carries on with one of those it makes ready, so a chain spawns no task.
-  void work(Job job, Crew& crew, ThreadScratch& scratch) {
+  void work(Job job, Crew& crew, std::size_t slot) {
     const KernelFloatMode mode;
     StepId id = job.step;
     Tile tile = job.tile_count == 0 ? start(id, crew) : Tile{job.tile, job.tile_count};
     while (true) {
-      runner_.run(plan_.steps[id], tile, scratch);
+      run_tile(id, tile, slot);
       if (!count_down(id)) return;
       notify(id, true);
       StepId next = kNone;
@@ -90,11 +99,15 @@ class StepLoop::Run {
 void StepLoop::run(const Code& code, const Plan& plan, const StepRunner& runner) {
   // Waking a thread takes tens of microseconds, which it must be able to win back.
   constexpr std::uint64_t kLeastSharedWork = 8 * kLeastTileWork;
+  for (Times& times : times_) times.tiles.clear();
   Run run(*this, code, plan, runner);
   if (options_.threads == 1 || plan.work - plan.critical_path < kLeastSharedWork) {
     run.in_order();
   } else {
     run.in_parallel();
+    std::vector<TileTime>& all = times_.front().tiles;
+    for (const Times& times : std::span(times_).subspan(1))
+      all.insert(all.end(), times.tiles.begin(), times.tiles.end());
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include <copse/executor.h>
 
+#include "ops/device.h"
 #include "ops/host/step_runner.h"
 #include "scheduler/execution/threads.h"
 
@@ -14,11 +15,12 @@ namespace copse::detail {
 class StepLoop {
  public:
   StepLoop(Threads& threads, const ExecutorOptions& options)
-      : threads_(threads), options_(options), scratch_(options.threads) {}
+      : threads_(threads), options_(options), scratch_(options.threads), times_(options.threads) {}
 
   /// The first exception cancels the steps that have not started, and is thrown once the others
   /// have ended.
   void run(const Code& code, const Plan& plan, const StepRunner& runner);
+  std::span<const TileTime> tile_times() const { return times_.front().tiles; }
 
  private:
   class Run;
@@ -27,9 +29,14 @@ class StepLoop {
     std::uint32_t left;
   };
 
+  struct alignas(kCacheLine) Times {
+    std::vector<TileTime> tiles;
+  };
+
   Threads& threads_;
   const ExecutorOptions& options_;
   std::vector<ThreadScratch> scratch_;  // Per slot.
+  std::vector<Times> times_;            // Likewise, until a run ends and the first takes them all.
   std::vector<Countdown> countdowns_;
 };
 

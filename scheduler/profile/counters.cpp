@@ -1,72 +1,217 @@
 #include "scheduler/profile/counters.h"
 
 #include <algorithm>
+#include <bit>
+#include <map>
+
+#include "ops/cost.h"
 
 namespace copse::detail {
+namespace {
 
-void Counters::count(const Tape& tape, const Buckets& buckets) {
-  totals.repeated_ops += buckets.repeats();
-  for (BucketId id = buckets.first_of_round(); id < buckets.size(); ++id) {
-    const Bucket& bucket = buckets[id];
-    if (bucket.kind != Bucket::Kind::computed) continue;
-    OpCounts& counts = ops_[static_cast<std::size_t>(tape.signatures()[bucket.signature].op)];
-    counts.nodes += bucket.rows;
-    ++counts.buckets;
-    if (bucket.rows == 1) {
-      ++(bucket.only_one ? counts.alone_unmatched : counts.alone_out_of_step);
-    }
+constexpr Index kFloat = sizeof(float);
+
+void add(const PartProfile& part, PartProfile& total) {
+  for (const auto sum : {&PartProfile::nodes, &PartProfile::buckets, &PartProfile::alone_unmatched,
+                         &PartProfile::alone_out_of_step}) {
+    total.*sum += part.*sum;
+  }
+  total.flops += part.flops;
+  total.seconds += part.seconds;
+}
+
+/// Adds up those with one name, and drops those that never ran. The most nodes come first.
+std::vector<PartProfile> consolidated(const std::vector<PartProfile>& parts) {
+  std::map<std::string, PartProfile> by_name;
+  for (const PartProfile& part : parts) {
+    if (part.buckets > 0)
+      add(part, by_name.try_emplace(part.name, PartProfile{part.name}).first->second);
+  }
+  std::vector<PartProfile> result;
+  result.reserve(by_name.size());
+  for (const auto& [name, part] : by_name) result.push_back(part);
+  std::ranges::stable_sort(result, std::greater(), [](const PartProfile& part) {
+    return std::pair(part.seconds, part.nodes);
+  });
+  return result;
+}
+
+void add(const PassProfile& pass, PassProfile& total) {
+  for (const auto sum : {&PassProfile::kernels, &PassProfile::rows, &PassProfile::matmul_kernels,
+                         &PassProfile::matmul_lower_bound, &PassProfile::gathers,
+                         &PassProfile::bytes_gathered, &PassProfile::bytes_copied}) {
+    total.*sum += pass.*sum;
+  }
+  for (const auto sum :
+       {&PassProfile::flops, &PassProfile::kernel_seconds, &PassProfile::critical_path_seconds}) {
+    total.*sum += pass.*sum;
+  }
+  for (std::size_t bin = 0; bin < PassProfile::kBins; ++bin)
+    total.rows_histogram[bin] += pass.rows_histogram[bin];
+  total.peak_bytes = std::max(total.peak_bytes, pass.peak_bytes);
+  for (const auto parts : {&PassProfile::ops, &PassProfile::scopes}) {
+    (total.*parts).insert((total.*parts).end(), (pass.*parts).begin(), (pass.*parts).end());
+    total.*parts = consolidated(total.*parts);
   }
 }
 
-void Counters::count(const Code& code, const Plan& plan) {
-  ++totals.evaluations;
-  totals.kernels += std::ssize(plan.steps);
+bool only_moves(Op op) {
+  return op == Op::copy || op == Op::cat || op == Op::take_strided || op == Op::gather;
+}
+
+}  // namespace
+
+void Counters::count(const Evaluated& evaluation) {
+  const Plan& plan = evaluation.plan;
+  ++totals_.evaluations;
+  totals_.recorded_ops += evaluation.recorded_ops;
+  totals_.recomputed_ops += evaluation.recomputed_ops;
+  totals_.repeated_ops += evaluation.buckets().repeats();
+  totals_.seconds.record += seconds_between(evaluation.recording, evaluation.planning);
+  totals_.seconds.plan += seconds_between(evaluation.planning, evaluation.running);
+  totals_.seconds.execute += seconds_between(evaluation.running, evaluation.done);
   work_ += static_cast<double>(plan.work);
   critical_path_ += static_cast<double>(plan.critical_path);
-  for (const Step& step : plan.steps) totals.flops += static_cast<double>(step.flops);
-  for (const Placement& placement : plan.placements) {
-    const Instruction& instruction = code[placement.value];
-    const Op op = instruction.op;
-    if (is_product(op)) {
-      ++totals.matmul_kernels;
-      if (!instruction.origin.beyond_bound) ++totals.matmul_lower_bound;
-    } else if (op == Op::copy || op == Op::cat || op == Op::take_strided || op == Op::gather) {
-      totals.bytes_copied += Index{instruction.rows} * instruction.width * Index{sizeof(float)};
-    }
-    totals.gathers +=
-        std::ranges::count(code.operands(placement.value), Operand::Kind::gather, &Operand::kind);
+
+  // With a backward pass, the forward one keeps all that it stores.
+  const Index temporary = static_cast<Index>(plan.temporary_floats) * kFloat;
+  const Index all = static_cast<Index>(evaluation.held_bytes) +
+                    static_cast<Index>(plan.kept_floats) * kFloat + temporary;
+  const Index going_back = evaluation.is_backward ? temporary : 0;
+  const auto raise = [](Index& peak, Index bytes) { peak = std::max(peak, bytes); };
+  raise(totals_.peak_bytes, all);
+  raise(pass(false).figures.peak_bytes, all - going_back);
+  raise(pass(true).figures.peak_bytes, going_back);
+
+  const ScopeNames& names = evaluation.tape.scopes();
+  for (Pass& each : passes_) {
+    std::vector<PartProfile>& scopes = each.figures.scopes;
+    while (names.size() > 1 && scopes.size() < names.size())
+      scopes.push_back({names.path(narrow(scopes.size()))});
+  }
+  time_steps(evaluation);
+  for (StepId id = 0; id < plan.steps.size(); ++id) count_step(evaluation, id);
+}
+
+void Counters::time_steps(const Evaluated& evaluation) {
+  const Plan& plan = evaluation.plan;
+  step_times_.assign(evaluation.tiles.empty() ? 0 : plan.steps.size(), {});
+  std::array<Instant, 2> first{Instant::max(), Instant::max()}, last{};
+  for (const TileTime& tile : evaluation.tiles) {
+    const double seconds = seconds_between(tile.begin, tile.end);
+    StepTime& time = step_times_[tile.step];
+    time.busy += seconds;
+    time.longest_tile = std::max(time.longest_tile, seconds);
+    const std::size_t side = evaluation.goes_back(plan.steps[tile.step]) ? 1 : 0;
+    first[side] = std::min(first[side], tile.begin);
+    last[side] = std::max(last[side], tile.end);
+  }
+
+  std::array<double, 2> longest{};
+  const auto extend = [](std::array<double, 2>& path, const std::array<double, 2>& other) {
+    if (other[0] + other[1] > path[0] + path[1]) path = other;
+  };
+  for (StepId id = 0; id < step_times_.size(); ++id) {
+    std::array<double, 2> path = step_times_[id].path_before;
+    path[evaluation.goes_back(plan.steps[id]) ? 1 : 0] += step_times_[id].longest_tile;
+    extend(longest, path);
+    for (const StepId next : plan.successors_of(plan.steps[id]))
+      extend(step_times_[next].path_before, path);
+  }
+  for (std::size_t side = 0; side < passes_.size(); ++side) {
+    passes_[side].figures.critical_path_seconds += longest[side];
+    if (first[side] < last[side])
+      passes_[side].span_seconds += seconds_between(first[side], last[side]);
   }
 }
 
+void Counters::count_step(const Evaluated& evaluation, StepId id) {
+  const Step& step = evaluation.plan.steps[id];
+  const double seconds = step_times_.empty() ? 0 : step_times_[id].busy;
+  PassProfile& figures = pass(evaluation.goes_back(step)).figures;
+  ++figures.kernels;
+  figures.rows += step.rows;
+  ++figures.rows_histogram[std::min<std::size_t>(std::bit_width(step.rows / 2),
+                                                 PassProfile::kBins - 1)];
+  figures.kernel_seconds += seconds;
+
+  const auto wasted = static_cast<double>(waste(evaluation.code, evaluation.plan, step));
+  wasted_work_ += wasted;
+  useful_work_ += static_cast<double>(step.work + overhead(step)) - wasted;
+  for (const Placement& placement : evaluation.plan.placements_of(step)) {
+    const double share = seconds > 0 ? ratio(work(evaluation.code, placement.value), step.work) : 0;
+    count_instruction(evaluation, placement.value, share * seconds);
+  }
+}
+
+void Counters::count_instruction(const Evaluated& evaluation, ValueId id, double seconds) {
+  const Code& code = evaluation.code;
+  const Instruction& instruction = code[id];
+  PassProfile& figures = pass(id >= evaluation.first_gradient).figures;
+  double arithmetic = 0;
+  if (is_product(instruction.op)) {
+    figures.flops += arithmetic = static_cast<double>(flops(instruction));
+    ++figures.matmul_kernels;
+    if (!instruction.origin.beyond_bound) ++figures.matmul_lower_bound;
+  } else if (only_moves(instruction.op)) {
+    figures.bytes_copied += Index{instruction.rows} * instruction.width * kFloat;
+  }
+  for (const Operand& operand : code.operands(id)) {
+    if (operand.kind == Operand::Kind::view) continue;
+    figures.gathers += operand.kind == Operand::Kind::gather ? 1 : 0;
+    figures.bytes_gathered +=
+        std::ssize(code.listed_refs(operand, instruction.rows)) * operand.width * kFloat;
+  }
+
+  const auto count_in = [&](PartProfile& part) {
+    part.nodes += instruction.rows;
+    ++part.buckets;
+    part.flops += arithmetic;
+    part.seconds += seconds;
+    if (instruction.rows > 1 || instruction.origin.bucket == kNone) return;
+    ++(evaluation.buckets()[instruction.origin.bucket].only_one ? part.alone_unmatched
+                                                                : part.alone_out_of_step);
+  };
+  count_in(figures.ops[static_cast<std::size_t>(instruction.op)]);
+  if (!figures.scopes.empty()) count_in(figures.scopes[evaluation.scope(instruction)]);
+}
+
+// The parts of the sum go by their names, so it can count no more.
 Counters& Counters::operator+=(const Counters& other) {
   for (const auto sum : {&Profile::evaluations, &Profile::recorded_ops, &Profile::repeated_ops,
-                         &Profile::recomputed_ops, &Profile::kernels, &Profile::matmul_kernels,
-                         &Profile::matmul_lower_bound, &Profile::bytes_copied, &Profile::gathers}) {
-    totals.*sum += other.totals.*sum;
+                         &Profile::recomputed_ops}) {
+    totals_.*sum += other.totals_.*sum;
   }
-  totals.flops += other.totals.flops;
-  totals.peak_bytes = std::max(totals.peak_bytes, other.totals.peak_bytes);
-  totals.seconds.record += other.totals.seconds.record;
-  totals.seconds.plan += other.totals.seconds.plan;
-  totals.seconds.execute += other.totals.seconds.execute;
-  work_ += other.work_;
-  critical_path_ += other.critical_path_;
-  for (std::size_t op = 0; op < ops_.size(); ++op) {
-    ops_[op].nodes += other.ops_[op].nodes;
-    ops_[op].buckets += other.ops_[op].buckets;
-    ops_[op].alone_unmatched += other.ops_[op].alone_unmatched;
-    ops_[op].alone_out_of_step += other.ops_[op].alone_out_of_step;
+  totals_.peak_bytes = std::max(totals_.peak_bytes, other.totals_.peak_bytes);
+  totals_.seconds.record += other.totals_.seconds.record;
+  totals_.seconds.plan += other.totals_.seconds.plan;
+  totals_.seconds.execute += other.totals_.seconds.execute;
+  for (const auto sum : {&Counters::work_, &Counters::critical_path_, &Counters::useful_work_,
+                         &Counters::wasted_work_}) {
+    this->*sum += other.*sum;
+  }
+  for (std::size_t side = 0; side < passes_.size(); ++side) {
+    PassProfile named = other.passes_[side].figures;
+    for (std::size_t op = 0; op < kOps.size(); ++op) named.ops[op].name = kOps[op].name;
+    add(named, passes_[side].figures);
+    passes_[side].span_seconds += other.passes_[side].span_seconds;
   }
   return *this;
 }
 
-Profile Counters::profile() const {
-  Profile profile = totals;
-  profile.parallelism = critical_path_ > 0 ? work_ / critical_path_ : 0;
-  for (std::size_t op = 0; op < ops_.size(); ++op) {
-    const auto [nodes, buckets, unmatched, out_of_step] = ops_[op];
-    if (nodes > 0) profile.ops.push_back({kOps[op].name, nodes, buckets, unmatched, out_of_step});
-  }
+Profile Counters::profile(int threads) const {
+  Profile profile = totals_;
+  profile.efficiency = ratio(useful_work_, useful_work_ + wasted_work_);
+  profile.parallelism = ratio(work_, critical_path_);
+  const auto finish = [&](const Pass& from, PassProfile& to) {
+    add(from.figures, to);
+    add(from.figures, profile);
+    to.utilisation = ratio(to.kernel_seconds, from.span_seconds * threads);
+  };
+  finish(passes_[0], profile.forward);
+  finish(passes_[1], profile.backward);
+  profile.utilisation =
+      ratio(profile.kernel_seconds, (passes_[0].span_seconds + passes_[1].span_seconds) * threads);
   return profile;
 }
 

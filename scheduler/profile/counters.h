@@ -1,49 +1,44 @@
 #pragma once
 
 #include <array>
-#include <chrono>
-#include <utility>
+#include <vector>
 
 #include <copse/profile.h>
 
-#include "ops/plan.h"
-#include "scheduler/batching/buckets.h"
+#include "scheduler/profile/evaluated.h"
 
 namespace copse::detail {
 
-/// Cuts time into consecutive laps, so that they add up to the whole.
-class Stopwatch {
- public:
-  /// The seconds since the last lap.
-  double lap() {
-    const Clock::time_point now = Clock::now();
-    return std::chrono::duration<double>(now - std::exchange(start_, now)).count();
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
-
-/// A profile in a form that adds up without allocating.
+/// The figures of a profile, in a form that counts without allocating once it is warm.
 class Counters {
  public:
-  /// All but `ops` and `parallelism`.
-  Profile totals;
-
-  void count(const Tape& tape, const Buckets& buckets);
-  void count(const Code& code, const Plan& plan);
+  void count(const Evaluated& evaluation);
+  void count_update(double seconds) { totals_.seconds.execute += seconds; }
   Counters& operator+=(const Counters& other);
 
-  Profile profile() const;
+  /// With neither findings nor a trace.
+  Profile profile(int threads) const;
 
  private:
-  struct OpCounts {
-    Index nodes = 0, buckets = 0, alone_unmatched = 0, alone_out_of_step = 0;
+  struct Pass {
+    PassProfile figures{.ops = std::vector<PartProfile>(kOps.size())};  ///< Parts go by their ids.
+    double span_seconds = 0;  ///< From the start of its first kernel to the end of its last.
   };
 
-  std::array<OpCounts, kOps.size()> ops_{};
-  double work_ = 0, critical_path_ = 0;
+  Pass& pass(bool backward) { return passes_[backward ? 1 : 0]; }
+  void time_steps(const Evaluated& evaluation);
+  void count_step(const Evaluated& evaluation, StepId id);
+  void count_instruction(const Evaluated& evaluation, ValueId id, double seconds);
+
+  Profile totals_;
+  std::array<Pass, 2> passes_;
+  double work_ = 0, critical_path_ = 0, useful_work_ = 0, wasted_work_ = 0;
+
+  struct StepTime {
+    double busy = 0, longest_tile = 0;
+    std::array<double, 2> path_before{};  ///< Forward and backward.
+  };
+  std::vector<StepTime> step_times_;
 };
 
 }  // namespace copse::detail

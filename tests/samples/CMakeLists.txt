@@ -8,6 +8,7 @@ copse_add_tests(samples
   profile_test.cpp
   project.cpp
   pytorch_test.cpp
+  report_test.cpp
   resume_test.cpp
   small_programs_test.cpp
   train_test.cpp)

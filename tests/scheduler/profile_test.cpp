@@ -1,7 +1,8 @@
+#include <chrono>
 #include <sstream>
+#include <thread>
 
-#include <doctest/doctest.h>
-
+#include "tests/support/errors.h"
 #include "tests/support/numbers.h"
 
 namespace copse {
@@ -37,8 +38,91 @@ TEST_CASE("the profile names what ran alone, and why") {
 
   std::ostringstream report;
   report << executor.profile();
-  CHECK(report.str().find("2 with no node like it") != std::string::npos);
-  CHECK(report.str().find("1 out of step with its like") != std::string::npos);
+  CHECK(report.str().find("2 unmatched") != std::string::npos);
+  CHECK(report.str().find("1 out of step") != std::string::npos);
+}
+
+TEST_CASE("the profile keeps forward and backward apart, by op and by scope") {
+  Executor executor({.threads = 1, .profiling = Profiling::trace});
+  const Parameter first("first", Tensor({4, 3}));
+  const Parameter second("second", Tensor({2, 4}));
+  for (int batch = 0; batch < 2; ++batch) {
+    Graph graph(executor);
+    std::vector<Expr> losses;
+    for (Index sample = 0; sample < 5; ++sample) {
+      const Scope model(graph, "model");
+      const Expr h = linear(graph.constant(random_tensor({3}, sample)), first);
+      const Scope head(graph, "head");
+      losses.push_back(cross_entropy(linear(h, second), 0));
+    }
+    sum(losses).backward();
+  }
+  const Profile profile = executor.profile();
+  const auto flops_of = [](const std::vector<PartProfile>& parts) {
+    std::map<std::string, double> flops;
+    for (const PartProfile& part : parts) {
+      if (part.flops > 0) flops[part.name] = part.flops / (2 * 2 * 5);  // Multiply-adds per sample.
+    }
+    return flops;
+  };
+  using Flops = std::map<std::string, double>;
+  CHECK(flops_of(profile.forward.scopes) == Flops{{"model", 12}, {"model/head", 8}});
+  CHECK(flops_of(profile.backward.scopes) == Flops{{"model", 12}, {"model/head", 16}});
+  CHECK(flops_of(profile.forward.ops) == Flops{{"linear", 20}});
+  CHECK(flops_of(profile.backward.ops) ==
+        Flops{{"accumulate_outer", 20}, {"linear_transposed", 8}});
+  CHECK(profile.forward.matmul_kernels == 2 * 2);
+  CHECK(profile.backward.matmul_kernels == 2 * 3);
+  CHECK(profile.kernels == profile.forward.kernels + profile.backward.kernels);
+  CHECK(profile.forward.rows_histogram[0] == 2);      // The sum of the losses.
+  CHECK(profile.forward.rows_histogram[2] == 2 * 3);  // Five rows.
+  CHECK(profile.forward.bytes_gathered == 2 * (5 * 3 + 5) * sizeof(float));
+
+  double by_op = 0;
+  for (const PartProfile& op : profile.ops) by_op += op.seconds;
+  CHECK(by_op == doctest::Approx(profile.kernel_seconds).scale(0));
+  CHECK(profile.critical_path_seconds > 0);
+  CHECK(profile.critical_path_seconds < profile.kernel_seconds);
+  CHECK(profile.kernel_seconds < profile.seconds.execute);
+  CHECK(profile.forward.utilisation > 0);
+  CHECK(profile.forward.utilisation <= 1);
+}
+
+// These bounds follow from the order of events, however slow the machine is.
+TEST_CASE("record, plan and execute times add up to the wall time") {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::duration<double> kPause(0.002);
+  Clock::time_point last_kernel;
+  Executor executor({.threads = 1, .on_step = [&](const StepEvent&) {
+                       std::this_thread::sleep_for(kPause);
+                       last_kernel = Clock::now();
+                     }});
+  Graph graph(executor);
+  const Clock::time_point before = Clock::now();
+  Expr x = graph.input({1});
+  const Clock::time_point first_op = Clock::now();
+  for (int round = 0; round < 3; ++round) {
+    std::this_thread::sleep_for(kPause);
+    (x = tanh(x)).value();
+  }
+  const Clock::time_point after = Clock::now();
+
+  const Profile::Seconds seconds = executor.profile().seconds;
+  CHECK(seconds.total() >= std::chrono::duration<double>(last_kernel - first_op).count());
+  CHECK(seconds.total() <= std::chrono::duration<double>(after - before).count());
+  CHECK(seconds.record >= 3 * kPause.count());
+  CHECK(seconds.plan > 0);
+  CHECK(seconds.execute >= 6 * kPause.count());
+}
+
+TEST_CASE("pictures need a trace, and with profiling off nothing is counted") {
+  Executor executor({.profiling = Profiling::off});
+  tanh(Graph(executor).input({1})).value();
+  CHECK(executor.profile().evaluations == 0);
+  CHECK_FAILS(to_html(Executor().profile()),
+              "to_html: it needs a profile from an executor with Profiling::trace");
+  CHECK_FAILS(to_dot(Profile()), "to_dot: it needs");
+  CHECK_FAILS(to_chrome_trace(Profile()), "to_chrome_trace: it needs");
 }
 
 TEST_CASE("a plan can be printed without running it") {

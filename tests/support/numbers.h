@@ -91,10 +91,10 @@ inline ExecutorOptions oracle_options() {
   return {.threads = 1, .kernels = KernelSet::reference, .policy = Policy::none};
 }
 
-inline OpProfile profile_of(const Executor& executor, std::string_view op) {
+inline PartProfile profile_of(const Executor& executor, std::string_view op) {
   const Profile profile = executor.profile();
-  const auto found = std::ranges::find(profile.ops, op, &OpProfile::name);
-  return found == profile.ops.end() ? OpProfile{} : *found;
+  const auto found = std::ranges::find(profile.forward.ops, op, &PartProfile::name);
+  return found == profile.forward.ops.end() ? PartProfile{} : *found;
 }
 
 }  // namespace copse

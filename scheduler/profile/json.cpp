@@ -1,0 +1,185 @@
+// The outputs that are JSON, or a page around it.
+
+#include "scheduler/profile/json.h"
+
+#include <map>
+
+#include <nlohmann/json.hpp>
+
+#include "scheduler/profile/evaluated.h"
+#include "scheduler/profile/trace_log.h"
+
+namespace copse {
+namespace {
+
+using namespace detail;
+using Json = nlohmann::ordered_json;
+
+constexpr std::string_view kPage =
+#include "report_page.inc"
+    ;
+
+constexpr std::array kCauses{"shapes", "weights", "reads", "window", "policy", "serial"};
+constexpr std::array kKinds{"record", "plan", "forward", "backward", "update"};
+
+std::string dump(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Json list(const auto& items, const auto& describe) {
+  Json all = Json::array();
+  for (const auto& item : items) all.push_back(describe(item));
+  return all;
+}
+
+Json describe_part(const PartProfile& part) {
+  return {{"name", part.name},
+          {"nodes", part.nodes},
+          {"buckets", part.buckets},
+          {"alone_unmatched", part.alone_unmatched},
+          {"alone_out_of_step", part.alone_out_of_step},
+          {"flops", part.flops},
+          {"seconds", part.seconds}};
+}
+
+Json describe_pass(const PassProfile& pass) {
+  return {{"kernels", pass.kernels},
+          {"rows", pass.rows},
+          {"rows_histogram", pass.rows_histogram},
+          {"matmul_kernels", pass.matmul_kernels},
+          {"matmul_lower_bound", pass.matmul_lower_bound},
+          {"flops", pass.flops},
+          {"gathers", pass.gathers},
+          {"bytes_gathered", pass.bytes_gathered},
+          {"bytes_copied", pass.bytes_copied},
+          {"peak_bytes", pass.peak_bytes},
+          {"kernel_seconds", pass.kernel_seconds},
+          {"critical_path_seconds", pass.critical_path_seconds},
+          {"utilisation", pass.utilisation},
+          {"ops", list(pass.ops, describe_part)},
+          {"scopes", list(pass.scopes, describe_part)}};
+}
+
+Json describe(const Profile& profile) {
+  const auto describe_finding = [](const Finding& finding) -> Json {
+    return {{"cause", kCauses[static_cast<std::size_t>(finding.cause)]},
+            {"cost", finding.cost},
+            {"place", finding.place},
+            {"explanation", finding.explanation},
+            {"suggestion", finding.suggestion}};
+  };
+  const Profile::Seconds& seconds = profile.seconds;
+  Json json{{"efficiency", profile.efficiency},
+            {"findings", list(profile.findings, describe_finding)},
+            {"evaluations", profile.evaluations},
+            {"recorded_ops", profile.recorded_ops},
+            {"repeated_ops", profile.repeated_ops},
+            {"recomputed_ops", profile.recomputed_ops},
+            {"parallelism", profile.parallelism},
+            {"seconds",
+             {{"record", seconds.record},
+              {"plan", seconds.plan},
+              {"execute", seconds.execute},
+              {"total", seconds.total()}}}};
+  json.update(describe_pass(profile));
+  json["forward"] = describe_pass(profile.forward);
+  json["backward"] = describe_pass(profile.backward);
+  return json;
+}
+
+/// Calls `visit(span, lane, its start, its length)`, in microseconds from the first.
+void for_spans(const TraceLog& trace, const auto& visit) {
+  const auto microseconds = [](Instant begin, Instant end) {
+    return static_cast<double>(std::chrono::nanoseconds(end - begin).count()) / 1e3;
+  };
+  std::map<std::thread::id, std::size_t> lanes;
+  for (const Span& span : trace.spans) {
+    const std::size_t lane = lanes.try_emplace(span.thread, lanes.size()).first->second;
+    visit(span, lane, microseconds(trace.spans.front().begin, span.begin),
+          microseconds(span.begin, span.end));
+  }
+}
+
+const char* name_of_kind(const Span& span) { return kKinds[static_cast<std::size_t>(span.kind)]; }
+
+Json describe_pictures(const Snapshot& snapshot) {
+  const auto describe_product = [](const Snapshot::Product& product) -> Json {
+    return {{"step", product.step},
+            {"depth", product.depth},
+            {"rows", product.rows},
+            {"text", product.text}};
+  };
+  const auto describe_node = [](const Snapshot::TreeNode& node) -> Json {
+    return {{"parent", node.parent == kNone ? Json() : Json(node.parent)},
+            {"step", node.step},
+            {"text", node.text}};
+  };
+  return {
+      {"products", list(snapshot.products, describe_product)},
+      {"product_count", snapshot.product_count},
+      {"trees", list(snapshot.trees, [&](const auto& tree) { return list(tree, describe_node); })}};
+}
+
+}  // namespace
+
+std::string detail::valid_utf8(const std::string& text) { return Json::parse(dump(text)); }
+
+std::string to_json(const Profile& profile) { return dump(describe(profile)); }
+
+std::string to_chrome_trace(const Profile& profile) {
+  const TraceLog& trace = trace_of(profile, "to_chrome_trace");
+  Json events = Json::array();
+  std::size_t lanes = 0;
+  for_spans(trace, [&](const Span& span, std::size_t lane, double start, double length) {
+    if (lane == lanes) {
+      events.push_back({{"name", "thread_name"},
+                        {"ph", "M"},
+                        {"pid", 1},
+                        {"tid", lane + 1},
+                        {"args", {{"name", "thread " + std::to_string(lanes++)}}}});
+    }
+    Json event{{"name", span.ops > 0 ? info(span.op).name : name_of_kind(span)},
+               {"cat", name_of_kind(span)},
+               {"ph", "X"},
+               {"pid", 1},
+               {"tid", lane + 1},
+               {"ts", start},
+               {"dur", length}};
+    if (span.ops > 0) event["args"] = {{"step", span.step}, {"rows", span.rows}, {"ops", span.ops}};
+    events.push_back(std::move(event));
+  });
+  return dump({{"traceEvents", std::move(events)},
+               {"otherData", {{"events_left_out", trace.spans_left_out}}}});
+}
+
+std::string to_html(const Profile& profile, const ReportOptions& options) {
+  const TraceLog& trace = trace_of(profile, "to_html");
+  Json spans = Json::array();
+  for_spans(trace, [&](const Span& span, std::size_t lane, double start, double length) {
+    spans.push_back({lane, start, length, name_of_kind(span),
+                     span.ops > 0 ? info(span.op).name : "", span.ops > 0 && is_heavy(span.op),
+                     span.step, span.rows});
+  });
+  const auto describe_point = [](const SweepPoint& point) -> Json {
+    return {{"series", point.series},
+            {"batch", point.batch},
+            {"samples_per_second", point.samples_per_second},
+            {"matmul_kernels", point.matmul_kernels},
+            {"efficiency", point.efficiency}};
+  };
+  const Json data{{"title", options.title},
+                  {"profile", describe(profile)},
+                  {"spans", std::move(spans)},
+                  {"spans_left_out", trace.spans_left_out},
+                  {"pictures", trace.snapshot ? describe_pictures(*trace.snapshot) : Json()},
+                  {"sweep", list(options.sweep, describe_point)}};
+
+  constexpr std::string_view kSlot = "REPORT_DATA";
+  std::string page(kPage.substr(0, kPage.find(kSlot)));
+  for (const char c : dump(data)) {  // With no `<`, nothing in it can end its element.
+    page += c == '<' ? std::string_view("\\u003c") : std::string_view(&c, 1);
+  }
+  return page.append(kPage.substr(kPage.find(kSlot) + kSlot.size()));
+}
+
+}  // namespace copse

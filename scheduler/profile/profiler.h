@@ -1,0 +1,34 @@
+#pragma once
+
+#include <mutex>
+
+#include <copse/executor.h>
+
+#include "scheduler/profile/counters.h"
+#include "scheduler/profile/diagnosis.h"
+#include "scheduler/profile/trace_log.h"
+
+namespace copse::detail {
+
+/// The profile of one workspace, or of an executor's updates. All members are thread-safe.
+class Profiler {
+ public:
+  explicit Profiler(const ExecutorOptions& options) : options_(options) {}
+
+  void begin_graph();
+  void add(const Evaluated& evaluation);
+  void add_update(Instant begin, Instant end);
+  void reset();
+
+  /// Of all of them together. There is at least one.
+  static Profile profile(std::span<Profiler* const> profilers);
+
+ private:
+  const ExecutorOptions& options_;
+  std::mutex mutex_;  // Guards the rest.
+  Counters counters_;
+  Diagnosis diagnosis_;
+  TraceLog trace_;
+};
+
+}  // namespace copse::detail

@@ -1,0 +1,194 @@
+#include <algorithm>
+#include <map>
+
+#include <fmt/core.h>
+
+#include "runtime/fail.h"
+#include "scheduler/profile/evaluated.h"
+#include "scheduler/profile/trace_log.h"
+
+namespace copse::detail {
+namespace {
+
+constexpr std::size_t kMostDrawnNodes = 80, kMostDrawnInstructions = 40, kMostProducts = 200,
+                      kMostTrees = 3;
+constexpr std::uint32_t kMostTreeNodes = 30;
+constexpr std::size_t kLongestName = 40;
+
+std::string describe(const Tape& tape, const char* op, ParameterId parameter) {
+  if (parameter == kNone) return op;
+  return fmt::format("{} {}", op, shortened(tape.parameter(parameter).state->name, kLongestName));
+}
+
+class Photographer {
+ public:
+  Photographer(const Evaluated& evaluation, Snapshot& snapshot)
+      : e_(evaluation), snapshot_(snapshot) {
+    for (StepId id = 0; id < e_.plan.steps.size(); ++id) {
+      for (const Placement& placement : e_.plan.placements_of(e_.plan.steps[id]))
+        step_of_[placement.value] = id;
+    }
+    find_parents();
+  }
+
+  void list_nodes() {
+    std::map<NodeId, std::uint32_t> drawn;
+    for (std::uint32_t i = 0; i < round_.size() && snapshot_.recorded.size() < kMostDrawnNodes;
+         ++i) {
+      if (!round_.selected(i)) continue;
+      const NodeId node = round_.node(i);
+      const Signature& signature = e_.tape.signature_of(node);
+      std::vector<std::uint32_t> inputs = drawn_among(e_.tape.nodes().operands(node), drawn);
+      if (signature.op == Op::slice) {  // It is drawn as what it is cut from.
+        if (!inputs.empty()) drawn[node] = inputs.front();
+        continue;
+      }
+      std::string text =
+          describe(e_.tape, name_of(signature.op, signature.attributes), signature.parameter);
+      text += fmt::format("\n{} {}", e_.tape.shape_of(node), links_[i].text);
+      drawn[node] = narrow(snapshot_.recorded.size());
+      snapshot_.recorded.push_back({text,
+                                    is_view(signature.op) ? kNone : e_.buckets().slot(node).bucket,
+                                    inputs, step_of(node)});
+    }
+  }
+
+  void list_instructions() {
+    std::map<ValueId, std::uint32_t> drawn;
+    for (const Placement& placement : e_.plan.placements) {
+      if (snapshot_.rewritten.size() == kMostDrawnInstructions) break;
+      const Instruction& instruction = e_.code[placement.value];
+      std::vector<ValueId> sources;
+      for (const Read& read : e_.code.reads(placement.value)) sources.push_back(read.value);
+      const std::string op =
+          describe(e_.tape, name_of(instruction.op, instruction.attributes), instruction.parameter);
+      snapshot_.rewritten.push_back({fmt::format("{}\n{} rows", op, instruction.rows),
+                                     instruction.origin.bucket, drawn_among(sources, drawn),
+                                     step_of_[placement.value]});
+      drawn[placement.value] = narrow(snapshot_.rewritten.size() - 1);
+    }
+  }
+
+  void list_products() {
+    std::map<ValueId, std::uint32_t> depths;
+    for (const auto& [value, step] : step_of_) {
+      if (value >= e_.first_gradient) break;
+      const Instruction& instruction = e_.code[value];
+      std::uint32_t depth = 0;
+      for (const Read& read : e_.code.reads(value)) depth = std::max(depth, depths[read.value]);
+      depths[value] = depth + (is_heavy(instruction.op) ? 1 : 0);
+      if (!is_heavy(instruction.op) || value != e_.plan.leader(e_.plan.steps[step])) continue;
+      snapshot_.products.push_back(
+          {step, depth + 1, instruction.rows,
+           describe(e_.tape, name_of(instruction.op, instruction.attributes),
+                    instruction.parameter)});
+    }
+    std::ranges::stable_sort(snapshot_.products, {}, &Snapshot::Product::depth);
+    snapshot_.product_count = snapshot_.products.size();
+    snapshot_.products.resize(std::min(snapshot_.product_count, kMostProducts));
+  }
+
+  // Giving each product one parent turns any graph into trees. For a recursive model they are the
+  // samples' own, since a node's parent has a longer path ahead than its classifier or its
+  // grandparent.
+  void list_trees() {
+    std::vector<std::uint32_t> roots;
+    round_.for_nodes([&](std::uint32_t i) {
+      Link& link = links_[i];
+      if (link.parent == kNone) return;
+      Link& parent = links_[link.parent];
+      parent.size += link.size;
+      if (link.size == 0 && parent.text.empty()) parent.text = link.text;
+    });
+    round_.for_nodes([&](std::uint32_t i) {
+      const Link& link = links_[i];
+      const bool whole = link.parent == kNone;
+      if (link.size > 0 && link.size <= kMostTreeNodes &&
+          (whole || links_[link.parent].size > kMostTreeNodes))
+        roots.push_back(i);
+    });
+    const auto merit = [&](std::uint32_t i) {
+      return std::pair(links_[i].parent == kNone && links_[i].size > 4, links_[i].size);
+    };
+    std::ranges::stable_sort(roots, std::greater(), merit);
+    roots.resize(std::min(roots.size(), kMostTrees));
+    for (const std::uint32_t root : roots) copy_tree(root);
+  }
+
+ private:
+  /// Of a node of the round.
+  struct Link {
+    std::uint32_t parent = kNone;  ///< A heavy node.
+    std::uint32_t height = 0;      ///< The heavy nodes on the longest path from it.
+    std::uint32_t size = 0;        ///< The heavy nodes of its tree, if it is heavy itself.
+    std::string_view text;
+  };
+
+  template <class Drawn>
+  static std::vector<std::uint32_t> drawn_among(std::span<const std::uint32_t> ids,
+                                                const Drawn& drawn) {
+    std::vector<std::uint32_t> positions;
+    for (const std::uint32_t id : ids) {
+      if (const auto found = drawn.find(id); found != drawn.end())
+        positions.push_back(found->second);
+    }
+    return positions;
+  }
+
+  /// For a traced cell, that of its result.
+  StepId step_of(NodeId node) const {
+    const auto found = step_of_.find(e_.merger.place(e_.buckets().slot(node)).value);
+    return found == step_of_.end() ? kNone : found->second;
+  }
+
+  void find_parents() {
+    links_.resize(round_.size());
+    for (const auto& [node, text] : e_.tape.annotations()) {
+      if (node - round_.node(0) < round_.size()) links_[node - round_.node(0)].text = text;
+    }
+    for (std::uint32_t i = round_.size(); i-- > 0;) {
+      if (!round_.selected(i)) continue;
+      Link& link = links_[i];
+      link.size = is_heavy(round_.signatures()[round_.signature(i)].op) ? 1 : 0;
+      link.height += link.size;
+      round_.for_operands(i, [&](std::uint32_t operand) {
+        if (link.height < links_[operand].height) return;
+        links_[operand].parent = link.size > 0 ? i : link.parent;
+        links_[operand].height = link.height;
+      });
+    }
+  }
+
+  void copy_tree(std::uint32_t root) {
+    std::vector<Snapshot::TreeNode>& tree = snapshot_.trees.emplace_back();
+    std::map<std::uint32_t, std::uint32_t> positions;
+    for (std::uint32_t i = root + 1; i-- > 0 && tree.size() < links_[root].size;) {
+      const Link& link = links_[i];
+      const auto parent = positions.find(link.parent);
+      if (link.size == 0 || (i != root && parent == positions.end())) continue;
+      tree.push_back(
+          {i == root ? kNone : parent->second, step_of(round_.node(i)), std::string(link.text)});
+      positions[i] = narrow(tree.size() - 1);
+    }
+  }
+
+  const Evaluated& e_;
+  const Round& round_ = e_.bucketer.round();
+  Snapshot& snapshot_;
+  std::map<ValueId, StepId> step_of_;
+  std::vector<Link> links_;
+};
+
+}  // namespace
+
+Snapshot::Snapshot(const Evaluated& evaluation)
+    : node_count(evaluation.bucketer.round().size()),
+      instruction_count(evaluation.plan.placements.size()) {
+  Photographer photographer(evaluation, *this);
+  photographer.list_nodes();
+  photographer.list_instructions();
+  photographer.list_products();
+  photographer.list_trees();
+}
+
+}  // namespace copse::detail

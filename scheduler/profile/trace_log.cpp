@@ -1,0 +1,46 @@
+#include "scheduler/profile/trace_log.h"
+
+#include <algorithm>
+
+#include "runtime/fail.h"
+#include "scheduler/profile/evaluated.h"
+
+namespace copse::detail {
+
+void TraceLog::add(const Span& span) {
+  if (spans.size() < kMostSpans) return spans.push_back(span);
+  ++spans_left_out;
+}
+
+void TraceLog::add(const Evaluated& evaluation) {
+  const std::thread::id self = std::this_thread::get_id();
+  add({Span::Kind::record, self, evaluation.recording, evaluation.planning});
+  add({Span::Kind::plan, self, evaluation.planning, evaluation.running});
+  for (const TileTime& tile : evaluation.tiles) {
+    const Step& step = evaluation.plan.steps[tile.step];
+    add({evaluation.goes_back(step) ? Span::Kind::backward : Span::Kind::forward, tile.thread,
+         tile.begin, tile.end, evaluation.code[evaluation.plan.leader(step)].op, tile.step,
+         step.rows, step.placement_count});
+  }
+  // Only doubling replaces it, so that few evaluations pay for one.
+  if (!snapshot || evaluation.bucketer.round().size() > 2 * snapshot->node_count)
+    snapshot.emplace(evaluation);
+}
+
+TraceLog& TraceLog::operator+=(const TraceLog& other) {
+  spans.insert(spans.end(), other.spans.begin(), other.spans.end());
+  std::ranges::stable_sort(spans, {}, &Span::begin);
+  const std::size_t kept = std::min(spans.size(), kMostSpans);
+  spans_left_out += other.spans_left_out + static_cast<Index>(spans.size() - kept);
+  spans.resize(kept);
+  if (other.snapshot && (!snapshot || other.snapshot->node_count > snapshot->node_count))
+    snapshot = other.snapshot;
+  return *this;
+}
+
+const TraceLog& trace_of(const Profile& profile, const char* where) {
+  if (!profile.trace) fail(where, "it needs a profile from an executor with Profiling::trace");
+  return *profile.trace;
+}
+
+}  // namespace copse::detail

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include <copse/profile.h>
+
+#include "ops/device.h"
+
+namespace copse::detail {
+
+struct Evaluated;
+
+/// A stretch of one thread's time.
+struct Span {
+  enum class Kind : std::uint8_t { record, plan, forward, backward, update };
+
+  Kind kind;
+  std::thread::id thread;
+  Instant begin, end;
+  // For a tile of a step.
+  Op op{};  ///< The first.
+  std::uint32_t step = 0, rows = 0, ops = 0;
+};
+
+/// One evaluation, cut down to what can be drawn. Positions are within its own lists.
+struct Snapshot {
+  struct Node {
+    std::string text;
+    std::uint32_t bucket;
+    std::vector<std::uint32_t> inputs;
+    StepId step;
+  };
+  struct Product {
+    StepId step;
+    std::uint32_t depth, rows;
+    std::string text;
+  };
+  /// A product in a sample. Its parent is the one that needs it most urgently.
+  struct TreeNode {
+    std::uint32_t parent;
+    StepId step;
+    std::string text;
+  };
+
+  explicit Snapshot(const Evaluated& evaluation);
+
+  std::vector<Node> recorded, rewritten;  ///< The first nodes and the first instructions.
+  std::size_t node_count = 0, instruction_count = 0;
+  std::vector<Product> products;  ///< The first heavy steps of the forward pass, by depth.
+  std::size_t product_count = 0;
+  std::vector<std::vector<TreeNode>> trees;  ///< Each with parents before their children.
+};
+
+/// What tracing keeps beside figures. It is bounded.
+struct TraceLog {
+  static constexpr std::size_t kMostSpans = 20'000;
+
+  void add(const Span& span);
+  void add(const Evaluated& evaluation);
+  /// Keeps the earliest spans, in order, and the larger snapshot.
+  TraceLog& operator+=(const TraceLog& other);
+
+  std::vector<Span> spans;
+  Index spans_left_out = 0;
+  std::optional<Snapshot> snapshot;
+};
+
+/// Throws in the name of `where` if there is none.
+const TraceLog& trace_of(const Profile& profile, const char* where);
+
+}  // namespace copse::detail
