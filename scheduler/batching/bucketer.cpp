@@ -36,7 +36,10 @@ void Bucketer::place_by_policy() {
   if (options_.policy == Policy::agenda)
     return place(ready_sets_.by_mean_depth(round_, buckets_).of_node);
   place({});
-  if (options_.policy == Policy::depth || at_bound_ || product_buckets_ == bound) return;
+  if (options_.policy == Policy::depth || at_bound_) return;
+  // Playing the round through costs about as much as one more product per this many nodes.
+  constexpr std::size_t kNodesPerProduct = 256;
+  if ((product_buckets_ - bound) * kNodesPerProduct < round_.size()) return;
   const auto launches = ready_sets_.by_critical_path(round_, keys_);
   if (launches.count >= product_buckets_) return;
   undo();

@@ -1,6 +1,7 @@
 #include "scheduler/profile/diagnosis.h"
 
 #include <algorithm>
+#include <bitset>
 #include <set>
 
 #include <fmt/format.h>
@@ -62,6 +63,7 @@ void Diagnosis::examine(const Evaluated& evaluation, Policy policy) {
     for (const Read& read : code.reads(id)) depth = std::max(depth, depths_[read.value] + 1);
     depths_.push_back(depth);
   }
+  list_varied(evaluation);
   blame_variants(evaluation, Cause::shapes);
   blame_variants(evaluation, Cause::weights);
 
@@ -108,23 +110,38 @@ std::uint32_t Diagnosis::blame_round(const Evaluated& evaluation, Policy policy)
   return id;
 }
 
+// The round's instructions whose op has more than one signature. Most have not, which saves sorting
+// them.
+void Diagnosis::list_varied(const Evaluated& evaluation) {
+  const Buckets& buckets = evaluation.buckets();
+  const auto op_of = [&](ValueId id) { return static_cast<std::size_t>(evaluation.code[id].op); };
+  std::array<SignatureId, kOps.size()> seen;
+  seen.fill(kNone);
+  std::bitset<kOps.size()> varies;
+  varied_.clear();
+  for (const Placement& placement : evaluation.plan.placements) {
+    const BucketId bucket = evaluation.code[placement.value].origin.bucket;
+    if (placement.value >= evaluation.first_gradient || bucket < buckets.first_of_round()) continue;
+    const SignatureId before =
+        std::exchange(seen[op_of(placement.value)], buckets[bucket].signature);
+    if (before != kNone && before != buckets[bucket].signature) varies.set(op_of(placement.value));
+    varied_.push_back(placement.value);
+  }
+  std::erase_if(varied_, [&](ValueId id) { return !varies.test(op_of(id)); });
+}
+
 // Buckets of one op, depth and scope that differ only in their shapes, or only in their weight.
 void Diagnosis::blame_variants(const Evaluated& evaluation, Cause cause) {
   const Tape& tape = evaluation.tape;
   candidates_.clear();
-  for (const Placement& placement : evaluation.plan.placements) {
-    const Instruction& instruction = evaluation.code[placement.value];
-    if (placement.value >= evaluation.first_gradient ||
-        instruction.origin.bucket < evaluation.buckets().first_of_round())
-      continue;
+  for (const ValueId value : varied_) {
+    const Instruction& instruction = evaluation.code[value];
     if (cause == Cause::weights && instruction.parameter == kNone) continue;
     std::uint64_t same = instruction.parameter;
     std::uint64_t variant = operand_types(tape, evaluation.first_node(instruction));
     if (cause == Cause::weights) std::swap(same, variant);
     candidates_.push_back(
-        {{instruction.op, depths_[placement.value], evaluation.scope(instruction), same},
-         variant,
-         placement.value});
+        {{instruction.op, depths_[value], evaluation.scope(instruction), same}, variant, value});
   }
   std::ranges::sort(candidates_, {},
                     [](const Candidate& c) { return std::tie(c.group, c.variant, c.value); });

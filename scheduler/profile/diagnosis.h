@@ -42,6 +42,7 @@ class Diagnosis {
 
   std::uint32_t find_case(Cause cause, std::string place);
   std::uint32_t blame_round(const Evaluated& evaluation, Policy policy);
+  void list_varied(const Evaluated& evaluation);
   void blame_variants(const Evaluated& evaluation, Cause cause);
   void explain_variants(const Evaluated& evaluation, std::span<const Candidate> group,
                         Index variants, Case& found) const;
@@ -56,6 +57,7 @@ class Diagnosis {
   std::vector<std::uint32_t> depths_;  // Per value.
   std::map<std::pair<const char*, int>, Index> rounds_by_site_;
 
+  std::vector<ValueId> varied_;
   std::vector<Candidate> candidates_;
 };
 

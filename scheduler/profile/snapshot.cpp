@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t kMostDrawnNodes = 80, kMostDrawnInstructions = 40, kMostProducts = 200,
                       kMostTrees = 3;
-constexpr std::uint32_t kMostTreeNodes = 30;
+constexpr std::uint32_t kMostTreeNodes = 30, kMostSearchedNodes = 8192;
 constexpr std::size_t kLongestName = 40;
 
 std::string describe(const Tape& tape, const char* op, ParameterId parameter) {
@@ -33,7 +33,7 @@ class Photographer {
 
   void list_nodes() {
     std::map<NodeId, std::uint32_t> drawn;
-    for (std::uint32_t i = 0; i < round_.size() && snapshot_.recorded.size() < kMostDrawnNodes;
+    for (std::uint32_t i = 0; i < links_.size() && snapshot_.recorded.size() < kMostDrawnNodes;
          ++i) {
       if (!round_.selected(i)) continue;
       const NodeId node = round_.node(i);
@@ -93,20 +93,17 @@ class Photographer {
   // grandparent.
   void list_trees() {
     std::vector<std::uint32_t> roots;
-    round_.for_nodes([&](std::uint32_t i) {
-      Link& link = links_[i];
-      if (link.parent == kNone) return;
+    for (const Link& link : links_) {
+      if (link.parent == kNone) continue;
       Link& parent = links_[link.parent];
       parent.size += link.size;
       if (link.size == 0 && parent.text.empty()) parent.text = link.text;
-    });
-    round_.for_nodes([&](std::uint32_t i) {
+    }
+    for (std::uint32_t i = 0; i < links_.size(); ++i) {
       const Link& link = links_[i];
-      const bool whole = link.parent == kNone;
-      if (link.size > 0 && link.size <= kMostTreeNodes &&
-          (whole || links_[link.parent].size > kMostTreeNodes))
-        roots.push_back(i);
-    });
+      const bool is_top = link.parent == kNone || links_[link.parent].size > kMostTreeNodes;
+      if (is_top && link.size > 0 && link.size <= kMostTreeNodes) roots.push_back(i);
+    }
     const auto merit = [&](std::uint32_t i) {
       return std::pair(links_[i].parent == kNone && links_[i].size > 4, links_[i].size);
     };
@@ -116,7 +113,7 @@ class Photographer {
   }
 
  private:
-  /// Of a node of the round.
+  /// Of one of the first nodes of the round.
   struct Link {
     std::uint32_t parent = kNone;  ///< A heavy node.
     std::uint32_t height = 0;      ///< The heavy nodes on the longest path from it.
@@ -142,11 +139,11 @@ class Photographer {
   }
 
   void find_parents() {
-    links_.resize(round_.size());
+    links_.resize(std::min(round_.size(), kMostSearchedNodes));
     for (const auto& [node, text] : e_.tape.annotations()) {
-      if (node - round_.node(0) < round_.size()) links_[node - round_.node(0)].text = text;
+      if (node - round_.node(0) < links_.size()) links_[node - round_.node(0)].text = text;
     }
-    for (std::uint32_t i = round_.size(); i-- > 0;) {
+    for (auto i = narrow(links_.size()); i-- > 0;) {
       if (!round_.selected(i)) continue;
       Link& link = links_[i];
       link.size = is_heavy(round_.signatures()[round_.signature(i)].op) ? 1 : 0;
