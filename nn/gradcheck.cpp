@@ -15,7 +15,7 @@ using Function = std::function<Expr(std::span<const Expr>)>;
 struct Trial {
   Trial(Executor& executor, const Function& function, const std::vector<Tensor>& inputs)
       : graph(executor) {
-    detail::Tape::of(graph).freeze_parameters();
+    detail::Tape::of(graph).begin_gradcheck();
     graph.set_random_step(0);
     for (const Tensor& input : inputs) {
       leaves.push_back(is_floating(input.dtype()) ? graph.parameter(input) : graph.constant(input));
@@ -70,7 +70,8 @@ GradcheckResult gradcheck(Executor& executor, const Function& function,
       for (Index output = 0; output < outputs; ++output) {
         const double expected = (above[output] - below[output]) / (2 * options.step);
         const double found = slopes[output][i];
-        if (std::abs(found - expected) <= options.absolute + options.relative * std::abs(expected))
+        if (std::isfinite(expected) &&
+            std::abs(found - expected) <= options.absolute + options.relative * std::abs(expected))
           continue;
         return {fmt::format(
             "the slope of element {} of the result by element {} of input {} is {:.6g}, "

@@ -69,15 +69,20 @@ Expr CustomOp::operator()(std::span<const Expr> inputs) const {
   if (inputs.empty()) fail(name, "needs at least one input");
   Tape& tape = Tape::of(inputs.front(), name);
   const auto nodes = tape.nodes_of(inputs, name);
+  // Or it would need a backward function whenever its inputs share a bucket with trainable ones.
+  const bool is_constant =
+      !definition_->backward && std::ranges::none_of(inputs, &Expr::requires_grad);
+  const Flow flow = is_constant ? Flow::never : Flow::if_operands_do;
   // The signature owns the definition, which keeps its address from being used again.
-  const Interned interned =
-      tape.intern({Op::custom, intern_callee(tape, definition_.get(), nodes)}, [&] {
+  const Interned interned = tape.intern(
+      {Op::custom, intern_callee(tape, definition_.get(), nodes), static_cast<std::uint32_t>(flow)},
+      [&] {
         const auto call =
             std::make_shared<CustomCall>(CustomCall{definition_, types_of(tape, nodes)});
         call->result = definition_->result(call->inputs);
         return Signature{.op = Op::custom,
                          .type = tape.intern(call->result.shape, call->result.dtype),
-                         .attributes = {.name = name, .custom = call.get()},
+                         .attributes = {.flow = flow, .name = name, .custom = call.get()},
                          .custom = call};
       });
   // Anew, in case the shape rule has used the tape.

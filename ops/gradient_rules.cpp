@@ -175,22 +175,21 @@ Operand GradientRules::cast(const Operand& x, DType from, DType to) {
   return code_.emit(conversion, {x});
 }
 
-// Both slopes are 0 where their formulas would multiply 0 by an infinity.
+// Where a formula would multiply 0 by an infinity, the slope is 0, which a base of 1 gives.
 Operand GradientRules::pow_gradient(std::size_t operand) {
   const Operand& base = primal_.operands[0];
   const Operand& power = primal_.operands[1];
   const Operand zero = constant(0);
-  Operand slope{};
+  const Operand one = constant(1);
   if (operand == 0) {
-    const Operand lowered = map(Op::pow, {base, map(Op::subtract, {power, constant(1)})});
-    slope = map(Op::where,
-                {zero, map(Op::multiply, {power, lowered}), compare(Op::equal, power, zero)});
-  } else {
-    slope = map(Op::multiply, {primal_.result, map(Op::log, {base})});
-    const Operand at_zero = map(Op::where, {zero, slope, compare(Op::less_equal, zero, power)});
-    slope = map(Op::where, {at_zero, slope, compare(Op::equal, base, zero)});
+    const Operand safe = map(Op::where, {one, base, compare(Op::equal, power, zero)});
+    const Operand lowered = map(Op::pow, {safe, map(Op::subtract, {power, one})});
+    return map(Op::multiply, {primal_.upstream, map(Op::multiply, {power, lowered})});
   }
-  return map(Op::multiply, {primal_.upstream, slope});
+  const Operand at_zero = map(Op::where, {one, base, compare(Op::less_equal, zero, power)});
+  const Operand safe = map(Op::where, {at_zero, base, compare(Op::equal, base, zero)});
+  return map(Op::multiply,
+             {primal_.upstream, map(Op::multiply, {primal_.result, map(Op::log, {safe})})});
 }
 
 Operand GradientRules::extremum_gradient(std::size_t operand) {

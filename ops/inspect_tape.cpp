@@ -18,8 +18,11 @@ std::span<const NodeId> sources_of(const Tape& tape, NodeId node) {
 }
 
 bool is_leaf(const Tape& tape, NodeId node) {
-  return tape.nodes().operands(node).empty() ||
-         tape.signature_of(node).attributes.flow != Flow::if_operands_do;
+  const Signature& signature = tape.signature_of(node);
+  // A custom op is cut off wherever its inputs are constants, and is no leaf for that.
+  const bool cut_off =
+      signature.attributes.flow != Flow::if_operands_do && signature.op != Op::custom;
+  return cut_off || tape.nodes().operands(node).empty();
 }
 
 /// The parameters that a node reads itself, among which some may be `kNone`.

@@ -8,8 +8,8 @@ namespace {
 using Words = boost::container::small_vector<std::uint32_t, 16>;
 
 void append_address(const void* address, Words& words) {
-  const std::uint64_t bits = reinterpret_cast<std::uintptr_t>(address);
-  words.insert(words.end(), {narrow(bits), narrow(bits >> 32U)});
+  const auto bits = reinterpret_cast<std::uintptr_t>(address);
+  words.insert(words.end(), {narrow(bits), narrow(std::uint64_t{bits} >> 32U)});
 }
 
 }  // namespace

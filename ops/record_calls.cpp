@@ -87,7 +87,8 @@ void record_call(const std::shared_ptr<TraceCache>& cell, std::span<const Expr> 
     const Interned view = tape.intern({Op::slice, kNone, call.signature, i}, [&] {
       return Signature{.op = Op::slice,
                        .type = tape.intern(trace.outputs[i].shape, trace.outputs[i].dtype),
-                       .offset = offset};
+                       .offset = offset,
+                       .is_output = true};
     });
     outputs[i] = tape.append(view, 1, std::array{joined});
     offset += tape.width(view.type);

@@ -132,9 +132,12 @@ Expr dropout(Expr x, double rate, bool training) {
                       key.step,
                       key.sample,
                       key.ordinal};
-  const TypeId mask = with_dtype(input.type, DType::float32);
-  return x * tape.append(intern_by_type(tape, Op::dropout_mask, mask), 0,
-                         std::bit_cast<MaskWords>(data));
+  const Expr mask =
+      tape.append(intern_by_type(tape, Op::dropout_mask, with_dtype(input.type, DType::float32)), 0,
+                  std::bit_cast<MaskWords>(data));
+  if (input.dtype() == DType::float32 || rate == 1) return x * mask;
+  return x * to(mask, DType::boolean) /
+         (1 - rate);  // The mask's own scale has only float32's precision.
 }
 
 }  // namespace copse

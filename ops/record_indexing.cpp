@@ -123,10 +123,10 @@ Expr masked_fill(Expr x, Expr mask, Scalar value) {
 
 // The next three read a value before they become a `Composite`, which must not span an evaluation.
 
-Expr masked_select(Expr x, Expr mask) {
+Expr masked_select(Expr x, Expr mask, CallSite site) {
   const Argument whole(x, "masked_select");
   const Shape shape = common_shape(whole, whole.shape(), Expr(mask_for(whole, mask)));
-  const std::vector<bool> flags = mask.to_vector<bool>({whole.op, 0});
+  const std::vector<bool> flags = mask.to_vector<bool>(site);
   const Composite op(x, whole.op);
   std::vector<Index> positions;
   broadcast_layout(whole.beside(mask), shape).strides().walk([&](std::size_t i, std::size_t flag) {
@@ -135,7 +135,7 @@ Expr masked_select(Expr x, Expr mask) {
   return index_select(flatten(expand(x, shape)), 0, x.graph().indices(positions));
 }
 
-Expr repeat_interleave(Expr x, Expr repeats, int dim) {
+Expr repeat_interleave(Expr x, Expr repeats, int dim, CallSite site) {
   const Argument whole(x, "repeat_interleave");
   const Index extent = whole.shape()[whole.true_axis(dim)];
   const Argument given = whole.beside(repeats);
@@ -144,7 +144,7 @@ Expr repeat_interleave(Expr x, Expr repeats, int dim) {
     whole.fail("repeats of shape {} do not fit dim {} of shape {}", given.shape(), dim,
                whole.shape());
   }
-  std::vector<Index> counts = repeats.to_vector<Index>({whole.op, 0});
+  std::vector<Index> counts = repeats.to_vector<Index>(site);
   if (counts.size() == 1) counts.resize(extent, Index{counts.front()});
   Index total = 0;
   for (const Index count : counts) {
@@ -160,10 +160,10 @@ Expr repeat_interleave(Expr x, Expr repeats, int dim) {
   return index_select(x, dim, x.graph().indices(positions));
 }
 
-Expr one_hot(Expr x, Index classes) {
+Expr one_hot(Expr x, Index classes, CallSite site) {
   const Argument indices = indices_for({x, "one_hot"}, x);
   if (classes == -1) {
-    const std::vector<Index> values = x.to_vector<Index>({indices.op, 0});
+    const std::vector<Index> values = x.to_vector<Index>(site);
     if (values.empty()) indices.fail("cannot tell the number of classes from no indices");
     classes = std::clamp<Index>(std::ranges::max(values), 0, Shape::kMaxSize) + 1;
   }

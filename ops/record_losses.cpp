@@ -101,9 +101,10 @@ Expr binary_cross_entropy_with_logits(Expr x, Expr target, std::optional<Expr> p
     op.fail("x has shape {}, but the target has shape {}", op.shape(), target.shape());
   }
   const Expr truth = to(target, op.dtype());
-  Expr log_sigmoid = minimum(x, 0) - log1p(exp(-abs(x)));
-  if (pos_weight) log_sigmoid *= 1 + (expand_as(op.beside(*pos_weight), x) - 1) * truth;
-  return reduced((1 - truth) * x - log_sigmoid, reduction);
+  const Expr positive = pos_weight ? expand_as(op.beside(*pos_weight), x) * truth : truth;
+  const Expr excess = log1p(exp(-abs(x)));
+  return reduced((1 - truth) * (excess + maximum(x, 0)) + positive * (excess - minimum(x, 0)),
+                 reduction);
 }
 
 }  // namespace copse

@@ -31,7 +31,7 @@ struct WeightProduct {
     if (x.rank() == 1) return of_vector(x);
     const Shape result = with_extent(x.shape(), x.rank() - 1, outputs);
     std::vector<Expr> rows(size_of_axes(result, 0, x.rank() - 1));
-    if (rows.empty()) return x.tape.graph().zeros(result);
+    if (rows.empty()) return reinterpret(x, result);
     split(flatten(x), rows);
     for (Expr& row : rows) row = of_vector(x.beside(row));
     return reshape(cat(rows), result);

@@ -2,6 +2,7 @@
 
 #include <copse/graph.h>
 #include <copse/ops/autograd.h>
+#include <copse/ops/elementwise.h>
 
 #include "ops/record.h"
 #include "runtime/parameter_state.h"
@@ -15,6 +16,10 @@ namespace {
 Expr record_input(Tape& tape, std::span<const std::byte> bytes, const TensorType& type) {
   const Interned interned = intern_by_type(tape, Op::input, tape.intern(type.shape, type.dtype));
   return tape.append(interned, 0, std::array{tape.add_input(bytes, type.dtype)});
+}
+
+Expr widened_for_gradcheck(const Tape& tape, Expr weight) {
+  return tape.in_gradcheck() ? to(weight, DType::float64) : weight;
 }
 
 }  // namespace
@@ -48,7 +53,7 @@ Expr Graph::parameter(const Parameter& parameter) {
   const Interned interned = tape_->intern({Op::parameter, id}, [&] {
     return Signature{Op::parameter, tape_->intern(parameter.shape(), DType::float32), id};
   });
-  return tape_->append(interned, 0, {});
+  return widened_for_gradcheck(*tape_, tape_->append(interned, 0, {}));
 }
 
 Expr Graph::lookup(const Parameter& table, Index row) {
@@ -63,7 +68,7 @@ Expr Graph::lookup(const Parameter& table, Index row) {
     fail("lookup", "row {} is outside table '{}' of shape {} in sample {}", row, state.name,
          state.shape, tape_->context().sample);
   }
-  return tape_->append(interned, 0, std::array{narrow(row)});
+  return widened_for_gradcheck(*tape_, tape_->append(interned, 0, std::array{narrow(row)}));
 }
 
 }  // namespace copse

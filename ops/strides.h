@@ -20,14 +20,19 @@ struct Strides {
   std::array<std::uint32_t, kAxes> extents{1, 1, 1, 1, 1, 1};
   std::array<std::uint32_t, kAxes> steps{};
 
+  std::size_t size() const {
+    std::size_t product = 1;
+    for (const std::uint32_t extent : extents) product *= extent;
+    return product;
+  }
+
   /// Calls `visit(position in the walk, element that it reaches)`.
   template <class Visit>
   void walk(const Visit& visit) const {
-    std::size_t size = 1;
-    for (const std::uint32_t extent : extents) size *= extent;
+    const std::size_t count = size();
     const std::size_t length = extents[0];
     const std::size_t step = steps[0];
-    for (std::size_t run = 0; run * length < size; ++run) {
+    for (std::size_t run = 0; run * length < count; ++run) {
       std::size_t start = offset;
       for (std::size_t axis = 1, rest = run; rest > 0; rest /= extents[axis++]) {
         start += rest % extents[axis] * steps[axis];

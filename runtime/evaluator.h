@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 
+#include <copse/error.h>
 #include <copse/expr.h>
 
 #include "runtime/node_list.h"
@@ -15,6 +16,11 @@ class StackPool;
 
 /// Which of the values that an evaluation writes stay readable without being computed again.
 enum class Keep { everything, outputs };
+
+/// An evaluation passes the memory limit only because of what the graph holds already.
+struct CrowdedOut : Error {
+  using Error::Error;
+};
 
 /// Runs the nodes of one tape. The scheduler implements it.
 class Evaluator {

@@ -27,12 +27,13 @@ Tensor Expr::value(CallSite site) const {
   return tape.read(node);
 }
 
-void Expr::backward() const {
-  const Tape& tape = Tape::of(*this, "backward");
+void Expr::backward(CallSite site) const {
+  Tape& tape = Tape::of(*this, "backward");
   if (tape.shape_of(node_).size() != 1) {
     detail::fail("backward", "needs a loss with one element, but got shape {}",
                  tape.shape_of(node_));
   }
+  tape.note_read({detail::ValueRead::Kind::backward, site, tape.context().scope});
   tape.evaluator().backward(node_);
 }
 

@@ -10,11 +10,11 @@ namespace copse::detail {
 
 using IterationId = std::uint32_t;
 
-/// One pass through a loop that limits how many run at once. What it lacks is `kNone`.
+/// One pass through a loop that limits how many run at once.
 struct Iteration {
-  IterationId enclosing;  ///< Of another such loop.
-  IterationId previous;
-  IterationId awaited;  ///< The last one that must finish before this one starts.
+  IterationId enclosing;  ///< Of another such loop, or `kNone`.
+  IterationId loop;       ///< Its loop's first iteration.
+  Index number, window;
 };
 
 /// Has a read of values wait, so that they can be evaluated together with others.
@@ -43,11 +43,13 @@ struct Segment {
   ScopeId scope = 0;
 };
 
-/// A call that asked for values.
+/// A call that made an evaluation necessary.
 struct ValueRead {
+  enum class Kind : std::uint8_t { none, alone, waiting, backward };
+
+  Kind kind = Kind::none;
   CallSite site{"", 0};
   ScopeId scope = 0;
-  bool waited = false;  ///< Whether it could wait for others.
 };
 
 }  // namespace copse::detail

@@ -39,6 +39,7 @@ struct Signature {
   ParameterId parameter = kNone;  ///< A weight or a table.
   ParameterId bias = kNone;
   std::uint32_t offset = 0;  ///< Where a slice starts, in floats.
+  bool is_output = false;    ///< Whether a slice is one of several outputs of a call.
   Attributes attributes;
   std::shared_ptr<const CustomCall> custom;   ///< Owns that of the attributes.
   std::shared_ptr<const Trace> trace;         ///< What a call runs.

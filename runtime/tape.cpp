@@ -109,8 +109,10 @@ void Tape::begin_sample(std::uint32_t id) {
 
 IterationId Tape::add_iteration(const Iteration& iteration) {
   if (iterations_.size() == kMaxSize) reject_size();
+  const IterationId id = narrow(iterations_.size());
   iterations_.push_back(iteration);
-  return narrow(iterations_.size() - 1);
+  if (iteration.loop == kNone) iterations_.back().loop = id;
+  return id;
 }
 
 void Tape::enter_iteration(IterationId id) {
@@ -128,18 +130,17 @@ void Tape::annotate(NodeId node, std::string_view text) {
   if (keeps_annotations_) annotations_.emplace_back(node, shortened(text, kLongest));
 }
 
-void Tape::begin_segment() {
-  // An empty one is of no use, unless it is what tells of an iteration.
-  if (segments_.back().first_node == nodes_.size() && segments_.back().iteration == kNone)
-    segments_.pop_back();
+// Destructors come here. Without memory for a segment, nodes count for the last one, which changes
+// no value.
+void Tape::begin_segment() noexcept try {
+  has_samples_ |= context_.sample != 0;
+  if (segments_.back().first_node == nodes_.size()) segments_.pop_back();
   segments_.push_back({nodes_.size(), context_.sample, context_.iteration, context_.scope});
+} catch (const std::bad_alloc&) {
 }
 
-std::span<const Segment> Tape::segments(NodeId first, NodeId last) const {
-  const auto after = [&](NodeId node) {
-    return std::ranges::upper_bound(segments_, node, {}, &Segment::first_node);
-  };
-  return {std::prev(after(first)), after(last)};
+const Segment& Tape::segment_of(NodeId node) const {
+  return *std::prev(std::ranges::upper_bound(segments_, node, {}, &Segment::first_node));
 }
 
 void Tape::evaluate(std::span<const NodeId> outputs, Keep keep) {
@@ -167,7 +168,7 @@ void Tape::forget_recent() {
 void Tape::clear() {
   ++epoch_;
   context_ = {.scope = context_.scope, .no_grad = context_.no_grad};  // Objects end those.
-  all_frozen_ = false;
+  in_gradcheck_ = has_samples_ = false;
   nodes_.clear();
   inputs_.clear();
   signatures_.clear();

@@ -76,8 +76,10 @@ class Tape {
   const char* set_composite(const char* op) { return std::exchange(context_.composite, op); }
   bool set_no_grad(bool active);
   bool set_lent(bool lent) { return std::exchange(context_.lent, lent); }
-  /// Until it is cleared, all parameters count as frozen. Call it on an empty tape.
-  void freeze_parameters() { all_frozen_ = true; }
+  /// Until it is cleared, all parameters count as frozen, and as values they are float64. Call it
+  /// on an empty tape.
+  void begin_gradcheck() { in_gradcheck_ = true; }
+  bool in_gradcheck() const { return in_gradcheck_; }
 
   /// The signature for `key`. Only the first time, `make` checks the shapes and builds it.
   template <class Make>
@@ -132,18 +134,27 @@ class Tape {
   std::uint32_t add_input(std::span<const std::byte> bytes, DType dtype);
 
   void begin_sample(std::uint32_t id);
-  std::uint32_t sample_of(NodeId node) const { return segments(node, node).front().sample; }
+  std::uint32_t sample_of(NodeId node) const { return segment_of(node).sample; }
+  /// Whether any sample but 0 has begun.
+  bool has_samples() const { return has_samples_; }
+  /// If its loop is `kNone`, it is the first of a new one.
   IterationId add_iteration(const Iteration& iteration);
   void enter_iteration(IterationId id);
   bool has_iterations() const { return !iterations_.empty(); }
   const Iteration& iteration(IterationId id) const { return iterations_[id]; }
-  /// From that of the node `first` to that of `last`.
-  std::span<const Segment> segments(NodeId first, NodeId last) const;
+  const Segment& segment_of(NodeId node) const;
+  NodeId end_of(const Segment& segment) const {
+    return &segment == &segments_.back() ? nodes_.size() : (&segment + 1)->first_node;
+  }
 
   void enter_scope(ScopeId id);
   ScopeNames& scopes() { return scopes_; }
   const ScopeNames& scopes() const { return scopes_; }
-  void note_read(CallSite site) { last_read_ = {site, context_.scope, context_.waiter != nullptr}; }
+  void note_read(CallSite site) {
+    using Kind = ValueRead::Kind;
+    note_read({context_.waiter == nullptr ? Kind::alone : Kind::waiting, site, context_.scope});
+  }
+  void note_read(const ValueRead& read) { last_read_ = read; }
   const ValueRead& last_read() const { return last_read_; }
   void annotate(NodeId node, std::string_view text);
   std::span<const std::pair<NodeId, std::string>> annotations() const { return annotations_; }
@@ -216,16 +227,17 @@ class Tape {
   ParameterId find_or_add(const std::shared_ptr<ParameterState>& state);
   Interned add_keyed(const PackedKey& key, Signature signature);
   void forget_recent();
-  void begin_segment();
+  void begin_segment() noexcept;
   bool freezes(const ParameterState& state) const {
-    return state.frozen || context_.no_grad || all_frozen_;
+    return state.frozen || context_.no_grad || in_gradcheck_;
   }
 
   Evaluator& evaluator_;
   Graph* graph_ = nullptr;
   std::uint32_t epoch_ = 0;
   RecordingContext context_;
-  bool all_frozen_ = false;
+  bool in_gradcheck_ = false;
+  bool has_samples_ = false;
 
   NodeList nodes_;
   std::vector<float> inputs_;

@@ -49,7 +49,9 @@ void check_finite(const Tape& tape, const Code& code, const Plan& plan, ValueId 
     if (placement.storage == Storage::none || !is_floating(dtype)) continue;
     const std::uint32_t width = instruction.width / floats_per_element(dtype);
     const std::vector<double> values = read_rows(tape, code, placement.value, context);
-    const auto bad = std::ranges::find_if(values, [](double x) { return !std::isfinite(x); });
+    const bool may_be_bound = instruction.op == Op::full;  // As in `clamp(x, 0, INFINITY)`.
+    const auto bad = std::ranges::find_if(
+        values, [&](double x) { return may_be_bound ? std::isnan(x) : !std::isfinite(x); });
     if (bad == values.end()) continue;
 
     const char* found = std::isnan(*bad) ? "NaN" : "an infinity";

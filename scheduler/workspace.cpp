@@ -83,10 +83,13 @@ class Workspace::Evaluation {
   void check_memory() const {
     const std::size_t held = facts_.held_bytes;
     const std::size_t more = (w_.plan_.kept_floats + w_.plan_.temporary_floats) * sizeof(float);
-    if (held + more > w_.options_.memory_limit) {
-      fail("evaluate", "needs {} bytes beside the {} that the graph holds, but the limit is {}",
-           more, held, w_.options_.memory_limit);
-    }
+    const std::size_t limit = w_.options_.memory_limit;
+    if (held + more <= limit) return;
+    const std::string message = fmt::format(
+        "evaluate: needs {} bytes beside the {} that the graph holds, but the limit is {}", more,
+        held, limit);
+    if (more <= limit) throw CrowdedOut(message);
+    throw Error(message);
   }
 
   void commit() {
@@ -168,6 +171,7 @@ void Workspace::begin_recording() {
 
 void Workspace::reset() {
   profiler_.begin_graph();
+  stacks_.trim();
   bucketer_.clear();
   truncate_code({});
   context_->reset();

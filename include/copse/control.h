@@ -19,8 +19,8 @@ namespace copse {
 /// they wait for runs as one batch, and they resume in order. Up to 4,096 wait at a time.
 ///
 /// Each has a stack of `ExecutorOptions::sample_stack_bytes`, and must hold no lock that another
-/// takes while it reads. If one throws, the others are unwound by an exception of a private type,
-/// which they must let pass, and the first one reaches the caller.
+/// takes while it reads, nor read in a destructor. If one throws, the others are unwound by an
+/// exception of a private type, which they must let pass, and the first one reaches the caller.
 void for_each_sample(Graph& graph, Index count, const std::function<void(Index)>& sample);
 
 struct LoopOptions {
@@ -66,8 +66,7 @@ class Loop {
   Tape& tape_;
   std::vector<TensorType> types_;
   Index begun_ = 0;
-  std::vector<std::uint32_t> iterations_;
-  std::uint32_t enclosing_;
+  std::uint32_t enclosing_, first_iteration_;
   bool was_lent_;
 };
 

@@ -76,8 +76,9 @@ class Expr {
   /// Adds the gradient of this one-element expression to every parameter that it depends on, and
   /// to every such value that keeps one. If a callback, a custom op's backward or `check_finite`
   /// makes it throw, some of that may have been added.
-  void backward() const;
-  /// Whether `backward` could reach a parameter or a `with_grad` leaf from here.
+  void backward(CallSite site = {}) const;
+  /// Whether `backward` could reach a parameter or a `with_grad` leaf from here. For a traced
+  /// cell's output, whether it could from any of the cell's inputs or parameters.
   bool requires_grad() const;
   /// The gradient so far of a result of `with_grad`, `retain_grad` or `Graph::parameter`. There is
   /// none for any other value, or before `backward` has reached it.

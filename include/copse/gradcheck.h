@@ -26,7 +26,7 @@ struct GradcheckResult {
 /// inputs with a central difference. Those inputs become float64, and the others stay as they are.
 ///
 /// It calls `function` twice per element, so keep them small. Dropout draws the same masks each
-/// time. Parameters are constants to it: their gradients are left alone.
+/// time. Parameters are float64 constants to it: their gradients are left alone.
 GradcheckResult gradcheck(Executor& executor,
                           const std::function<Expr(std::span<const Expr> inputs)>& function,
                           const std::vector<Tensor>& inputs, const GradcheckOptions& options = {});

@@ -50,7 +50,9 @@ class IndexList {
   IndexList(std::span<const Index> values);
   IndexList(const Shape& shape) : IndexList(shape.extents()) {}
   template <std::integral... Values>
-  IndexList(Values... values) : values_{static_cast<Index>(values)...}, size_(sizeof...(Values)) {}
+  requires(!std::same_as<Values, bool> && ...)  // Or `sum(x, true)` would mean axis 1.
+      IndexList(Values... values)
+      : values_{static_cast<Index>(values)...}, size_(sizeof...(Values)) {}
 
   std::span<const Index> values() const { return {values_.data(), size_}; }
 

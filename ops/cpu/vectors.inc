@@ -61,10 +61,17 @@ HWY_INLINE Vector fold_lanes(std::span<const float> row, float identity, const C
   return folded;
 }
 
+/// In blocks, or a long row's terms would be lost in the rounding of their total.
 template <class Term>
 HWY_INLINE float sum_of(std::span<const float> row, const Term& term) {
+  constexpr std::size_t kBlock = 64 * kLanes;
   const auto add = [](Vector a, Vector b) COPSE_LAMBDA { return a + b; };
-  return hn::GetLane(hn::SumOfLanes(kFloats, fold_lanes(row, 0, add, term)));
+  double total = 0;
+  for (std::size_t i = 0; i < row.size(); i += kBlock) {
+    const auto block = row.subspan(i, std::min(kBlock, row.size() - i));
+    total += hn::GetLane(hn::SumOfLanes(kFloats, fold_lanes(block, 0, add, term)));
+  }
+  return static_cast<float>(total);
 }
 
 /// Calls `function` with `value`, from 1 to `Most`, as a compile-time constant.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <vector>
 
 #include "ops/scalar_maths.h"
 #include "ops/strides.h"
@@ -28,10 +29,20 @@ void pick(const Dims& dims, std::span<const Index> indices, const Visit& visit) 
   }
 }
 
-/// `pairs(visit)` pairs each position of a part with one of a whole. Without `adds` it copies from
-/// the whole `x` to the part `out`, and with it sums from the part `x` into the whole `out`.
+/// `pairs(visit)` pairs each of the `count` positions of a part with one of a whole. Without `adds`
+/// it copies from the whole `x` to the part `out`, and with it sums from the part `x` into the
+/// whole.
 template <class Pairs>
-void transfer(DType dtype, bool adds, const Pairs& pairs, const float* x, std::span<float> out) {
+void transfer(DType dtype, bool adds, std::size_t count, const Pairs& pairs, const float* x,
+              std::span<float> out) {
+  constexpr std::size_t kMostFloatTerms = 64;  // Per total, on average.
+  if (adds && dtype == DType::float32 && count > kMostFloatTerms * out.size()) {
+    std::vector<double> totals(out.size());
+    pairs([&](std::size_t part, std::size_t whole) { totals[whole] += x[part]; });
+    std::ranges::transform(totals, out.begin(),
+                           [](double total) { return static_cast<float>(total); });
+    return;
+  }
   with_element(dtype, [&]<class T>(T) {
     const T* from = elements<T>(x);
     T* to = elements<T>(out.data());
@@ -65,8 +76,10 @@ void stride_row(const Instruction& instruction, const std::uint32_t* strides, co
                 std::span<float> out) {
   StridesWords words;
   std::copy_n(strides, words.size(), words.begin());
-  const auto pairs = [&](const auto& visit) { std::bit_cast<Strides>(words).walk(visit); };
-  transfer(instruction.attributes.dtype, instruction.op == Op::add_strided, pairs, x, out);
+  const auto walked = std::bit_cast<Strides>(words);
+  const auto pairs = [&](const auto& visit) { walked.walk(visit); };
+  transfer(instruction.attributes.dtype, instruction.op == Op::add_strided, walked.size(), pairs, x,
+           out);
 }
 
 std::optional<Index> index_row(const Instruction& instruction, const float* x,
@@ -76,7 +89,8 @@ std::optional<Index> index_row(const Instruction& instruction, const float* x,
     if (index < 0 || index >= dims.k) return index;
   }
   const auto pairs = [&](const auto& visit) { pick(dims, indices, visit); };
-  transfer(instruction.attributes.dtype, instruction.op == Op::scatter, pairs, x, out);
+  transfer(instruction.attributes.dtype, instruction.op == Op::scatter,
+           std::size_t{dims.m} * dims.count * dims.n, pairs, x, out);
   return std::nullopt;
 }
 

@@ -12,8 +12,7 @@ std::span<const BucketId> Bucketer::run(std::span<const NodeId> outputs) {
   round_.reset();
   keys_.reset(round_.signatures());
   round_.select(
-      outputs,
-      [&, end = buckets_.nodes_seen()](NodeId node) { return node < end && buckets_.placed(node); },
+      outputs, buckets_.nodes_seen(), [&](NodeId node) { return buckets_.placed(node); },
       [&](SignatureId key, ProductKeys::KeySet users) { return keys_.note(key, users); });
   keys_.rank_keys();
   place_by_policy();
@@ -73,8 +72,8 @@ void Bucketer::place_one_by_one() {
 void Bucketer::place(std::span<const std::uint32_t> launches) {
   begin_placing();
   BucketId last = kNone;
-  round_.for_nodes([&, first = round_.node(0)](std::uint32_t i) {
-    const NodeId node = first + i;
+  round_.for_nodes([&](std::uint32_t i) {
+    const NodeId node = round_.node(i);
     BucketId id = last == kNone ? kNone : buckets_[last].successor;
     if (id == kNone || !buckets_.add_if_regular(node, id)) {
       id = find_bucket(node, launches.empty() ? 0 : launches[i], id);

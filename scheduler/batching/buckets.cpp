@@ -35,11 +35,13 @@ void Buckets::clear() {
 }
 
 Bucket::Kind Buckets::kind_of(SignatureId signature) const {
-  const Op op = tape_.signatures()[signature].op;
+  const Signature& facts = tape_.signatures()[signature];
+  const Op op = facts.op;
   if (op == Op::slice) {
-    // A gradient would pass through a view.
-    const bool stops = tape_.signatures()[signature].attributes.flow == Flow::never;
-    return options_.fusion && !stops ? Bucket::Kind::slice : Bucket::Kind::computed;
+    const bool stops =
+        facts.attributes.flow == Flow::never;  // A gradient would pass through a view.
+    return facts.is_output || (options_.fusion && !stops) ? Bucket::Kind::slice
+                                                          : Bucket::Kind::computed;
   }
   return is_view(op) ? Bucket::Kind::source : Bucket::Kind::computed;
 }

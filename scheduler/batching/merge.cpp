@@ -28,6 +28,7 @@ void Merger::merge(std::span<const BucketId> order) {
         break;
       case Bucket::Kind::slice:
         results_[id] = results_[bucket.front.bucket].columns(signature.offset, width);
+        if (signature.is_output) results_[id] = part_of_cat(results_[id]);
         break;
     }
   }
@@ -197,6 +198,18 @@ Operand Merger::emit_call(const Instruction& call, const Signature& signature) {
   }
   const Operand& result = traced_values_[trace.result];
   return call.attributes.flow == Flow::never ? emit_detached(call, result) : result;
+}
+
+// Through the concatenation, an unused output would get a gradient of zero, which may turn into
+// NaN.
+Operand Merger::part_of_cat(const Operand& output) const {
+  if (code_[output.first.value].op != Op::cat) return output;
+  std::uint32_t column = 0;
+  for (const Operand& part : code_.operands(output.first.value)) {
+    if (column == output.first.column && part.width == output.width) return part;
+    column += part.width;
+  }
+  return output;
 }
 
 Operand Merger::emit_detached(Instruction instruction, const Operand& value) {

@@ -36,6 +36,7 @@ class Merger {
   Operand emit_linear(Instruction instruction, Operand input, ParameterId bias);
   bool take_cat_parts(const Operand& input, std::uint32_t rows);
   Operand emit_call(const Instruction& call, const Signature& signature);
+  Operand part_of_cat(const Operand& output) const;
   Operand emit_detached(Instruction instruction, const Operand& value);
   Operand emit_traced(Instruction instruction, const TracedOp& op, const Signature& call);
 

@@ -1,44 +1,50 @@
 #include "scheduler/batching/windows.h"
 
-#include <algorithm>
-
 namespace copse::detail {
 
 bool Windows::begin(const Round& round) {
-  if (!tape_.has_iterations() || round.size() == 0) return false;
-  ahead_ = tape_.segments(round.node(0), round.node(round.size() - 1));
-  recycle(latest_);
-  return std::ranges::any_of(ahead_,
-                             [](const Segment& segment) { return segment.iteration != kNone; });
+  if (!tape_.has_iterations()) return false;
+  latest_.clear();
+  end_of_segment_ = 0;
+  bool windowed = false;
+  NodeId unchecked = 0;
+  round.for_nodes([&](std::uint32_t i) {
+    if (windowed || round.node(i) < unchecked) return;
+    const Segment& segment = tape_.segment_of(round.node(i));
+    windowed = segment.iteration != kNone;
+    unchecked = tape_.end_of(segment);
+  });
+  return windowed;
 }
 
 BucketId Windows::gate(NodeId node) {
-  for (; !ahead_.empty() && ahead_.front().first_node <= node; ahead_ = ahead_.subspan(1)) {
-    enter(ahead_.front().iteration);
+  if (node >= end_of_segment_) {
+    const Segment& segment = tape_.segment_of(node);
+    end_of_segment_ = tape_.end_of(segment);
+    enter(segment.iteration);
+    if (gate_ != kNone) buckets_[gate_].ends_phase = true;
   }
-  if (gate_ != kNone) buckets_[gate_].ends_phase = true;
   return gate_;
 }
 
 void Windows::note(BucketId bucket) {
-  for (IterationId id = current_; id != kNone; id = tape_.iteration(id).enclosing) {
-    latest_[id] = later(latest_[id], bucket);
-  }
+  for (BucketId* latest : entered_) *latest = later(*latest, bucket);
 }
 
 void Windows::enter(IterationId innermost) {
-  current_ = innermost;
+  entered_.clear();
   gate_ = kNone;
   for (IterationId id = innermost; id != kNone; id = tape_.iteration(id).enclosing) {
-    const Iteration& iteration = tape_.iteration(id);
-    latest_.try_emplace(id, latest_up_to(iteration.previous));
-    gate_ = later(gate_, latest_up_to(iteration.awaited));
+    const auto [enclosing, loop, number, window] = tape_.iteration(id);
+    entered_.push_back(
+        &latest_.try_emplace({loop, number}, latest_up_to(loop, number)).first->second);
+    gate_ = later(gate_, latest_up_to(loop, number - window));
   }
 }
 
-BucketId Windows::latest_up_to(IterationId iteration) const {
-  const auto found = latest_.find(iteration);
-  return found == latest_.end() ? kNone : found->second;
+BucketId Windows::latest_up_to(IterationId loop, Index number) const {
+  auto found = latest_.upper_bound({loop, number});
+  return found == latest_.begin() || (--found)->first.first != loop ? kNone : found->second;
 }
 
 BucketId Windows::later(BucketId a, BucketId b) const {

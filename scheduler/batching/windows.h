@@ -1,6 +1,8 @@
 #pragma once
 
-#include <span>
+#include <map>
+#include <utility>
+#include <vector>
 
 #include "scheduler/batching/buckets.h"
 
@@ -12,7 +14,7 @@ class Windows {
  public:
   Windows(const Tape& tape, Buckets& buckets) : tape_(tape), buckets_(buckets) {}
 
-  /// Returns whether any such iteration overlaps the round.
+  /// Returns whether any node of the round is in such an iteration.
   bool begin(const Round& round);
   /// The latest bucket that the node must come after, if any. Nodes come in order, and each is then
   /// `note`d.
@@ -21,16 +23,16 @@ class Windows {
 
  private:
   void enter(IterationId innermost);
-  BucketId latest_up_to(IterationId iteration) const;
+  BucketId latest_up_to(IterationId loop, Index number) const;
   BucketId later(BucketId a, BucketId b) const;
 
   const Tape& tape_;
   Buckets& buckets_;
-  std::span<const Segment> ahead_;
-  IterationId current_ = kNone;
+  NodeId end_of_segment_ = 0;
   BucketId gate_ = kNone;
-  /// The latest bucket of an iteration and all before it in its loop.
-  FlatMap<std::uint64_t, BucketId> latest_;
+  /// By loop and number: the latest bucket of that iteration and all before it.
+  std::map<std::pair<IterationId, Index>, BucketId> latest_;
+  std::vector<BucketId*> entered_;  // Those of the iterations that the sweep is in.
 };
 
 }  // namespace copse::detail

@@ -4,6 +4,7 @@
 #include "scheduler/control/fiber.h"
 
 #include <bit>
+#include <cstdint>
 #include <utility>
 
 #include <boost/context/fiber.hpp>
@@ -50,9 +51,9 @@ struct StackPool::Loan {
   StackPool& pool;
 };
 
-StackPool::~StackPool() {
-  for (void* top : free_tops_) {
-    context::stack_context stack{mapped_bytes_, top};
+void StackPool::unmap_beyond(std::size_t kept) {
+  for (; free_tops_.size() > kept; free_tops_.pop_back(), --mapped_) {
+    context::stack_context stack{mapped_bytes_, free_tops_.back()};
     context::protected_fixedsize_stack(bytes_).deallocate(stack);
   }
 }
@@ -62,7 +63,7 @@ class Fiber::State {
  public:
   State(StackPool& stacks, std::function<void()> function) : function_(std::move(function)) {
     const StackPool::Loan loan{stacks};
-    const context::stack_context stack = loan.allocate();
+    const context::stack_context stack = stack_ = loan.allocate();
     other_ = {std::allocator_arg, context::preallocated(stack.sp, stack.size, stack), loan,
               [this](context::fiber&& resumer) { return run(std::move(resumer)); }};
     other_bottom_ = static_cast<char*>(stack.sp) - stack.size;
@@ -82,6 +83,11 @@ class Fiber::State {
     arrive(fake_stack);
   }
   bool finished() const { return !other_; }
+  bool is_current() const {
+    return reinterpret_cast<std::uintptr_t>(stack_.sp) -
+               reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) <
+           stack_.size;
+  }
 
  private:
   /// The C++ ABI's record, per thread, of the exceptions being thrown and handled.
@@ -116,6 +122,7 @@ class Fiber::State {
   }
 
   std::function<void()> function_;
+  context::stack_context stack_;
   context::fiber other_;
   Exceptions other_exceptions_;
   const void* other_bottom_ = nullptr;
@@ -133,5 +140,7 @@ void Fiber::resume() { state_->swap(); }
 void Fiber::pause() { state_->swap(); }
 
 bool Fiber::finished() const { return state_->finished(); }
+
+bool Fiber::is_current() const { return state_->is_current(); }
 
 }  // namespace copse::detail

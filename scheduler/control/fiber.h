@@ -13,11 +13,19 @@ class StackPool {
   explicit StackPool(std::size_t bytes) : bytes_(bytes) {}
   StackPool(const StackPool&) = delete;
   StackPool& operator=(const StackPool&) = delete;
-  ~StackPool();
+  ~StackPool() { unmap_beyond(0); }
+
+  /// Whether enough are in use. Each takes two of the 65,530 mappings that Linux gives a process.
+  bool crowded() const { return mapped_ - free_tops_.size() >= kMostInUse; }
+  /// Keeps only as many as a large batch needs.
+  void trim() { unmap_beyond(kMostInUse / 8); }
 
  private:
   friend class Fiber;
   struct Loan;
+  static constexpr std::size_t kMostInUse = 4096;
+
+  void unmap_beyond(std::size_t kept);
 
   std::size_t bytes_;
   std::size_t mapped_ = 0;
@@ -40,6 +48,8 @@ class Fiber {
   /// From within the function: goes back to whoever resumed it.
   void pause();
   bool finished() const;
+  /// Whether the caller is on its stack.
+  bool is_current() const;
 
  private:
   class State;

@@ -22,7 +22,11 @@ bool holds(Expr condition, const char* op, CallSite site) {
 }
 
 Loop::Loop(const char* op, std::span<const Expr> state, const LoopOptions& options)
-    : op_(op), options_(options), tape_(tape_of(state, op)), enclosing_(tape_.context().iteration) {
+    : op_(op),
+      options_(options),
+      tape_(tape_of(state, op)),
+      enclosing_(tape_.context().iteration),
+      first_iteration_(kNone) {
   if (options.parallel_iterations < 1) {
     fail(op, "parallel_iterations is {}, but must be at least 1", options.parallel_iterations);
   }
@@ -35,17 +39,17 @@ Loop::Loop(const char* op, std::span<const Expr> state, const LoopOptions& optio
 
 Loop::~Loop() {
   tape_.set_lent(was_lent_);
-  if (!iterations_.empty()) tape_.enter_iteration(enclosing_);
+  if (first_iteration_ != kNone) tape_.enter_iteration(enclosing_);
 }
 
 bool Loop::begin_iteration() {
   if (begun_ == options_.maximum_iterations) return false;
   // Without a window, the scheduler need not know that there is a loop.
   if (options_.parallel_iterations != LoopOptions::kUnlimited) {
-    const auto earlier = [&](Index by) { return begun_ < by ? kNone : iterations_[begun_ - by]; };
-    iterations_.push_back(
-        tape_.add_iteration({enclosing_, earlier(1), earlier(options_.parallel_iterations)}));
-    tape_.enter_iteration(iterations_.back());
+    const IterationId id =
+        tape_.add_iteration({enclosing_, first_iteration_, begun_, options_.parallel_iterations});
+    first_iteration_ = tape_.iteration(id).loop;
+    tape_.enter_iteration(id);
   }
   ++begun_;
   return true;

@@ -13,6 +13,22 @@ namespace {
 /// Not a `std::exception`, so that a sample's own handlers leave it alone.
 struct Unwinding {};
 
+/// The one that most of the wants come from, if there is such a majority: Boyer and Moore's vote.
+const ValueRead& commonest_read(std::span<Want* const> wants) {
+  const ValueRead* leader = &wants.front()->read;
+  Index lead = 0;
+  for (const Want* want : wants) {
+    if (lead < 0) {
+      leader = &want->read;
+      lead = 0;
+    }
+    lead += want->read.site.file == leader->site.file && want->read.site.line == leader->site.line
+                ? 1
+                : -1;
+  }
+  return *leader;
+}
+
 }  // namespace
 
 bool evaluate_together(Tape& tape, std::span<Want* const> wants) try {
@@ -21,6 +37,7 @@ bool evaluate_together(Tape& tape, std::span<Want* const> wants) try {
     all.nodes.insert(all.nodes.end(), want->nodes.begin(), want->nodes.end());
     if (want->keep == Keep::everything) all.keep = Keep::everything;
   }
+  if (!wants.empty()) tape.note_read(commonest_read(wants));
   tape.evaluate(all.nodes, all.keep);
   return true;
 } catch (...) {
@@ -29,6 +46,7 @@ bool evaluate_together(Tape& tape, std::span<Want* const> wants) try {
 
 bool evaluate_alone(Tape& tape, Want& want) try {
   want.error = nullptr;
+  tape.note_read(want.read);
   tape.evaluate(want.nodes, want.keep);
   return true;
 } catch (...) {
@@ -67,7 +85,11 @@ void WaitingSample::run() noexcept {
 }
 
 void WaitingSample::wait(std::span<const NodeId> nodes, Keep keep) {
+  // From within a sample of another graph, pausing would leave that graph in the middle of its
+  // turn.
+  if (!fiber_.is_current()) return tape_.evaluator().evaluate(nodes, keep);
   if (!unwinding_) {
+    want_.read = tape_.last_read();
     want_.nodes.assign(nodes.begin(), nodes.end());
     want_.keep = keep;
     fiber_.pause();
@@ -85,7 +107,6 @@ void WaitingSample::wait(std::span<const NodeId> nodes, Keep keep) {
 
 void for_each_sample(Graph& graph, Index count, const std::function<void(Index)>& sample) {
   using namespace detail;
-  constexpr std::size_t kMostWaiting = 4096;  // Each takes two of a process's 65,530 mappings.
   if (count < 0 || count > kNone) fail("for_each_sample", "{} is not a number of samples", count);
   if (!sample) fail("for_each_sample", "the sample's function is empty");
 
@@ -98,7 +119,7 @@ void for_each_sample(Graph& graph, Index count, const std::function<void(Index)>
   };
   std::vector<Want*> wants;
   for (Index next = 0; next < count || !waiting.empty();) {
-    for (; next < count && waiting.size() < kMostWaiting; ++next) {
+    for (; next < count && (waiting.empty() || !tape.evaluator().stacks().crowded()); ++next) {
       if (context.waiter == nullptr) context.sample = narrow(next);  // Or it is part of a sample.
       settle(waiting.emplace(waiting.end(), tape, context, [&sample, next] { sample(next); }));
     }

@@ -14,6 +14,7 @@ namespace copse::detail {
 struct Want {
   std::vector<NodeId> nodes;
   Keep keep = Keep::outputs;
+  ValueRead read;
   std::exception_ptr error;  ///< Why they could not be.
 };
 

@@ -13,10 +13,11 @@ namespace copse::detail {
 namespace {
 
 constexpr std::uint32_t kSmallStep = 8;
+/// Merging so few could save little.
+constexpr Index kExcusedRounds = 2;
 constexpr double kLeastCost = 0.1;
 constexpr std::size_t kMostFindings = 5;
-/// Fewer variants than this may be the gates of one cell, unless they are known to be of different
-/// samples.
+/// Where samples are not marked, fewer variants than this may be the gates of one cell.
 constexpr Index kSuspiciousVariants = 6;
 
 std::string place_of(const Evaluated& evaluation, const Instruction& instruction) {
@@ -26,7 +27,15 @@ std::string place_of(const Evaluated& evaluation, const Instruction& instruction
 std::string name_of_site(const CallSite& site) {
   const std::string_view path = site.file;
   const std::string_view file = path.substr(path.find_last_of('/') + 1);
-  return site.line == 0 ? std::string(file) : fmt::format("{}:{}", file, site.line);
+  return fmt::format("{}:{}", file, site.line);
+}
+
+const char* cure_for(ValueRead::Kind read) {
+  if (read == ValueRead::Kind::backward) return "Sum the samples' losses, and call backward once.";
+  if (read == ValueRead::Kind::waiting)
+    return "Run more samples at once, or choose with `where`, which reads nothing.";
+  return "Record the samples under for_each_sample, so that they wait for each other. Or record "
+         "them all first, and read after one Graph::evaluate.";
 }
 
 /// The shapes of a node's operands, as in `[150]` or `[3, 4] and [4]`.
@@ -92,20 +101,16 @@ std::uint32_t Diagnosis::blame_round(const Evaluated& evaluation, Policy policy)
     return id;
   }
   const ValueRead& read = evaluation.tape.last_read();
-  if (evaluation.is_backward) return kNone;
+  if (read.kind == ValueRead::Kind::none || evaluation.bucketer.round().size() == 0) return kNone;
   const Index rounds = ++rounds_by_site_[{read.site.file, read.site.line}];
-  if (rounds == 1) return kNone;
+  if (rounds <= kExcusedRounds) return kNone;
 
   const std::string& scope = evaluation.tape.scopes().path(read.scope);
   const std::uint32_t id =
       find_case(Cause::reads, name_of_site(read.site) + (scope.empty() ? "" : " in " + scope));
   if (Case& found = cases_[id]; rounds > found.extent) {
     found.extent = rounds;
-    found.suggestion =
-        read.waited
-            ? "Run more samples at once, or choose with `where`, which reads nothing."
-            : "Record the samples under for_each_sample, so that they wait for each other. Or "
-              "record them all first, and read after one Graph::evaluate.";
+    found.suggestion = cure_for(read.kind);
   }
   return id;
 }
@@ -157,7 +162,10 @@ void Diagnosis::blame_variants(const Evaluated& evaluation, Cause cause) {
     const auto sample = [&](const Candidate& c) {
       return tape.sample_of(evaluation.first_node(evaluation.code[c.value]));
     };
-    if (variants < kSuspiciousVariants && sample(group.front()) == sample(group.back())) continue;
+    const auto of_another = [&](const Candidate& c) { return sample(c) != sample(group.front()); };
+    if (tape.has_samples() ? std::ranges::none_of(group, of_another)
+                           : variants < kSuspiciousVariants)
+      continue;
 
     const std::uint32_t id =
         find_case(cause, place_of(evaluation, evaluation.code[group.front().value]));
@@ -263,7 +271,9 @@ std::vector<Finding> Diagnosis::findings() const {
       finding.explanation =
           "The chain is inherently serial: each step needs the one before, and few samples are "
           "that deep.";
-      finding.suggestion = "Put more samples in each graph, preferably of similar depth.";
+      finding.suggestion =
+          "Put more samples in each graph, preferably of similar depth. In a request queue, raise "
+          "max_wait.";
     }
     finding.explanation += fmt::format(" {} of {} steps had under {} rows.", found.small_steps,
                                        found.steps, kSmallStep);

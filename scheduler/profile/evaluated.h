@@ -37,7 +37,7 @@ struct Evaluated {
   }
   ScopeId scope(const Instruction& instruction) const {
     const NodeId node = tape.scopes().size() == 1 ? kNone : first_node(instruction);
-    return node == kNone ? 0 : tape.segments(node, node).front().scope;
+    return node == kNone ? 0 : tape.segment_of(node).scope;
   }
 };
 

@@ -1,5 +1,7 @@
 #include "scheduler/profile/profiler.h"
 
+#include <algorithm>
+
 namespace copse {
 namespace detail {
 
@@ -9,9 +11,10 @@ void Profiler::begin_graph() {
   diagnosis_.begin_graph();
 }
 
-void Profiler::add(const Evaluated& evaluation) {
+void Profiler::add(Evaluated evaluation) {
   if (options_.profiling == Profiling::off) return;
   const std::lock_guard lock(mutex_);
+  evaluation.recording = std::min(std::max(evaluation.recording, since_), evaluation.planning);
   counters_.count(evaluation);
   if (options_.profiling != Profiling::trace) return;
   diagnosis_.examine(evaluation, options_.policy);
@@ -28,6 +31,7 @@ void Profiler::add_update(Instant begin, Instant end) {
 
 void Profiler::reset() {
   const std::lock_guard lock(mutex_);
+  since_ = Instant::clock::now();
   counters_ = {};
   diagnosis_ = {};
   trace_ = {};

@@ -16,7 +16,7 @@ class Profiler {
   explicit Profiler(const ExecutorOptions& options) : options_(options) {}
 
   void begin_graph();
-  void add(const Evaluated& evaluation);
+  void add(Evaluated evaluation);
   void add_update(Instant begin, Instant end);
   void reset();
 
@@ -26,6 +26,7 @@ class Profiler {
  private:
   const ExecutorOptions& options_;
   std::mutex mutex_;  // Guards the rest.
+  Instant since_;
   Counters counters_;
   Diagnosis diagnosis_;
   TraceLog trace_;

@@ -141,7 +141,7 @@ class Photographer {
   void find_parents() {
     links_.resize(std::min(round_.size(), kMostSearchedNodes));
     for (const auto& [node, text] : e_.tape.annotations()) {
-      if (node - round_.node(0) < links_.size()) links_[node - round_.node(0)].text = text;
+      if (const std::uint32_t i = round_.position(node); i < links_.size()) links_[i].text = text;
     }
     for (auto i = narrow(links_.size()); i-- > 0;) {
       if (!round_.selected(i)) continue;

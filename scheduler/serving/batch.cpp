@@ -51,6 +51,8 @@ void Batch::resume() {
   }
 }
 
+bool Batch::crowded() { return graph_ && Tape::of(*graph_).evaluator().stacks().crowded(); }
+
 void Batch::run(Requests& finished) {
   wants_.clear();
   for (Request& request : requests) wants_.push_back(&request.want());
@@ -72,9 +74,13 @@ void Batch::run(Requests& finished) {
 void Batch::run_alone(Request& request) {
   Tape& tape = Tape::of(*graph_);
   if (evaluate_alone(tape, request.want())) return;
-  // Others' values may be what passes the memory limit. Whoever needs them computes them again.
-  tape.evaluator().reset();
-  evaluate_alone(tape, request.want());
+  try {
+    std::rethrow_exception(request.want().error);
+  } catch (const CrowdedOut&) {
+    tape.evaluator().reset();  // Whoever still needs those values computes them again.
+    evaluate_alone(tape, request.want());
+  } catch (...) {  // The request's own fault, which stays with it.
+  }
 }
 
 void Batch::read_values(Request& request) {

@@ -25,6 +25,8 @@ class Batch final : private Engine {
 
   /// How many requests the graph holds, those that have left included.
   Index recorded() const { return recorded_; }
+  /// Whether as many are waiting for values as may.
+  bool crowded();
 
   Requests requests;
 
@@ -51,7 +53,9 @@ class Rotation {
   Batch& next();
   /// The requests under way.
   Index size() const;
-  bool has_room_in(const Batch& batch) const { return is_open(batch) && size() < max_batch_; }
+  bool has_room_in(Batch& batch) const {
+    return is_open(batch) && size() < max_batch_ && !batch.crowded();
+  }
 
  private:
   static constexpr Index kFillsPerGraph = 4;

@@ -213,6 +213,19 @@ TEST_CASE("in inference, memory grows with the window and not with the length") 
   CHECK(peak(1000, kUnlimited) > 8 * peak(100, kUnlimited));
 }
 
+TEST_CASE("a window holds among iterations that an earlier evaluation left out") {
+  const Recurrence model;
+  Executor executor;
+  Graph graph(executor);
+  const auto body = [&](Expr, Index i) { return linear(model.x(graph, i), model.w); };
+  const std::vector<Expr> all =
+      scan(body, std::vector<Index>{0, 1, 2, 3, 4, 5, 6, 7, 8, 9}, model.x(graph, 0), {3});
+  all[4].value();
+  executor.reset_profile();
+  graph.evaluate(std::vector{all[0], all[2], all[7], all[8]});
+  CHECK(executor.profile().matmul_kernels == 2);
+}
+
 TEST_CASE("loops end at once, at their maximum or at the end of their items") {
   Executor executor;
   Graph graph(executor);

@@ -173,6 +173,37 @@ TEST_CASE("more samples than may wait at once take turns") {
   CHECK(executor.profile().evaluations == 2);
 }
 
+TEST_CASE("nested samples share the limit on how many wait") {
+  Executor executor({.sample_stack_bytes = 1 << 16});
+  Graph graph(executor);
+  Index waiting = 0, most = 0, done = 0;
+  for_each_sample(graph, 100, [&](Index) {
+    for_each_sample(graph, 100, [&](Index i) {
+      most = std::max(most, ++waiting);
+      read_next(graph, i);
+      --waiting;
+      ++done;
+    });
+  });
+  CHECK(done == 100 * 100);
+  CHECK(most <= 4096);
+}
+
+TEST_CASE("a sample of one graph may read another's values within a sample of that") {
+  Executor executor;
+  Graph outer(executor);
+  Graph inner(executor);
+  std::vector<float> seen;
+  for_each_sample(outer, 2, [&](Index i) {
+    for_each_sample(inner, 2, [&](Index j) {
+      const float tens = read_next(outer, i);
+      const float units = read_next(inner, j);
+      seen.push_back(10 * tens + units);
+    });
+  });
+  CHECK(seen == std::vector<float>{11, 12, 21, 22});
+}
+
 TEST_CASE("a sample gets the stack that was asked for") {
   Executor executor({.sample_stack_bytes = 1 << 25});
   Graph graph(executor);

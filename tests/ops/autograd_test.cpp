@@ -6,7 +6,7 @@
 namespace copse {
 namespace {
 
-Tensor vector_of(std::vector<float> values) { return {Shape{values.size()}, values}; }
+Tensor vector_of(const std::vector<float>& values) { return {Shape{values.size()}, values}; }
 
 }  // namespace
 
@@ -258,6 +258,12 @@ TEST_CASE("gradcheck finds a wrong gradient, and leaves parameters alone") {
   const std::vector inputs{random_tensor({3}, 1), Tensor({2}, std::vector<Index>{1, 1})};
   CHECK(gradcheck(
       executor, [&](auto x) { return dropout(index_select(layer(x[0]), 0, x[1]), 0.5); }, inputs));
+  const auto with_weights = [&](auto x) {
+    Graph& graph = x[0].graph();
+    return sum(matmul(graph.parameter(layer.weight), x[0])) * graph.lookup(layer.weight, 1);
+  };
+  CHECK(gradcheck(executor, with_weights, inputs));
+  CHECK(!gradcheck(executor, [](auto x) { return where(x[0] > 0, kInfinity, x[0]); }, {Tensor()}));
   CHECK(layer.weight.gradient() == Tensor({2, 3}));
 
   const GradcheckResult wrong = gradcheck(

@@ -83,6 +83,9 @@ TEST_CASE("misusing a custom op throws in its name") {
   CHECK_FAILS(zero(x).backward(), "backward: 'mine' has no backward function");
   (zero(detach(x)) + x).backward();
   CHECK(x.grad().value().item() == 1);
+  const Expr constant = graph.input({2});
+  (zero(constant * constant) + constant * x).backward();  // The two products share a bucket.
+  CHECK(x.grad().value().item() == 3);
 }
 
 }  // namespace copse

@@ -92,4 +92,12 @@ TEST_CASE("checking finds a NaN in float64, and takes no integer for one") {
   CHECK_FAILS(log(to(minus_one, DType::float64)).value(), "log: its result holds NaN in sample 4");
 }
 
+TEST_CASE("checking lets through infinite bounds, and powers whose slope is zero") {
+  Executor executor({.check_finite = true});
+  Graph graph(executor);
+  const Expr x = graph.parameter(Tensor({1}, {0}));
+  sum(logsumexp(x) + clamp(x, -1, kInfinity) + pow(x, 0) + pow(graph.zeros({1}), x + 2)).backward();
+  CHECK(x.grad().value().item() == 2);
+}
+
 }  // namespace copse

@@ -80,6 +80,19 @@ TEST_CASE("a cell may nest, ignore or return its inputs, and use constants and p
   CHECK(outer(x, x)[1].value() == Tensor({2}, {22, 42}));
 }
 
+TEST_CASE("an output that a sample does not use adds nothing to its gradient") {
+  const Traced<1, 2> cell([](Expr x) { return std::array{x * 2, sqrt(x)}; });
+  for (const Policy policy : kPolicies) {
+    Executor executor({.policy = policy});
+    Graph graph(executor);
+    const Expr zero = graph.parameter(Tensor({}, {0}));
+    const Expr four = graph.parameter(Tensor({}, {4}));
+    (cell(zero)[0] + cell(four)[1]).backward();
+    CHECK(zero.grad().value().item() == 2);
+    CHECK(four.grad().value().item() == 0.25);
+  }
+}
+
 TEST_CASE("what a trace cannot hold throws") {
   Executor executor;
   Graph graph(executor);

@@ -126,4 +126,25 @@ TEST_CASE("tensors without elements go through ops and gradients") {
   }
 }
 
+TEST_CASE("long sums, and the gradients of long broadcasts, keep float32's precision") {
+  for (const KernelSet kernels : tuned_kernel_sets()) {
+    Executor executor({.kernels = kernels});
+    Graph graph(executor);
+    CHECK(std::abs(sum(graph.full({4'000'000}, 0.1)).item() - 400'000) < 1);
+    const Expr bias = graph.parameter(Tensor(Shape{2}));
+    mean(graph.zeros({1'000'000, 2}) + bias).backward();
+    CHECK(error(bias.grad().value(), Tensor({2}, {0.5, 0.5})) < 1e-6);
+  }
+}
+
+TEST_CASE("small slopes and float64 scales are not lost to rounding") {
+  Executor executor;
+  Graph graph(executor);
+  const Expr x = graph.parameter(Tensor({}, {-20}));
+  binary_cross_entropy_with_logits(x, graph.zeros({})).backward();
+  CHECK(std::abs(x.grad().value().item() / std::exp(-20.0) - 1) < 1e-5);
+  CHECK(max(dropout(graph.full({50}, 1, DType::float64), 0.1)).item<double>() == 1 / 0.9);
+  CHECK(linear(graph.parameter(Tensor({0, 2})), Parameter("w", Tensor({3, 2}))).requires_grad());
+}
+
 }  // namespace copse

@@ -1,6 +1,8 @@
 #include <random>
 #include <string>
 
+#include <fmt/core.h>
+
 #include "tests/samples/project.h"
 
 namespace copse {
@@ -19,8 +21,7 @@ std::string generated_conllu(unsigned seed, int sentences) {
       const bool noun = random() % 2 == 0;
       word += noun ? "z" : "y";
       const std::string tag = noun ? "NOUN" : after_noun ? "VERB" : "ADJ";
-      text += std::to_string(id) + '\t' + word + "\t_\t" + tag + "\t_\t_\t" +
-              std::to_string(id - 1) + "\tdep\t_\t_\n";
+      text += fmt::format("{}\t{}\t_\t{}\t_\t_\t{}\tdep\t_\t_\n", id, word, tag, id - 1);
       after_noun = noun;
     }
     text += '\n';

@@ -94,6 +94,29 @@ TEST_CASE_FIXTURE(Lab, "a read that forces rounds is named by its line") {
   CHECK(executor.profile().findings.empty());
 }
 
+TEST_CASE_FIXTURE(Lab, "a backward pass per sample is named") {
+  const auto record = [&](Graph& graph, Index sample) {
+    const Expr h = tanh(layer(x(graph, sample)));
+    sum(h).backward({"model.cpp", 7});
+    return detach(h);
+  };
+  check_only(findings(record), Cause::reads, "model.cpp:7", "forced 64 rounds",
+             "call backward once");
+}
+
+TEST_CASE_FIXTURE(Lab, "heads that every marked sample uses are not weights per sample") {
+  std::vector<Linear> heads;
+  for (int i = 0; i < 8; ++i)
+    heads.emplace_back(parameters, "head" + std::to_string(i), kWidth, kWidth);
+  const auto record = [&](Graph& graph, Index sample) {
+    graph.begin_sample(static_cast<std::uint32_t>(sample));
+    std::vector<Expr> outputs;
+    for (const Linear& head : heads) outputs.push_back(head(x(graph, sample)));
+    return sum(outputs);
+  };
+  check_only(findings(record, Policy::automatic, 2), Cause::serial, "", "", "more samples");
+}
+
 TEST_CASE_FIXTURE(Lab, "a serial chain is named, and the gates of its cell are not") {
   const GruCell cell(parameters, "cell", kWidth, kWidth);
   const auto chain = [&](Graph& graph, Index sample) {

@@ -118,6 +118,20 @@ TEST_CASE("a request under way is unwound by its token or by shutdown, and fails
   CHECK_THROWS_AS(other.get(), RequestError);
 }
 
+TEST_CASE("a request that keeps failing costs its neighbour no work") {
+  Service service({.max_batch = 2, .max_wait = std::chrono::hours(1)});
+  Answer healthy = service.queue.submit(steps(service.layer, 30));
+  Answer failing = service.queue.submit([](Graph& graph) {
+    for (int round = 0; round < 20; ++round) {
+      CHECK_THROWS_AS(index_select(graph.input({1}), 0, graph.indices({5})).value(), Error);
+    }
+    return std::vector<Expr>();
+  });
+  CHECK(same_bits(healthy.get(), run_alone(steps(service.layer, 30))));
+  failing.get();
+  CHECK(service.executor.profile().matmul_kernels == 30);
+}
+
 TEST_CASE("a request keeps the weights that it started with") {
   Service service;
   const auto sample = steps(service.layer, 300);

@@ -27,12 +27,12 @@ Expr masked_fill(Expr x, Expr mask, Scalar value);
 // or, without `classes`, their indices. Samples batch if those give equal shapes.
 
 /// The elements under true entries, in row-major order. Both operands broadcast.
-Expr masked_select(Expr x, Expr mask);
+Expr masked_select(Expr x, Expr mask, CallSite site = {});
 /// Position `k` of an axis, `repeats[k]` times in a row. A single count serves all positions.
-Expr repeat_interleave(Expr x, Expr repeats, int dim);
+Expr repeat_interleave(Expr x, Expr repeats, int dim, CallSite site = {});
 /// Appends an axis of int64 that is 1 at each index. With -1 classes, the largest index is the
 /// last.
-Expr one_hot(Expr x, Index classes = -1);
+Expr one_hot(Expr x, Index classes = -1, CallSite site = {});
 
 /// A sparse tensor in coordinate format.
 struct SparseCoo {
