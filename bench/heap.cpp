@@ -31,9 +31,14 @@ void release(void* memory) {
 
 bench::HeapUse bench::heap_use() { return {allocations.load(), bytes.load()}; }
 
-// The forms for arrays, and those that do not throw, call these.
+// The other forms call these, or under a sanitizer are its own and are paired with its own.
 void* operator new(std::size_t size) {
   return counted(std::malloc(std::max<std::size_t>(size, 1)));
+}
+void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept try {
+  return operator new(size);
+} catch (const std::bad_alloc&) {
+  return nullptr;
 }
 void* operator new(std::size_t size, std::align_val_t alignment) {
   const auto unit = static_cast<std::size_t>(alignment);

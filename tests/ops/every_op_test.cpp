@@ -1,7 +1,7 @@
 // Checks every case of `fixtures/cases.py` in every way.
 
-#include <regex>
 #include <set>
+#include <sstream>
 
 #include <doctest/doctest.h>
 
@@ -101,6 +101,20 @@ void check_agree(const std::vector<Tensor>& actual, const std::vector<Tensor>& e
   }
 }
 
+/// The names of a header's free functions, but for operators. Their lines are not indented.
+std::vector<std::string> functions_in(const std::string& header) {
+  std::vector<std::string> names;
+  std::istringstream lines(header);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.find('(') == std::string::npos || line.starts_with(' ') || line.starts_with('/'))
+      continue;
+    line.erase(line.find('('));
+    const std::string name = line.substr(line.rfind(' ') + 1);
+    if (!name.starts_with("operator")) names.push_back(name);
+  }
+  return names;
+}
+
 Index count_steps(const OpCase& op, std::size_t samples, bool fusion, bool backward) {
   Executor executor({.threads = 1, .fusion = fusion});
   Trial trial(executor, op, samples);
@@ -123,17 +137,16 @@ TEST_CASE("every public op has a case") {
   }
   for (const std::string& key : spelt_ops()) CHECK_MESSAGE(keys.contains(key), key, " has no case");
 
-  const std::regex declaration(R"(\n(?:\[\[nodiscard\]\] |inline )?\w+ (\w+)\()");
   const std::string reference = read_file(COPSE_SOURCE_DIR "/docs/operations.md");
   std::size_t declared = 0;
   for (const auto& header :
        std::filesystem::directory_iterator(COPSE_SOURCE_DIR "/include/copse/ops")) {
-    const std::string text = read_file(header);
-    for (std::sregex_iterator match(text.begin(), text.end(), declaration), end; match != end;
-         ++match) {
-      const std::string name = (*match)[1];
+    for (const std::string& name : functions_in(read_file(header))) {
       CHECK_MESSAGE(functions.contains(name), name, " has no case");
-      CHECK_MESSAGE(std::regex_search(reference, std::regex("`" + name + "[`(<]")), name,
+      const auto is_listed = [&](char next) {
+        return reference.find('`' + name + next) != std::string::npos;
+      };
+      CHECK_MESSAGE(std::ranges::any_of(std::string_view("`(<"), is_listed), name,
                     " is not in the reference");
       ++declared;
     }

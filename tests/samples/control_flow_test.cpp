@@ -47,6 +47,10 @@ TEST_CASE("the tagger learns from spelling and context") {
 }
 
 TEST_CASE("the tagger clearly beats the most frequent tag on the English Web Treebank") {
+  if (kSanitized) {
+    std::cout << "SKIPPED: too slow under a sanitizer\n";
+    return;
+  }
   const auto train = data_file("ewt/train-part.conllu");
   const auto dev = data_file("ewt/dev-part.conllu");
   if (!train || !dev) return;

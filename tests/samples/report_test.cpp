@@ -1,6 +1,5 @@
 // The profiler's files, as their readers take them.
 
-#include <regex>
 #include <set>
 #include <sstream>
 
@@ -41,7 +40,9 @@ std::optional<std::string> render(const std::filesystem::path& page) {
 }
 
 std::string grouped(Index number) {
-  return std::regex_replace(std::to_string(number), std::regex(R"((\d)(?=(\d{3})+$))"), "$1,");
+  std::string text = std::to_string(number);
+  for (Index place = std::ssize(text) - 3; place > 0; place -= 3) text.insert(place, ",");
+  return text;
 }
 
 /// Of a model that puts `markup` and a stray byte in every place that a user can name.
