@@ -1,7 +1,6 @@
 #include "scheduler/batching/merge.h"
 
 #include <algorithm>
-#include <optional>
 
 namespace copse::detail {
 
@@ -9,12 +8,13 @@ void Merger::merge(std::span<const BucketId> order) {
   first_of_round_ = code_.size();
   results_.resize(buckets_.size());
   parameter_views_.resize(tape_.parameter_count());
-  std::optional<Time> end_of_phase;
+  constexpr Time kNever = UINT64_MAX;
+  Time end_of_phase = kNever;
   for (const BucketId id : order) {
     const Bucket& bucket = buckets_[id];
-    if (end_of_phase && bucket.time > *end_of_phase) {
+    if (bucket.time > end_of_phase) {
       code_.begin_phase();
-      end_of_phase.reset();
+      end_of_phase = kNever;
     }
     if (bucket.ends_phase) end_of_phase = bucket.time;
     const Signature& signature = tape_.signatures()[bucket.signature];
