@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
-project(copse VERSION 0.1.0 DESCRIPTION "A runtime for dynamic batching" LANGUAGES CXX)
+
+include(cmake/Version.cmake)
+project(copse VERSION ${copse_version} DESCRIPTION "A runtime for dynamic batching" LANGUAGES CXX)
 
 option(COPSE_BUILD_SAMPLES "Build the sample programs" ${PROJECT_IS_TOP_LEVEL})
 option(COPSE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
@@ -32,7 +34,7 @@ include(cmake/Mpi.cmake)
 add_library(copse)
 add_library(copse::copse ALIAS copse)
 copse_compile_options(copse)
-# Before 1.0, each minor version may break the interface.
+# Sources stay compatible from one minor version to the next, but binaries do not.
 set_target_properties(copse PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 target_compile_features(copse PUBLIC cxx_std_20)

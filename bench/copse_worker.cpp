@@ -65,8 +65,9 @@ class CopseWorker : public Worker {
  public:
   CopseWorker(const Job& job, const Sizes& sizes, const copse::ExecutorOptions& options)
       : executor(options), model(job, sizes) {
-    if (job.trains())
+    if (job.trains()) {
       optimizer.emplace(executor, model.parameters(), copse::Adagrad{kLearningRate});
+    }
   }
 
   float run_batch(std::span<const Tree> batch) override {
@@ -147,8 +148,9 @@ class GpuWorker final : public CopseWorker {
  public:
   GpuWorker(const Job& job, const Sizes& sizes, const copse::ExecutorOptions& options)
       : CopseWorker(job, sizes, options) {
-    if (job.trains() && job.threads > 1)
+    if (job.trains() && job.threads > 1) {
       throw std::invalid_argument("a GPU trains from one thread");
+    }
     for (int i = 1; i < job.threads; ++i) other_models_.emplace_back(job, sizes);
   }
 
@@ -161,8 +163,9 @@ class GpuWorker final : public CopseWorker {
     next_batch_ = 0;
     std::vector<std::future<double>> shares;
     shares.reserve(other_models_.size());
-    for (Model& other : other_models_)
+    for (Model& other : other_models_) {
       shares.push_back(std::async(std::launch::async, [&] { return feed(other); }));
+    }
     double total = feed(model);
     for (std::future<double>& share : shares) total += share.get();
     if (optimizer) optimizer->gradient_norm();  // Waits for the last step.
@@ -228,8 +231,9 @@ int run(int argc, char** argv) {
     options.policy = policies.at(policy);
     options.profiling = levels.at(profiling);
     options.threads = job.threads;
-    if (options.device == copse::DeviceKind::cuda)
+    if (options.device == copse::DeviceKind::cuda) {
       return std::make_unique<GpuWorker>(job, sizes, options);
+    }
     if (kfac) return std::make_unique<KfacWorker>(job, sizes, options);
     return std::make_unique<CopseWorker>(job, sizes, options);
   });

@@ -256,8 +256,9 @@ class Tagger final : public Workload {
       if (node.is_leaf()) sentence_.push_back({node.word, spellings_[node.word], node.label});
     }
     auto token = sentence_.begin();
-    for (const Expr logits : model_.logits(graph, sentence_))
+    for (const Expr logits : model_.logits(graph, sentence_)) {
       losses.push_back(cross_entropy(logits, token++->tag));
+    }
   }
 
  private:

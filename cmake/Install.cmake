@@ -24,7 +24,7 @@ endif()
 
 install(EXPORT copse-targets NAMESPACE copse:: DESTINATION ${copse_config_dir})
 configure_file(${CMAKE_CURRENT_LIST_DIR}/copse-config.cmake.in package/copse-config.cmake @ONLY)
-write_basic_package_version_file(package/copse-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(package/copse-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES
   ${PROJECT_BINARY_DIR}/package/copse-config.cmake
   ${PROJECT_BINARY_DIR}/package/copse-config-version.cmake

@@ -5,7 +5,6 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
-#include <optional>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -32,25 +31,40 @@ static_assert(std::endian::native == std::endian::little, "numbers are stored as
 constexpr std::string_view kMetadataKey = "__metadata__";
 constexpr std::uint64_t kLongestHeader = 100'000'000;  // the format's own limit
 
-enum class Dtype { f16, bf16, f32, f64, i64 };
+float from_f16(std::uint16_t bits) {
+  const int exponent = bits >> 10 & 0x1F;
+  const int fraction = bits & 0x3FF;
+  float magnitude = 0;
+  if (exponent == 0) {
+    magnitude = static_cast<float>(fraction) * 0x1p-24F;
+  } else {
+    magnitude =
+        std::bit_cast<float>((exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13);
+  }
+  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
+}
 
-struct DtypeInfo {
-  Dtype dtype;
+float from_bf16(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+
+struct StoredType {
   std::string_view name;
   std::uint64_t bytes;
+  DType held_as;
+  float (*widen)(std::uint16_t) = nullptr;  ///< For those that are only read.
 };
 
-constexpr DtypeInfo kDtypes[] = {{Dtype::f32, "F32", 4},
-                                 {Dtype::f16, "F16", 2},
-                                 {Dtype::bf16, "BF16", 2},
-                                 {Dtype::f64, "F64", 8},
-                                 {Dtype::i64, "I64", 8}};
+constexpr StoredType kStoredTypes[] = {{"F32", 4, DType::float32},
+                                       {"F64", 8, DType::float64},
+                                       {"I64", 8, DType::int64},
+                                       {"F16", 2, DType::float32, from_f16},
+                                       {"BF16", 2, DType::float32, from_bf16}};
 
-const char* encode_dtype(const std::string& name, DType dtype, std::string_view file) {
-  if (dtype == DType::float32) return "F32";
-  if (dtype == DType::float64) return "F64";
-  if (dtype == DType::int64) return "I64";
-  fail(file, "found the tensor '{}' in {}, expected float32, float64 or int64", name, dtype);
+std::string_view encode_dtype(const std::string& name, DType dtype, std::string_view file) {
+  const auto* type = std::ranges::find(kStoredTypes, dtype, &StoredType::held_as);
+  if (type == std::end(kStoredTypes)) {
+    fail(file, "found the tensor '{}' in {}, expected float32, float64 or int64", name, dtype);
+  }
+  return type->name;
 }
 
 /// In the order of their data. The wide ones go first, so that all are aligned.
@@ -89,26 +103,11 @@ std::string encode_header(const Checkpoint& checkpoint, std::string_view file) {
   return text;
 }
 
-float from_f16(std::uint16_t bits) {
-  const int exponent = bits >> 10 & 0x1F;
-  const int fraction = bits & 0x3FF;
-  float magnitude = 0;
-  if (exponent == 0) {
-    magnitude = static_cast<float>(fraction) * 0x1p-24F;
-  } else {
-    magnitude =
-        std::bit_cast<float>((exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13);
-  }
-  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
-}
-
-float from_bf16(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
-
 /// What the header says of one tensor.
 struct Entry {
   std::string name;
-  std::string where;           // "FILE: tensor 'NAME'"
-  std::optional<Dtype> dtype;  // none if it is skipped
+  std::string where;       // "FILE: tensor 'NAME'"
+  const StoredType* type;  // null if it is skipped
   Shape shape;
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
@@ -126,17 +125,17 @@ std::vector<Index> decode_integers(const Json& fields, const char* key, std::str
   return array->get<std::vector<Index>>();
 }
 
-const DtypeInfo& decode_dtype(const Json& fields, std::string_view where) {
+const StoredType& decode_dtype(const Json& fields, std::string_view where) {
   const auto field = fields.find("dtype");
   if (field == fields.end() || !field->is_string()) {
     fail(where, "found no valid \"dtype\", expected a string");
   }
   const auto& name = field->get_ref<const std::string&>();
-  const auto* info = std::ranges::find(kDtypes, name, &DtypeInfo::name);
-  if (info == std::end(kDtypes)) {
+  const auto* type = std::ranges::find(kStoredTypes, name, &StoredType::name);
+  if (type == std::end(kStoredTypes)) {
     fail(where, "found dtype {}, expected F32, F16, BF16, F64 or I64", quote(name));
   }
-  return *info;
+  return *type;
 }
 
 Shape decode_shape(const Json& fields, std::string_view where) {
@@ -153,14 +152,14 @@ Shape decode_shape(const Json& fields, std::string_view where) {
 
 Entry decode_entry(const std::string& name, const Json& fields, std::string_view file, bool skip) {
   const std::string where = fmt::format("{}: tensor {}", file, quote(name));
-  const DtypeInfo* info = skip ? nullptr : &decode_dtype(fields, where);
+  const StoredType* type = skip ? nullptr : &decode_dtype(fields, where);
   const Shape shape = skip ? Shape() : decode_shape(fields, where);
   const std::vector<Index> offsets = decode_integers(fields, "data_offsets", where);
   if (offsets.size() != 2) fail(where, "found {} data offsets, expected 2", offsets.size());
 
   Entry entry{name,
               where,
-              std::nullopt,
+              type,
               shape,
               static_cast<std::uint64_t>(offsets[0]),
               static_cast<std::uint64_t>(offsets[1])};
@@ -168,11 +167,10 @@ Entry decode_entry(const std::string& name, const Json& fields, std::string_view
     if (entry.end < entry.begin) fail(where, "found data offsets that run backwards");
     return entry;
   }
-  entry.dtype = info->dtype;
-  const std::uint64_t bytes = shape.size() * info->bytes;
+  const std::uint64_t bytes = shape.size() * type->bytes;
   if (entry.begin + bytes != entry.end) {
     fail(where, "found data offsets [{}, {}], expected {} bytes for {} {}", entry.begin, entry.end,
-         bytes, info->name, shape);
+         bytes, type->name, shape);
   }
   return entry;
 }
@@ -236,7 +234,7 @@ class Loader {
     }
     check_layout(entries, remaining_, name_);
     for (const Entry& entry : entries) {
-      if (entry.dtype) {
+      if (entry.type != nullptr) {
         checkpoint.tensors.emplace(entry.name, read_tensor(entry));
       } else {
         file_.seekg(static_cast<std::streamoff>(entry.end - entry.begin), std::ios::cur);
@@ -266,38 +264,28 @@ class Loader {
   }
 
   Tensor read_tensor(const Entry& entry) {
-    const Index count = entry.shape.size();
-    switch (*entry.dtype) {
-      case Dtype::f16:
-        return {entry.shape, read_halves(count, from_f16)};
-      case Dtype::bf16:
-        return {entry.shape, read_halves(count, from_bf16)};
-      case Dtype::f64:
-        return {entry.shape, read<double>(count)};
-      case Dtype::i64:
-        return {entry.shape, read<Index>(count)};
-      case Dtype::f32:
-        break;
+    Tensor tensor = Tensor::zeros({entry.shape, entry.type->held_as});
+    if (entry.type->widen == nullptr) {
+      read_into(tensor.bytes());
+    } else {
+      std::ranges::transform(read<std::uint16_t>(tensor.size()), tensor.values().begin(),
+                             entry.type->widen);
     }
-    return {entry.shape, read<float>(count)};
-  }
-
-  std::vector<float> read_halves(std::size_t count, float (*widen)(std::uint16_t)) {
-    const std::vector<std::uint16_t> stored = read<std::uint16_t>(count);
-    std::vector<float> values(count);
-    std::ranges::transform(stored, values.begin(), widen);
-    return values;
+    return tensor;
   }
 
   template <class T>
   std::vector<T> read(std::size_t count) {
     std::vector<T> items(count);
-    const auto bytes = static_cast<std::streamsize>(count * sizeof(T));
-    if (!file_.read(reinterpret_cast<char*>(items.data()), bytes)) {
+    read_into(std::as_writable_bytes(std::span(items)));
+    return items;
+  }
+
+  void read_into(std::span<std::byte> bytes) {
+    if (!file_.read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes))) {
       fail(name_, "cannot read: {}", file_.eof() ? "the file ended early" : "input/output error");
     }
-    remaining_ -= bytes;
-    return items;
+    remaining_ -= bytes.size();
   }
 
   std::string name_;
@@ -308,8 +296,9 @@ class Loader {
 }  // namespace
 
 void Checkpoint::add(std::string_view prefix, const TensorMap& group) {
-  for (const auto& [name, tensor] : group)
+  for (const auto& [name, tensor] : group) {
     tensors.insert_or_assign(std::string(prefix) + name, tensor);
+  }
 }
 
 TensorMap Checkpoint::group(std::string_view prefix) const {

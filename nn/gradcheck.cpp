@@ -52,8 +52,9 @@ GradcheckResult gradcheck(Executor& executor, const Function& function,
   for (std::size_t input = 0; input < point.size(); ++input) {
     if (!is_floating(point[input].dtype())) continue;
     std::vector<std::vector<double>> slopes(outputs);
-    for (Index output = 0; output < outputs; ++output)
+    for (Index output = 0; output < outputs; ++output) {
       slopes[output] = centre.slopes(output, input);
+    }
 
     const std::span<double> x = point[input].values<double>();
     for (std::size_t i = 0; i < x.size(); ++i) {
@@ -61,8 +62,9 @@ GradcheckResult gradcheck(Executor& executor, const Function& function,
         const double original = std::exchange(x[i], x[i] + step);
         std::vector<double> y = Trial(executor, function, point).result.to_vector<double>();
         x[i] = original;
-        if (std::ssize(y) != outputs)
+        if (std::ssize(y) != outputs) {
           detail::fail("gradcheck", "the result's size changes with its inputs");
+        }
         return y;
       };
       const std::vector<double> above = moved_by(options.step);
@@ -71,8 +73,10 @@ GradcheckResult gradcheck(Executor& executor, const Function& function,
         const double expected = (above[output] - below[output]) / (2 * options.step);
         const double found = slopes[output][i];
         if (std::isfinite(expected) &&
-            std::abs(found - expected) <= options.absolute + options.relative * std::abs(expected))
+            std::abs(found - expected) <=
+                options.absolute + options.relative * std::abs(expected)) {
           continue;
+        }
         return {fmt::format(
             "the slope of element {} of the result by element {} of input {} is {:.6g}, "
             "but finite differences give {:.6g}",

@@ -7,6 +7,7 @@
 #include <copse/layers.h>
 #include <copse/tree_lstm.h>
 
+#include "runtime/access.h"
 #include "runtime/parameter_state.h"
 
 namespace copse {
@@ -16,7 +17,9 @@ Initializer scaled_for(Index inputs) {
   return init::uniform(1 / std::sqrt(static_cast<float>(std::max<Index>(inputs, 1))));
 }
 
-void stack_gates(const Parameter& weight, std::size_t gates) { weight.state()->gates = gates; }
+void stack_gates(const Parameter& weight, std::size_t gates) {
+  detail::state_of(weight)->gates = gates;
+}
 
 LstmState output(Expr gate, Expr c) { return {sigmoid(gate) * tanh(c), c}; }
 

@@ -6,6 +6,7 @@
 #include <copse/optimizer.h>
 
 #include "nn/named_tensors.h"
+#include "runtime/access.h"
 #include "runtime/fail.h"
 #include "scheduler/executor_state.h"
 
@@ -50,7 +51,7 @@ class Optimizer::State {
  public:
   State(Executor& executor, const ParameterSet& parameters, const UpdateRule& rule,
         const GradientOptions& options, float weight_decay = 0)
-      : executor_(executor.state()),
+      : executor_(state_of(executor)),
         updater_(executor_->device().make_updater()),
         rule_(rule),
         clip_norm_(positive("clip_norm", options.clip_norm)),
@@ -72,10 +73,10 @@ class Optimizer::State {
     active_.clear();
     updates_.clear();
     for (Entry& entry : entries_) {
-      if (!entry.parameter.state()->has_gradient()) continue;
-      entry.parameter.state()->forget_history();
+      if (!state_of(entry.parameter)->has_gradient()) continue;
+      state_of(entry.parameter)->forget_history();
       active_.push_back(&entry);
-      updates_.push_back({entry.parameter.state(), next_rule(entry), entry.moments});
+      updates_.push_back({state_of(entry.parameter), next_rule(entry), entry.moments});
     }
     updater_->step(updates_, clip_norm_);
     unsettled_ = true;
@@ -95,8 +96,8 @@ class Optimizer::State {
   void set_learning_rate(float rate) { rule_.learning_rate = checked("learning_rate", rate); }
 
   void exclude_from_decay(const Parameter& parameter) {
-    const auto found = std::ranges::find(entries_, parameter.state(),
-                                         [](const Entry& e) { return e.parameter.state(); });
+    const auto found = std::ranges::find(entries_, state_of(parameter),
+                                         [](const Entry& e) { return state_of(e.parameter); });
     if (found == entries_.end()) fail("optimizer", "it has no parameter '{}'", parameter.name());
     found->decays = false;
   }

@@ -76,4 +76,8 @@ void ParameterSet::load(const TensorMap& tensors) {
   }
 }
 
+void ParameterSet::zero_grad() {
+  for (Parameter& parameter : parameters_) parameter.zero_grad();
+}
+
 }  // namespace copse

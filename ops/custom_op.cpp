@@ -1,6 +1,7 @@
 #include "ops/custom_call.h"
 #include "ops/device.h"
 #include "ops/record.h"
+#include "runtime/access.h"
 
 namespace copse {
 
@@ -37,8 +38,8 @@ void detail::run_custom_rows(const Code& code, ValueId id, std::size_t first_row
   const bool forward = instruction.op == Op::custom;
   const CustomRows batch{call, id,        first_row,
                          rows, addresses, forward ? call.result : call.inputs[input]};
-  if (forward) return call.definition->forward(ForwardBatch(batch));
-  call.definition->backward(BackwardBatch(batch), input);
+  if (forward) return call.definition->forward(Access::make<ForwardBatch>(batch));
+  call.definition->backward(Access::make<BackwardBatch>(batch), input);
 }
 
 Index OpBatch::size() const { return static_cast<Index>(rows_.rows); }

@@ -140,8 +140,9 @@ MemoryReport Expr::memory_report() const {
           count(report.intermediates, tape.width(signature.type));
         }
       });
-  for (const ParameterState* parameter : parameters)
+  for (const ParameterState* parameter : parameters) {
     count(report.parameters, parameter->values.size());
+  }
   return report;
 }
 

@@ -89,8 +89,9 @@ Expr record_list(Op op, std::span<const Expr> terms, const char* function) {
     if (tape.nodes()[node].type == first.type) continue;
     const auto [shape, dtype] = tape.type_of(node);
     const auto term = &node - nodes.data();
-    if (dtype != first.dtype())
+    if (dtype != first.dtype()) {
       first.fail("term 0 is {}, but term {} is {}", first.dtype(), term, dtype);
+    }
     first.fail("term 0 has shape {}, but term {} has shape {}", first.shape(), term, shape);
   }
   return tape.append(intern_by_type(tape, op, first.type), narrow(nodes.size()), nodes);

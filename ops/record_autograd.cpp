@@ -36,8 +36,9 @@ Expr detach(Expr x) {
 
 Expr with_grad(Expr x) {
   const Argument value(x, "with_grad");
-  if (!is_floating(value.dtype()))
+  if (!is_floating(value.dtype())) {
     value.fail("a value of {} cannot have a gradient", value.dtype());
+  }
   return watch(value.beside(detach(x)), Flow::always, {});
 }
 

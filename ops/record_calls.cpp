@@ -20,13 +20,13 @@ class TraceCache {
     for (const auto& [types, known] : traces_) {
       if (types == inputs) return known;
     }
-    return traces_.emplace_back(inputs, make_trace(*tracer_, body_, inputs, output_count)).second;
+    return traces_.emplace_back(inputs, make_trace(*tape_, body_, inputs, output_count)).second;
   }
 
  private:
   CellBody body_;
   std::mutex mutex_;  // Guards the rest.
-  std::unique_ptr<Engine> tracer_ = make_tracer();
+  std::shared_ptr<Tape> tape_ = make_tracing_tape();
   std::list<std::pair<std::vector<TensorType>, Trace>> traces_;
 };
 
@@ -38,8 +38,9 @@ Signature call_signature(Tape& tape, const std::shared_ptr<TraceCache>& cell,
                          std::span<const NodeId> inputs, std::size_t output_count) {
   const Trace& trace = cell->trace(types_of(tape, inputs), output_count);
   TensorType result = trace.outputs.front();
-  if (output_count > 1)
+  if (output_count > 1) {
     result.shape = {trace.ops[trace.result].width / floats_per_element(result.dtype)};
+  }
   // Owning the cell keeps its address, which is part of the key, from being used again.
   Signature signature{
       .op = Op::call, .type = tape.intern(result.shape, result.dtype), .trace = {cell, &trace}};

@@ -2,6 +2,7 @@
 
 #include "ops/broadcast.h"
 #include "ops/layout.h"
+#include "runtime/access.h"
 
 namespace copse {
 
@@ -62,8 +63,8 @@ Expr linear_in_float64(Expr x, const Parameter& weight, const Parameter* bias) {
 Expr record_linear(Expr input, const Parameter& weight, const Parameter* bias) {
   const Argument x(input, "linear");
   Tape& tape = x.tape;
-  const ParameterId weight_id = tape.intern(weight.state());
-  const ParameterId bias_id = bias == nullptr ? kNone : tape.intern(bias->state());
+  const ParameterId weight_id = tape.intern(state_of(weight));
+  const ParameterId bias_id = bias == nullptr ? kNone : tape.intern(state_of(*bias));
   const auto checked = [&] {
     check_linear(x, weight, bias);
     return WeightProduct{Op::linear, weight_id, bias_id, weight.shape()[0]};
@@ -149,8 +150,9 @@ Expr matmul(Expr x, Expr y) {
   if (right_weight != kNone) {
     return WeightProduct{Op::linear_transposed, right_weight, kNone, b.shape()[1]}.of_rows(a);
   }
-  if (left_weight != kNone)
+  if (left_weight != kNone) {
     return WeightProduct{Op::linear, left_weight, kNone, a.shape()[0]}.of_vector(b);
+  }
   if (a.rank() == 1) return squeeze(matmul(unsqueeze(x, 0), y), -2);
   if (b.rank() == 1) return squeeze(matmul(x, unsqueeze(y, 1)), -1);
   const auto [left, right] = broadcast_matrices(a, b);
@@ -166,8 +168,9 @@ Expr mm(Expr x, Expr y) {
 Expr bmm(Expr x, Expr y) {
   const Composite op(x, "bmm");
   require_ranks(op, y, 3);
-  if (op.shape()[0] != y.shape()[0])
+  if (op.shape()[0] != y.shape()[0]) {
     op.fail("the first extents of shapes {} and {} differ", op.shape(), y.shape());
+  }
   return matmul(x, y);
 }
 

@@ -35,8 +35,9 @@ struct Runs {
       }
     }
     for (int axis = 0; axis < x.rank(); ++axis) {
-      if (!reduced.test(axis) || keepdim)
+      if (!reduced.test(axis) || keepdim) {
         extents.push_back(reduced.test(axis) ? 1 : from.extents[axis]);
+      }
     }
     result = shape_from(extents);
   }
@@ -49,8 +50,9 @@ struct Runs {
 Expr reduce(Op op, const Argument& x, const IndexList& dims, bool keepdim) {
   x.require_arithmetic(x.dtype());
   const Runs runs(x, dims, keepdim);
-  if (op != Op::reduce_sum && runs.length == 0)
+  if (op != Op::reduce_sum && runs.length == 0) {
     x.fail("there are no elements to choose from in shape {}", x.shape());
+  }
   return record(op, {x.beside(take(x, runs.layout))},
                 {runs.result, op == Op::argmax ? DType::int64 : x.dtype()},
                 {.m = runs.count, .k = runs.length});

@@ -55,8 +55,9 @@ Expr flatten(Expr x, int start, int end) {
 
 Expr flatten_last(Expr x, int count) {
   const Composite whole(x, "flatten_last");
-  if (count < 1 || count > whole.rank())
+  if (count < 1 || count > whole.rank()) {
     whole.fail("cannot merge {} axes of shape {}", count, whole.shape());
+  }
   return flatten(x, -count);
 }
 

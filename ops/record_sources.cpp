@@ -5,6 +5,7 @@
 #include <copse/ops/elementwise.h>
 
 #include "ops/record.h"
+#include "runtime/access.h"
 #include "runtime/parameter_state.h"
 
 namespace copse {
@@ -49,7 +50,7 @@ Expr Graph::parameter(const Tensor& value) {
 }
 
 Expr Graph::parameter(const Parameter& parameter) {
-  const ParameterId id = tape_->intern(parameter.state());
+  const ParameterId id = tape_->intern(detail::state_of(parameter));
   const Interned interned = tape_->intern({Op::parameter, id}, [&] {
     return Signature{Op::parameter, tape_->intern(parameter.shape(), DType::float32), id};
   });
@@ -57,8 +58,8 @@ Expr Graph::parameter(const Parameter& parameter) {
 }
 
 Expr Graph::lookup(const Parameter& table, Index row) {
-  const ParameterState& state = *table.state();
-  const ParameterId id = tape_->intern(table.state());
+  const ParameterState& state = *detail::state_of(table);
+  const ParameterId id = tape_->intern(detail::state_of(table));
   const Interned interned = tape_->intern({Op::lookup, id}, [&] {
     if (state.shape.rank() == 0) fail("lookup", "table '{}' is a scalar", state.name);
     return Signature{Op::lookup,

@@ -7,18 +7,21 @@
 #include <copse/ops.h>
 
 #include "runtime/fail.h"
+#include "runtime/lent_graph.h"
 
 namespace copse::detail {
 namespace {
 
 constexpr const char* kWhere = "traced cell";
 
-/// An executor that records and refuses all else.
-class Tracer final : public Engine, public Evaluator {
+/// Lets its tape record, and refuses all else.
+class Tracer final : public Evaluator {
  public:
   Tracer() = default;
   Tracer(const Tracer&) = delete;
   Tracer& operator=(const Tracer&) = delete;
+
+  Tape& tape() { return tape_; }
 
  private:
   [[noreturn]] static void refuse_read() { fail(kWhere, "its function must not read a value"); }
@@ -26,10 +29,6 @@ class Tracer final : public Engine, public Evaluator {
     fail(kWhere, "its function must not draw random numbers; apply dropout outside it");
   }
 
-  std::shared_ptr<Tape> lend_tape() override {
-    tape_.set_lent(true);
-    return {&tape_, [](Tape* tape) { tape->clear(); }};
-  }
   void evaluate(std::span<const NodeId> /*outputs*/, Keep /*keep*/) override { refuse_read(); }
   bool has_values(std::span<const NodeId> /*outputs*/) override { refuse_read(); }
   StackPool& stacks() override { refuse_read(); }
@@ -77,14 +76,17 @@ std::vector<std::uint32_t> copy_ops(const Tape& tape, std::size_t input_count, T
 
 }  // namespace
 
-std::unique_ptr<Engine> make_tracer() { return std::make_unique<Tracer>(); }
+std::shared_ptr<Tape> make_tracing_tape() {
+  const auto tracer = std::make_shared<Tracer>();
+  return {tracer, &tracer->tape()};
+}
 
-Trace make_trace(Engine& tracer, const CellBody& body, std::span<const TensorType> inputs,
+Trace make_trace(Tape& tape, const CellBody& body, std::span<const TensorType> inputs,
                  std::size_t output_count) {
-  Graph graph(tracer);
+  LentGraph graph({&tape, [](Tape* used) { used->clear(); }});
+  tape.set_lent(true);
   std::vector<Expr> arguments;
   for (const TensorType& type : inputs) arguments.push_back(graph.constant(Tensor::zeros(type)));
-  const Tape& tape = Tape::of(arguments.front(), kWhere);
   std::vector<Expr> outputs(output_count);
   body(arguments, outputs);
 

@@ -32,11 +32,11 @@ struct Trace {
   std::vector<std::shared_ptr<ParameterState>> parameters;
 };
 
-/// An executor for `make_trace`. While it lives, a handle that escaped from a body is just stale.
-std::unique_ptr<Engine> make_tracer();
+/// A tape for `make_trace`. While it lives, a handle that escaped from a body is just stale.
+std::shared_ptr<Tape> make_tracing_tape();
 
-/// Runs `body` on stand-ins of the given types.
-Trace make_trace(Engine& tracer, const CellBody& body, std::span<const TensorType> inputs,
+/// Runs `body` on stand-ins of the given types, and leaves the tape empty again.
+Trace make_trace(Tape& tape, const CellBody& body, std::span<const TensorType> inputs,
                  std::size_t output_count);
 
 /// Whether `tape` is one on which `make_trace` is running a body.

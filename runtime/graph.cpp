@@ -1,4 +1,5 @@
-// The members that record an op are in ops/record_sources.cpp.
+// The members that record an op are in ops/record_sources.cpp, and the public constructor is in
+// scheduler/executor.cpp.
 
 #include <copse/graph.h>
 
@@ -19,7 +20,7 @@ std::vector<NodeId> list_nodes(detail::Tape& tape, std::span<const Expr> values,
 
 }  // namespace
 
-Graph::Graph(detail::Engine& executor) : tape_(executor.lend_tape()) { tape_->attach(*this); }
+Graph::Graph(std::shared_ptr<detail::Tape> tape) : tape_(std::move(tape)) { tape_->attach(*this); }
 
 void Graph::begin_sample(std::uint32_t id) { tape_->begin_sample(id); }
 
@@ -70,8 +71,9 @@ std::string Graph::explain(std::span<const Expr> outputs) {
 Index Graph::size() const { return tape_->nodes().size(); }
 
 void Graph::clear() {
-  if (tape_->context().lent)
+  if (tape_->context().lent) {
     detail::fail("clear", "a sample, a loop or a traced cell does not own its graph");
+  }
   tape_->clear();
 }
 

@@ -20,8 +20,9 @@ class Logger {
 
   template <class... Args>
   void log(LogLevel level, fmt::format_string<const Args&...> text, const Args&... args) const {
-    if (logger_ && level >= level_)
+    if (logger_ && level >= level_) {
       write(level, fmt::vformat(text, fmt::make_format_args(args...)));
+    }
   }
 
  private:

@@ -18,9 +18,9 @@ Tensor Parameter::value() const {
 
 void Parameter::assign(const Tensor& value) { state_->assign(value); }
 
-Tensor Parameter::gradient() const { return state_->dense_gradient(); }
+Tensor Parameter::grad() const { return state_->dense_gradient(); }
 
-void Parameter::zero_gradient() {
+void Parameter::zero_grad() {
   state_->clear_gradient();
   state_->forget_history();
 }

@@ -41,8 +41,9 @@ void Tensor::allocate() {
 
 void Tensor::check_size() const {
   const Index count = std::visit([](const auto& held) { return std::ssize(held); }, values_);
-  if (count != size())
+  if (count != size()) {
     fail("tensor", "shape {} takes {} values, but got {}", shape(), size(), count);
+  }
 }
 
 void Tensor::require(DType dtype) const {

@@ -42,7 +42,6 @@ add_executable(copse-tree-lstm
   tree_lstm/trainer.cpp
   tree_lstm/training_state.cpp)
 copse_compile_options(copse-tree-lstm)
-target_compile_definitions(copse-tree-lstm PRIVATE COPSE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(copse-tree-lstm PRIVATE
   copse-tree-lstm-model CLI11::CLI11 nlohmann_json::nlohmann_json)
 if(COPSE_MPI)

@@ -175,8 +175,9 @@ void run(int graphs) {
   };
   const auto batched = [&] { return in_graphs_of(kEventsPerGraph); };
   const auto sequential = [&] { return in_graphs_of(1); };
-  if (batched() != sequential())
+  if (batched() != sequential()) {
     throw copse::Error("the states differ from sequential execution's");
+  }
   print(fmt::format(
       "- The states equal those of one event at a time, and come {:.1f} times as fast.\n",
       samples::speedup(batched, sequential)));

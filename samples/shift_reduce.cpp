@@ -91,8 +91,9 @@ void train(copse::Executor& executor, const Parser& parser, std::mt19937& random
     copse::Graph graph(executor);
     const std::vector<Parse> parses = parser.parse_all(graph, random_batch(random));
     std::vector<Expr> losses;
-    for (const Parse& parse : parses)
+    for (const Parse& parse : parses) {
       losses.insert(losses.end(), parse.losses.begin(), parse.losses.end());
+    }
     mean(losses).backward();  // Across all the rounds.
     optimizer.step();
     if (step % 10 != 0 && step != steps) continue;

@@ -2,6 +2,7 @@
 
 #include <copse/executor.h>
 
+#include "runtime/access.h"
 #include "runtime/fail.h"
 #include "scheduler/execution/cuda_device.h"
 #include "scheduler/executor_state.h"
@@ -73,6 +74,6 @@ Profile Executor::profile() const { return state_->profile(); }
 
 void Executor::reset_profile() { state_->reset_profile(); }
 
-std::shared_ptr<detail::Tape> Executor::lend_tape() { return state_->lend_tape(); }
+Graph::Graph(Executor& executor) : Graph(detail::state_of(executor)->lend_tape()) {}
 
 }  // namespace copse

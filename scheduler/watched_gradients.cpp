@@ -20,8 +20,9 @@ void WatchedGradients::read(Tape& tape, const Code& code, std::span<const ValueI
       const TypeId type = tape.watchers()[watcher].type;
       Tensor& gradient = by_watcher_[watcher] = Tensor::zeros({tape.shape(type), dtype_of(type)});
       context.read(tape, code, {id, row, 0}, gradient.bytes());
-      if (gradient.dtype() == DType::float16)
+      if (gradient.dtype() == DType::float16) {
         gradient = gradient.to(DType::float16);  // Sums are not rounded.
+      }
     }
   }
 }

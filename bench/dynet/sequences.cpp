@@ -135,16 +135,18 @@ class Tagger final : public Workload {
     for (const Node& node : tree) {
       if (!node.is_leaf()) continue;
       std::vector<Expression> letters;
-      for (const unsigned char byte : spellings_[node.word])
+      for (const unsigned char byte : spellings_[node.word]) {
         letters.push_back(lookup(graph, bytes_, byte));
+      }
       const auto [ahead, behind] = spelling_(graph, letters);
       inputs.push_back(
           dynet::concatenate({lookup(graph, words_, node.word), ahead.back(), behind.front()}));
       tags.push_back(node.label);
     }
     const auto [ahead, behind] = sentence_(graph, inputs);
-    for (std::size_t i = 0; i < tags.size(); ++i)
+    for (std::size_t i = 0; i < tags.size(); ++i) {
       classifier.add(dynet::concatenate({ahead[i], behind[i]}), tags[i]);
+    }
   }
 
  private:

@@ -10,6 +10,7 @@
 
 namespace copse {
 
+/// Both are `[hidden]`.
 struct LstmState {
   Expr h;  ///< The output.
   Expr c;  ///< The memory.
@@ -38,7 +39,7 @@ class LstmCell {
 
   /// Zeros.
   LstmState initial(Graph& graph) const;
-  /// One step, on vectors.
+  /// One step, for `x` of shape `[inputs]`.
   LstmState operator()(Expr x, const LstmState& state) const;
 
  private:
@@ -51,9 +52,9 @@ class GruCell {
   GruCell(ParameterSet& parameters, const std::string& name, Index inputs, Index hidden)
       : weights_(parameters, name, inputs, hidden, 3) {}
 
-  /// Zeros.
+  /// Zeros, of shape `[hidden]`.
   Expr initial(Graph& graph) const { return weights_.zeros(graph); }
-  /// One step, on vectors.
+  /// One step. `x` is `[inputs]`, and `h` and the result are `[hidden]`.
   Expr operator()(Expr x, Expr h) const;
 
  private:

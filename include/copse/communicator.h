@@ -7,8 +7,9 @@
 namespace copse {
 
 namespace detail {
+struct Access;
 class Transport;
-}
+}  // namespace detail
 
 /// The processes that train one model together. Copies refer to the same group, which one thread
 /// at a time may use. <copse/mpi.h> makes one of several processes.
@@ -31,12 +32,12 @@ class Communicator {
   /// What this rank has sent so far, taking every exchange to go round a ring.
   std::size_t bytes_sent() const;
 
-  /// For the library's own use.
-  explicit Communicator(std::shared_ptr<detail::Transport> transport);
-  detail::Transport& transport() const { return *transport_; }
-
  private:
-  std::shared_ptr<detail::Transport> transport_;
+  friend struct detail::Access;
+
+  explicit Communicator(std::shared_ptr<detail::Transport> transport);
+
+  std::shared_ptr<detail::Transport> state_;
 };
 
 }  // namespace copse

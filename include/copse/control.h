@@ -66,7 +66,8 @@ class Loop {
   Tape& tape_;
   std::vector<TensorType> types_;
   Index begun_ = 0;
-  std::uint32_t enclosing_, first_iteration_;
+  std::uint32_t enclosing_;
+  std::uint32_t first_iteration_ = UINT32_MAX;  // None yet.
   bool was_lent_;
 };
 

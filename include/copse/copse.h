@@ -1,6 +1,15 @@
 #pragma once
 
 // All of the library but <copse/eigen.h> and <copse/mpi.h>.
+//
+// Where a declaration says nothing else:
+//  - Bad arguments throw `copse::Error`, and change nothing.
+//  - An argument is copied or used only during the call, so it need not outlive that.
+//  - Any number of threads may call an object's const members at once, and its other members need
+//    it to themselves. What records or reads an `Expr` needs that one's graph to itself.
+//  - An object that has been moved from may only be assigned to or destroyed.
+//
+// Names in `copse::detail` are the library's own, and change without notice.
 
 #include <copse/cells.h>
 #include <copse/checkpoint.h>
@@ -22,5 +31,6 @@
 #include <copse/tree.h>
 #include <copse/tree_lstm.h>
 #include <copse/tree_reader.h>
+#include <copse/version.h>
 #include <copse/vocabulary.h>
 #include <copse/word_vectors.h>

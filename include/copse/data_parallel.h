@@ -13,7 +13,9 @@ namespace copse {
 /// Trains one model on several ranks, each of which takes a share of every batch. All ranks get the
 /// same gradients, so their optimizers keep their weights equal. See docs/training.md.
 ///
-/// If a collective call throws on one rank, the job must end, since the others wait for it.
+/// If a collective call throws on one rank, the job must end, since the others wait for it. It
+/// keeps the parameters and the group alive, and making or calling one counts as a write to the
+/// parameters.
 class DataParallel {
  public:
   /// Gives every rank the values of rank 0. Collective. Throws on all ranks if their parameters'
@@ -27,10 +29,11 @@ class DataParallel {
   /// as its number of nodes, and the ranks get about equal totals. A share may be empty.
   std::vector<Index> share(std::span<const Index> sizes) const;
 
-  /// Runs the backward pass of `sum(losses) / samples`, and then replaces each gradient by its sum
-  /// over the ranks. Returns that loss summed likewise. Collective, also where `losses` is empty.
-  /// `samples` is the size of the whole batch. A second call before the optimizer's step throws. To
-  /// accumulate, call `Expr::backward` for all but the last part.
+  /// Runs the backward pass of `sum(losses) / samples`, for one-element losses of one graph, and
+  /// then replaces each gradient by its sum over the ranks. Returns that loss summed likewise.
+  /// Collective, also where `losses` is empty. `samples` is the size of the whole batch. A second
+  /// call before the optimizer's step throws. To accumulate, call `Expr::backward` for all but the
+  /// last part.
   double backward(std::span<const Expr> losses, Index samples);
 
  private:

@@ -13,8 +13,9 @@
 namespace copse {
 
 namespace detail {
+struct Access;
 class ExecutorState;
-}
+}  // namespace detail
 
 /// Which nodes run together. It changes the speed, and no bit of any value.
 enum class Policy {
@@ -30,7 +31,7 @@ enum class KernelSet { best, avx512, avx2, baseline, reference };
 /// A kernel's start or end.
 struct StepEvent {
   Index step;           ///< Its number in `Graph::explain`.
-  std::string_view op;  ///< The first, if it fuses several.
+  std::string_view op;  ///< The first, if it fuses several. The text never goes away.
   Index rows;           ///< How many nodes each of its ops stands for.
   bool finished;
 };
@@ -68,8 +69,11 @@ struct ExecutorOptions {
   std::function<void(const StepEvent&)> on_step;
 };
 
-/// Plans and runs graphs. Threads with graphs of their own may share one executor.
-class Executor : public detail::Engine {
+/// Plans and runs graphs. It holds the threads and the memory that graphs reuse, so keep one for
+/// long. It must outlive its graphs and their handles.
+///
+/// All members are thread-safe, and threads with graphs of their own may share one executor.
+class Executor {
  public:
   /// Throws if the device or the kernels are not available.
   explicit Executor(ExecutorOptions options = {});
@@ -79,14 +83,12 @@ class Executor : public detail::Engine {
   /// As given, but with the number of threads and the kernels that are really used.
   const ExecutorOptions& options() const;
 
+  /// Of all its graphs and optimizers.
   Profile profile() const;
   void reset_profile();
 
-  /// For the library's own use.
-  const std::shared_ptr<detail::ExecutorState>& state() const { return state_; }
-
  private:
-  std::shared_ptr<detail::Tape> lend_tape() override;
+  friend struct detail::Access;
 
   std::shared_ptr<detail::ExecutorState> state_;
 };

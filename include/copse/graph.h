@@ -12,20 +12,11 @@
 
 namespace copse {
 
+class Executor;
+
 namespace detail {
-
-/// What a graph needs of an executor.
-class Engine {
- public:
-  virtual ~Engine() = default;
-
- private:
-  friend class copse::Graph;
-  /// An empty tape, which goes back to the engine when the pointer is dropped.
-  virtual std::shared_ptr<Tape> lend_tape() = 0;
-};
-
-}  // namespace detail
+class LentGraph;
+}
 
 /// Records the operations of any number of samples. Nothing runs until a value is needed; then
 /// everything that it depends on runs as one batch.
@@ -34,8 +25,8 @@ class Engine {
 /// because the executor keeps the memory of both.
 class Graph {
  public:
-  /// `executor` is a `copse::Executor`.
-  explicit Graph(detail::Engine& executor);
+  /// The executor must outlive it.
+  explicit Graph(Executor& executor);
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;
 
@@ -60,7 +51,7 @@ class Graph {
   Expr parameter(const Parameter& parameter);
   /// A leaf of any floating dtype whose gradient lasts as long as the graph. See `Expr::grad`.
   Expr parameter(const Tensor& value);
-  /// One row of `table`. Its gradient is sparse.
+  /// One row of `table`, without its first axis. Its gradient is sparse.
   Expr lookup(const Parameter& table, Index row);
 
   /// Attributes what is recorded from now on to the sample `id`, which errors name and which keys
@@ -90,6 +81,9 @@ class Graph {
 
  private:
   friend class detail::Tape;
+  friend class detail::LentGraph;
+
+  explicit Graph(std::shared_ptr<detail::Tape> tape);
 
   std::shared_ptr<detail::Tape> tape_;
 };

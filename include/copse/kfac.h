@@ -102,7 +102,7 @@ struct KfacBlock {
 /// It takes the matrices that a set holds when it is made, and that are then multiplied by vectors
 /// or looked up. Other gradients pass through, as does a weight's until it has inverses. A
 /// parameter should be in one `Kfac` at a time. Making, ending or calling one counts as a write to
-/// its parameters.
+/// its parameters. It may outlive the set and the executor.
 class Kfac {
  public:
   /// The default options were tuned for `Sgd` at this rate, without momentum.

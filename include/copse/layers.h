@@ -1,5 +1,8 @@
 #pragma once
 
+// A layer or a cell is a handle to its parameters: copies share them, and it may outlive the set
+// that they were added to. Any number of threads may record with one at once.
+
 #include <string>
 
 #include <copse/graph.h>
@@ -15,6 +18,7 @@ class Linear {
   /// uniform within `1 / sqrt(inputs)`.
   Linear(ParameterSet& parameters, const std::string& name, Index inputs, Index outputs);
 
+  /// From `[..., inputs]` to `[..., outputs]`.
   Expr operator()(Expr x) const { return linear(x, weight, bias); }
 
   Parameter weight;
@@ -29,6 +33,7 @@ class Embedding {
             const Initializer& initializer = init::uniform(0.05F))
       : weight(parameters.add(name + ".weight", {rows, width}, initializer)) {}
 
+  /// Gives `[width]`. Throws if the row is out of range.
   Expr operator()(Graph& graph, Index row) const { return graph.lookup(weight, row); }
 
   Parameter weight;

@@ -40,6 +40,9 @@ struct GradientOptions {
 ///
 /// What has no gradient is left alone, moments and decay included. That goes for whole parameters,
 /// and for the rows of a table that no lookup used.
+///
+/// It keeps its parameters alive, and may outlive the set and the executor. It belongs to one
+/// thread at a time, and `step` counts as a write to its parameters.
 class Optimizer {
  public:
   /// These throw if a setting is out of range.

@@ -8,8 +8,9 @@
 namespace copse {
 
 namespace detail {
+struct Access;
 struct ParameterState;
-}
+}  // namespace detail
 
 /// A trainable float32 tensor and its gradient. Copies refer to the same parameter, which lives for
 /// as long as any copy, or any graph that used it.
@@ -18,6 +19,7 @@ struct ParameterState;
 /// `Expr::backward` and an optimizer's step write to it, and must not overlap with any other use.
 class Parameter {
  public:
+  /// Throws unless `value` is float32.
   Parameter(std::string name, const Tensor& value);
   // There is no move, so there is no empty state.
   Parameter(const Parameter&) = default;
@@ -32,17 +34,16 @@ class Parameter {
   void assign(const Tensor& value);
 
   /// A dense copy of what `Expr::backward` has accumulated since the last step or reset.
-  Tensor gradient() const;
-  void zero_gradient();
+  Tensor grad() const;
+  void zero_grad();
 
   /// False freezes it: uses recorded from now on add no gradient, so optimizers leave it alone.
   void set_requires_grad(bool required);
   bool requires_grad() const;
 
-  /// For the library's own use.
-  const std::shared_ptr<detail::ParameterState>& state() const { return state_; }
-
  private:
+  friend struct detail::Access;
+
   std::shared_ptr<detail::ParameterState> state_;
 };
 

@@ -24,7 +24,8 @@ Initializer glorot();
 
 }  // namespace init
 
-/// A model's parameters, by name.
+/// A model's parameters, by name. A copy of a set refers to the same ones. `load` and `zero_grad`
+/// count as writes to them all.
 class ParameterSet {
  public:
   /// A parameter's first value depends on the seed and its name, not on what else is in the set.
@@ -36,7 +37,7 @@ class ParameterSet {
 
   /// Throws if there is none.
   Parameter operator[](std::string_view name) const;
-  /// In the order they were added.
+  /// In the order they were added. Iterators last until the next `add`.
   auto begin() const { return parameters_.begin(); }
   auto end() const { return parameters_.end(); }
 
@@ -45,6 +46,9 @@ class ParameterSet {
   /// Replaces every value, from float32 or float64. If any tensor is missing, extra or misshapen,
   /// it lists them all in an exception and changes nothing.
   void load(const TensorMap& tensors);
+
+  /// Empties every gradient, as a step of an optimizer does.
+  void zero_grad();
 
  private:
   std::uint64_t seed_;

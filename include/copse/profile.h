@@ -87,7 +87,8 @@ struct Finding {
   std::string explanation, suggestion;
 };
 
-/// What an executor has done since it was made or its profile was reset.
+/// What an executor has done since it was made or its profile was reset. It is a copy, which may
+/// outlive the executor.
 struct Profile : PassProfile {
   /// Summed over threads that have graphs of their own.
   struct Seconds {

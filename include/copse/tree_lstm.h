@@ -16,6 +16,7 @@ class BinaryTreeLstm {
   BinaryTreeLstm(ParameterSet& parameters, Index inputs, Index hidden,
                  const std::string& prefix = "");
 
+  /// `x` is `[inputs]`.
   LstmState leaf(Expr x) const;
   LstmState inner(const LstmState& left, const LstmState& right) const;
 
@@ -31,7 +32,7 @@ class ChildSumTreeLstm {
   ChildSumTreeLstm(ParameterSet& parameters, Index inputs, Index hidden,
                    const std::string& prefix = "");
 
-  /// For a node without an input, pass zeros.
+  /// `x` is `[inputs]`. For a node without an input, pass zeros.
   LstmState operator()(Expr x, std::span<const LstmState> children) const;
 
  private:

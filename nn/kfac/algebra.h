@@ -20,6 +20,13 @@ struct Vectors {
   std::size_t count, width, stride;
 };
 
+/// Removes the first `count` numbers from `flat`, and returns them.
+inline Doubles take_front(std::span<const double>& flat, std::size_t count) {
+  const auto front = flat.first(count);
+  flat = flat.subspan(count);
+  return {front.begin(), front.end()};
+}
+
 constexpr std::size_t packed_size(std::size_t order) { return order * (order + 1) / 2; }
 Doubles pack(std::span<const double> matrix, std::size_t order);
 Doubles unpack(std::span<const double> packed, std::size_t order);

@@ -54,8 +54,9 @@ Pools pool(std::span<const Uses* const> all, Estimator estimator, std::size_t er
     }
   }
   pools.table_squares.resize(table_rows);
-  for (const auto& [place, share] : table_shares)
+  for (const auto& [place, share] : table_shares) {
     pools.table_squares[place.second] += share * share;
+  }
   return pools;
 }
 
@@ -97,8 +98,9 @@ void Block::measure(const UseLog& log, Estimator estimator, const ForEach& for_e
 
 bool Block::observe(Index uses, Index samples, const KfacOptions& options) {
   for (const Factor& factor : factors_) {
-    if (!std::ranges::all_of(factor.statistic, [](double x) { return std::isfinite(x); }))
+    if (!std::ranges::all_of(factor.statistic, [](double x) { return std::isfinite(x); })) {
       return false;
+    }
   }
   const auto n = static_cast<double>(samples);
   const double pools = options.estimator == Estimator::expand ? static_cast<double>(uses) : n;
@@ -107,6 +109,12 @@ bool Block::observe(Index uses, Index samples, const KfacOptions& options) {
   const double scale = options.loss == KfacOptions::Loss::mean ? n : 1 / n;
   for (Factor& error : factors().subspan(1)) error.observe(scale, options.decay);
   return true;
+}
+
+void Block::append(Doubles Factor::*matrix, Doubles& flat) const {
+  for (const Factor& factor : factors_) {
+    flat.insert(flat.end(), (factor.*matrix).begin(), (factor.*matrix).end());
+  }
 }
 
 std::size_t Block::inverses_size() const {
@@ -124,16 +132,13 @@ std::size_t Block::write_inverses(std::span<double> flat, std::size_t offset) co
 }
 
 std::size_t Block::read_inverses(std::span<const double> flat, std::size_t offset) {
-  for (Factor& factor : factors_) {
-    const auto inverse = flat.subspan(offset, factor.size());
-    factor.inverse.assign(inverse.begin(), inverse.end());
-    offset += factor.size();
-  }
+  flat = flat.subspan(offset);
+  for (Factor& factor : factors_) factor.inverse = take_front(flat, factor.size());
   const auto input = factors().first(1), errors = factors().subspan(1);
   const bool by_columns = kind_ == UseKind::product;
   preconditioner_ = std::make_unique<Preconditioner>(*weight_, bias_, by_columns ? errors : input,
                                                      by_columns ? input[0] : errors[0]);
-  return offset;
+  return offset + inverses_size();
 }
 
 void Block::list_in(KfacBlock& listing) const {

@@ -25,10 +25,14 @@ class Block {
   /// Adds the statistics to the averages, unless one is not finite. Returns whether it did.
   bool observe(Index uses, Index samples, const KfacOptions& options);
 
+  /// Appends one of the matrices of each factor.
+  void append(Doubles Factor::*matrix, Doubles& flat) const;
+
   std::size_t inverses_size() const;
   /// These take all inverses end to end from `offset` on, and return where they end.
   std::size_t write_inverses(std::span<double> flat, std::size_t offset) const;
   std::size_t read_inverses(std::span<const double> flat, std::size_t offset);
+
   /// Null until it has inverses.
   Preconditioner* preconditioner() const { return preconditioner_.get(); }
 

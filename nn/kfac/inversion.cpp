@@ -53,14 +53,13 @@ Inversion::Results gather_by_weight(const Inversion::Results& own, const Communi
     headers.push_back({weight, numbers.size()});
     flat.insert(flat.end(), numbers.begin(), numbers.end());
   }
-  const auto all_headers = ranks.transport().gather<Header>(headers);
-  const auto all_flat = ranks.transport().gather<double>(flat);
+  const auto all_headers = transport_of(ranks).gather<Header>(headers);
+  const auto all_flat = transport_of(ranks).gather<double>(flat);
   Inversion::Results all;
   for (int rank = 0; rank < ranks.size(); ++rank) {
-    const double* next = all_flat[rank].data();
+    std::span<const double> unread = all_flat[rank];
     for (const auto& [weight, size] : all_headers[rank]) {
-      all[weight].assign(next, next + size);
-      next += size;
+      all[weight] = take_front(unread, size);
     }
   }
   return all;

@@ -8,6 +8,7 @@
 #include "nn/kfac/progress.h"
 #include "nn/kfac/schedule.h"
 #include "nn/parallel/transport.h"
+#include "runtime/access.h"
 #include "runtime/fail.h"
 #include "scheduler/executor_state.h"
 
@@ -27,7 +28,7 @@ class Kfac::State {
  public:
   State(Executor& executor, const ParameterSet& parameters, const KfacOptions& options,
         const Communicator& ranks)
-      : executor_(executor.state()), options_(options), ranks_(ranks) {
+      : executor_(state_of(executor)), options_(options), ranks_(ranks) {
     check_ranges(options);
     weights_ = choose_weights(parameters, options, ranks.size());
     begin_step();
@@ -114,8 +115,9 @@ class Kfac::State {
     const ForEach for_each = [&host = executor_->host()](std::size_t count, const auto& body) {
       host.for_each(count, 2, body);
     };
-    for (const std::size_t i : used)
+    for (const std::size_t i : used) {
       weights_[i].block->measure(*weights_[i].log, options_.estimator, for_each);
+    }
     if (ranks_.size() > 1) send_statistics_to_owners(used);
 
     std::vector<std::size_t> observed;
@@ -140,18 +142,14 @@ class Kfac::State {
   void send_statistics_to_owners(std::span<const std::size_t> used) {
     std::vector<Doubles> parts(ranks_.size());
     for (const std::size_t i : used) {
-      Doubles& part = parts[weights_[i].owner];
-      for (const Factor& factor : weights_[i].block->factors()) {
-        part.insert(part.end(), factor.statistic.begin(), factor.statistic.end());
-      }
+      weights_[i].block->append(&Factor::statistic, parts[weights_[i].owner]);
     }
-    const Doubles sums = ranks_.transport().sum_for_each(parts);
-    const double* next = sums.data();
+    const Doubles sums = transport_of(ranks_).sum_for_each(parts);
+    std::span<const double> unread = sums;
     for (const std::size_t i : used) {
       if (weights_[i].owner != ranks_.rank()) continue;
       for (Factor& factor : weights_[i].block->factors()) {
-        factor.statistic.assign(next, next + factor.statistic_size());
-        next += factor.statistic_size();
+        factor.statistic = take_front(unread, factor.statistic_size());
       }
     }
   }
@@ -209,7 +207,7 @@ class Kfac::State {
     }
     if (!shares) return active;
 
-    const auto by_rank = ranks_.transport().gather<float>(own);
+    const auto by_rank = transport_of(ranks_).gather<float>(own);
     std::vector<std::span<const float>> unread(by_rank.begin(), by_rank.end());
     for (const auto& [owner, result] : results) {
       if (unread[owner].size() < result.size()) fail("kfac", "the ranks have different gradients");

@@ -157,8 +157,9 @@ void Preconditioner::store(double weight_scale, double bias_scale) const {
   for (std::size_t slot = 0; slot < rows_; ++slot) {
     const float* row = result_.data() + slot * columns();
     std::transform(row, row + width, weight_.gradient.values().data() + slot * width, scaled);
-    if (bias_has_gradient())
+    if (bias_has_gradient()) {
       *bias_->gradient.row(slot) = static_cast<float>(bias_scale * row[width]);
+    }
   }
 }
 

@@ -122,8 +122,9 @@ TensorMap Progress::inverses() const {
     if (!weight.block) continue;
     tensors[weight.name() + ".layout"] = Tensor(
         {3}, std::vector{static_cast<Index>(weight.block->kind()), weight.uses, weight.samples});
-    if (const ParameterState* bias = weight.block->bias())
+    if (const ParameterState* bias = weight.block->bias()) {
       tensors[bias_key(weight, *bias)] = mark();
+    }
     if (weight.block->preconditioner() == nullptr) continue;
     Doubles flat(weight.block->inverses_size());
     weight.block->write_inverses(flat, 0);
@@ -137,18 +138,14 @@ TensorMap Progress::tensors(const Communicator& ranks) {
   tensors["step"] = Tensor({}, std::vector{step});
   Inversion::Results own;
   for (std::size_t i = 0; i < weights.size(); ++i) {
-    if (!weights[i].block) continue;
-    for (const Factor& factor : weights[i].block->factors()) {
-      if (!factor.average.empty())
-        own[i].insert(own[i].end(), factor.average.begin(), factor.average.end());
-    }
+    const std::optional<Block>& block = weights[i].block;
+    if (block && !block->factors().front().average.empty()) block->append(&Factor::average, own[i]);
   }
   for (const auto& [i, averages] : gather_by_weight(own, ranks)) {
-    const double* next = averages.data();
+    std::span<const double> unread = averages;
     for (const Factor& factor : weights[i].block->factors()) {
       tensors[average_key(weights[i], factor)] =
-          Tensor(factor.shape(), Doubles(next, next + factor.size()));
-      next += factor.size();
+          Tensor(factor.shape(), take_front(unread, factor.size()));
     }
   }
   for (Inversion& inversion : pending) {

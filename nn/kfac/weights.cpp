@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "nn/parallel/transport.h"
+#include "runtime/access.h"
 #include "runtime/fail.h"
 
 namespace copse::detail::kfac {
@@ -83,7 +84,7 @@ void check_samples(const Weights& weights, Index samples, const KfacOptions& opt
         std::max<Index>(own.known_samples, weight.log->has_samples ? samples : weight.log->passes);
   }
   Index known = 0;
-  const auto claims = ranks.transport().gather<Claim>({&own, 1});
+  const auto claims = transport_of(ranks).gather<Claim>({&own, 1});
   for (const std::vector<Claim>& claim : claims) {
     if (claim[0].samples != claims[0][0].samples) {
       fail("kfac", "one rank gives {} samples and another {}; give the size of the whole batch",
@@ -110,9 +111,10 @@ Weights choose_weights(const ParameterSet& parameters, const KfacOptions& option
   for (const Parameter& parameter : parameters) {
     const int rank = parameter.shape().rank();
     const bool eligible = rank == 2 || (rank == 1 && options.biases);
-    if (!eligible || parameter.shape().size() == 0 || options.excluded.contains(parameter.name()))
+    if (!eligible || parameter.shape().size() == 0 || options.excluded.contains(parameter.name())) {
       continue;
-    Weight weight{parameter.state(), options.per_gate ? parameter.state()->gates : 1};
+    }
+    Weight weight{state_of(parameter), options.per_gate ? state_of(parameter)->gates : 1};
     if (options.gates.contains(weight.name())) weight.gates = options.gates.at(weight.name());
     weights.push_back(std::move(weight));
   }
@@ -126,7 +128,7 @@ std::vector<std::size_t> take_census(Weights& weights, Index samples, const Kfac
   check_samples(weights, samples, options, ranks);
   std::vector<Tally> tallies(weights.size());
   for (const std::vector<Tally>& of_rank :
-       ranks.transport().gather<Tally>(count_own_uses(weights))) {
+       transport_of(ranks).gather<Tally>(count_own_uses(weights))) {
     if (of_rank.size() != weights.size()) fail("kfac", "the ranks have different parameters");
     for (std::size_t i = 0; i < weights.size(); ++i) tallies[i].add(of_rank[i]);
   }
@@ -162,9 +164,10 @@ std::vector<std::size_t> take_census(Weights& weights, Index samples, const Kfac
 double predictions_per_sample(const Weights& weights) {
   double least = KfacOptions::kOff;
   for (const Weight& weight : weights) {
-    if (weight.block)
+    if (weight.block) {
       least =
           std::min(least, static_cast<double>(weight.uses) / static_cast<double>(weight.samples));
+    }
   }
   return std::max(least, 1.0);
 }

@@ -32,14 +32,14 @@ class Alone final : public detail::Transport {
 Communicator::Communicator() : Communicator(std::make_shared<Alone>()) {}
 
 Communicator::Communicator(std::shared_ptr<detail::Transport> transport)
-    : transport_(std::move(transport)) {}
+    : state_(std::move(transport)) {}
 
-int Communicator::rank() const { return transport_->rank; }
+int Communicator::rank() const { return state_->rank; }
 
-int Communicator::size() const { return transport_->size; }
+int Communicator::size() const { return state_->size; }
 
 void Communicator::sum(std::span<double> values) const {
-  const auto lists = transport_->gather<double>(values);
+  const auto lists = state_->gather<double>(values);
   for (const std::vector<double>& terms : lists) {
     if (terms.size() != lists.front().size()) {
       detail::fail("sum", "one rank has {} values and another {}", lists.front().size(),
@@ -52,6 +52,6 @@ void Communicator::sum(std::span<double> values) const {
   }
 }
 
-std::size_t Communicator::bytes_sent() const { return transport_->bytes_sent(); }
+std::size_t Communicator::bytes_sent() const { return state_->bytes_sent(); }
 
 }  // namespace copse

@@ -43,10 +43,10 @@ class DataParallel::State {
 DataParallel::DataParallel(const ParameterSet& parameters, const Communicator& ranks)
     : state_(std::make_unique<State>(parameters, ranks)) {
   if (ranks.size() == 1) return;
-  check_same_parameters(parameters, ranks.transport());
+  check_same_parameters(parameters, transport_of(ranks));
   for (Parameter parameter : parameters) {
     Tensor value = parameter.value();
-    ranks.transport().broadcast(value.values());
+    transport_of(ranks).broadcast(value.values());
     parameter.assign(value);
   }
 }

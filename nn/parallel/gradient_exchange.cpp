@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "nn/parallel/transport.h"
+#include "runtime/access.h"
 #include "runtime/fail.h"
 
 namespace copse::detail {
@@ -14,9 +15,10 @@ constexpr std::uint32_t kDense = UINT32_MAX;
 
 /// What one rank tells the others.
 struct Message {
-  std::vector<std::uint32_t>
-      words;                  ///< For each parameter a number of rows, and then all the rows.
-  std::vector<float> values;  ///< The loss, and then those rows.
+  /// For each parameter a number of rows, and then all the rows.
+  std::vector<std::uint32_t> words;
+  /// The loss, and then those rows.
+  std::vector<float> values;
 };
 
 void add_rows(ParameterState& parameter, std::span<const std::uint32_t> rows, const float* values) {
@@ -32,7 +34,7 @@ void add_rows(ParameterState& parameter, std::span<const std::uint32_t> rows, co
 
 GradientExchange::GradientExchange(const ParameterSet& parameters, const Communicator& ranks)
     : ranks_(ranks) {
-  for (const Parameter& parameter : parameters) entries_.push_back({parameter.state()});
+  for (const Parameter& parameter : parameters) entries_.push_back({state_of(parameter)});
 }
 
 double GradientExchange::around(const std::function<float()>& backward) {
@@ -75,9 +77,9 @@ void GradientExchange::note_ready(Entry& entry) {
 
 void GradientExchange::start_sum(Entry& entry) {
   const Gradient& gradient = entry.parameter->fetch_gradient();
-  if (gradient.touched().all()) return ranks_.transport().start_sum(gradient.values());
+  if (gradient.touched().all()) return transport_of(ranks_).start_sum(gradient.values());
   entry.stand_in = Buffer::zeros(entry.parameter->values.size());
-  ranks_.transport().start_sum(entry.stand_in.span());
+  transport_of(ranks_).start_sum(entry.stand_in.span());
 }
 
 double GradientExchange::finish(float loss) {
@@ -91,7 +93,7 @@ double GradientExchange::finish(float loss) {
     own.values.insert(own.values.end(), gradient.values().begin(), gradient.values().end());
     gradient.clear();  // All ranks add all rows in one order, to get the same bits.
   }
-  Transport& transport = ranks_.transport();
+  Transport& transport = transport_of(ranks_);
   const auto words = transport.gather<std::uint32_t>(own.words);
   const auto values = transport.gather<float>(own.values);
 

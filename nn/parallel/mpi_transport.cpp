@@ -10,6 +10,7 @@
 #include <copse/mpi.h>
 
 #include "nn/parallel/transport.h"
+#include "runtime/access.h"
 #include "runtime/fail.h"
 
 namespace copse {
@@ -122,7 +123,8 @@ Communicator join_mpi_job() {
   check(MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN), "have errors returned");
   check(MPI_Comm_rank(comm, &rank), "find the rank");
   check(MPI_Comm_size(comm, &size), "count the ranks");
-  return Communicator(std::make_shared<MpiTransport>(comm, rank, size, started == 0));
+  return detail::Access::make<Communicator>(
+      std::make_shared<MpiTransport>(comm, rank, size, started == 0));
 }
 
 }  // namespace copse

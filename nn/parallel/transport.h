@@ -4,6 +4,10 @@
 #include <span>
 #include <vector>
 
+#include <copse/communicator.h>
+
+#include "runtime/access.h"
+
 namespace copse::detail {
 
 /// The exchanges between ranks. All are collective. Any thread may call, but one at a time.
@@ -54,5 +58,7 @@ class Transport {
 
   std::size_t bytes_sent_ = 0;
 };
+
+inline Transport& transport_of(const Communicator& ranks) { return *state_of(ranks); }
 
 }  // namespace copse::detail

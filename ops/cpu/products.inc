@@ -106,8 +106,9 @@ HWY_NOINLINE void product_tile(const ProductTask& task, std::size_t first_row, s
         part.width, [&](std::size_t row, std::size_t k) COPSE_LAMBDA { return rows[row][k]; },
         [&](std::size_t k, std::size_t v) COPSE_LAMBDA {
           // A short tile is bound by its own loads.
-          if (2 * Rows > kTileRows && v == 0)
+          if (2 * Rows > kTileRows && v == 0) {
             prefetch(std::exchange(ahead.address, ahead.address + ahead.step));
+          }
           return panel + k * kPanelWidth + v * kLanes;
         });
     panel += part.width * kPanelWidth;

@@ -76,8 +76,9 @@ Address Locator::upload_list(const Operand& operand, std::uint32_t rows) {
   if (!is_new) return entry->second;
   list_.clear();
   Address* next = list_.extend(refs.size());
-  for (const Ref& ref : refs)
+  for (const Ref& ref : refs) {
     *next++ = address({ref.value, ref.row, ref.column + shift}, operand.width);
+  }
   return entry.value() = upload_.add<Address>(list_);
 }
 

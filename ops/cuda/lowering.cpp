@@ -141,8 +141,9 @@ void Lowering::add_matmul(ValueId id) {
 }
 
 void Lowering::add_host_call(ValueId id) {
-  for (const Operand& operand : code_->operands(id))
+  for (const Operand& operand : code_->operands(id)) {
     pack({&operand, 1}, (*code_)[id].rows, operand.width);
+  }
   launch_program();
   commands_.emplace_back(HostCall{id, room_.base, room_.used, locator_.address(id)});
 }
@@ -170,8 +171,9 @@ Lowering::Matrix Lowering::pack(std::span<const Operand> parts, std::uint32_t ro
 }
 
 void Lowering::launch_program(std::size_t scratch_width) {
-  if (const auto launch = program_.finish(scratch_width, room_, refusal_))
+  if (const auto launch = program_.finish(scratch_width, room_, refusal_)) {
     commands_.emplace_back(*launch);
+  }
 }
 
 // The host has those, so it need not wait to hear of them.

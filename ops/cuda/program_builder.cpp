@@ -169,8 +169,9 @@ std::optional<Launch> ProgramBuilder::finish(std::size_t scratch_width, Workroom
       (Launch::kMostSharedBytes - scratch_start(kThreads)) / sizeof(float);
   const bool spills = scratch_width > kSharedFloats;
   std::size_t rows_per_block = std::min<std::size_t>(kThreads / per_row, rows_);
-  if (!spills && scratch_width > 0)
+  if (!spills && scratch_width > 0) {
     rows_per_block = std::min(rows_per_block, kSharedFloats / scratch_width);
+  }
   const auto threads = narrow(std::max(std::bit_ceil(per_row * rows_per_block), kWarp));
 
   Program program{.task_count = narrow(tasks_.size()),

@@ -29,8 +29,9 @@ class Tile {
   template <class T = float>
   COPSE_PORTABLE T* row(const Rows& rows, std::uint32_t r) const {
     if (rows.kind == Rows::Kind::listed) return at<T>(at<const Address>(rows.base)[r]);
-    if (rows.kind == Rows::Kind::strided)
+    if (rows.kind == Rows::Kind::strided) {
       return at<T>(advance(rows.base, std::size_t{r} * rows.stride));
+    }
     return reinterpret_cast<T*>(scratch_ + (r - first_row_) * scratch_width_ + rows.base);
   }
 

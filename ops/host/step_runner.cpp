@@ -49,8 +49,9 @@ void StepRunner::finish(const Step& step) const {
   for (const Placement& placement : plan_.placements_of(step)) {
     if (placement.storage != Storage::none) continue;
     const Binding& binding = bindings_[placement.value];
-    if (binding.completes_gradient && binding.parameter->on_gradient)
+    if (binding.completes_gradient && binding.parameter->on_gradient) {
       binding.parameter->on_gradient();
+    }
   }
 }
 
@@ -124,8 +125,9 @@ void StepRunner::run_custom(ValueId id, Tile tile, ThreadScratch& scratch) const
   const std::size_t rows = block.rows.size();
   scratch.pointers.resize((instruction.operand_count + 1) * rows);
   const float** next = scratch.pointers.data();
-  for (const Operand& operand : code_.operands(id))
+  for (const Operand& operand : code_.operands(id)) {
     resolve(operand, block, std::exchange(next, next + rows));
+  }
   resolve(code_.whole(id), block, next);
   std::fill_n(address({id, narrow(block.rows.first), 0}, block), rows * instruction.width, 0.0F);
   run_custom_rows(code_, id, block.rows.first, scratch.pointers);
@@ -200,8 +202,9 @@ void StepRunner::run_instruction(ValueId id, const Block& block, ThreadScratch& 
           scratch.pointers.push_back(address(term, block));
         }
         const DType dtype = instruction.attributes.dtype;
-        if (instruction.op == Op::sum && !is_wide(dtype))
+        if (instruction.op == Op::sum && !is_wide(dtype)) {
           return kernels_.sum(scratch.pointers, out);
+        }
         fold_plain_list(instruction.op, dtype, scratch.pointers, out);
       });
     default:

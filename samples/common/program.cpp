@@ -29,8 +29,8 @@ void Arguments::expect(std::size_t least, std::size_t most) const {
   if (texts_.size() > most) throw UsageError("there are too many arguments");
 }
 
-int Arguments::count(std::size_t position, int if_absent) const {
-  return position < texts_.size() ? parse(texts_[position], Range<int>{1}) : if_absent;
+int Arguments::count(std::size_t position, int if_absent, const Range<int>& range) const {
+  return position < texts_.size() ? parse(texts_[position], range) : if_absent;
 }
 
 float Arguments::rate(std::size_t position, float if_absent) const {

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "samples/common/range.h"
+
 namespace samples {
 
 /// The positional arguments of a small program. A member that finds them wrong throws for
@@ -15,8 +17,7 @@ class Arguments {
 
   void expect(std::size_t least, std::size_t most) const;
   const std::string& text(std::size_t position) const { return texts_.at(position); }
-  /// A positive number.
-  int count(std::size_t position, int if_absent) const;
+  int count(std::size_t position, int if_absent, const Range<int>& range = {.least = 1}) const;
   /// A real number that is not negative.
   float rate(std::size_t position, float if_absent) const;
   /// One of `allowed`, of which the first is the default.

@@ -1,8 +1,6 @@
 // Teaches a tree-LSTM to evaluate nested max and min, then shows what batching gains.
 
 #include <algorithm>
-#include <exception>
-#include <iostream>
 #include <sstream>
 
 #include <fmt/core.h>
@@ -11,8 +9,8 @@
 
 #include "samples/common/batches.h"
 #include "samples/common/console.h"
+#include "samples/common/program.h"
 #include "samples/common/progress_bar.h"
-#include "samples/common/range.h"
 #include "samples/common/stopwatch.h"
 #include "samples/demo/expressions.h"
 
@@ -119,8 +117,9 @@ void show_predictions(const Model& model, const std::vector<Expression>& held_ou
   constexpr std::size_t kWidth = 64;
   std::vector<Expression> shown;
   for (const Expression& expression : held_out) {
-    if (shown.size() < kShown && to_string(expression).size() <= kWidth)
+    if (shown.size() < kShown && to_string(expression).size() <= kWidth) {
       shown.push_back(expression);
+    }
   }
   copse::Executor executor;
   const std::vector<Index> answers = predict(executor, model, shown);
@@ -184,17 +183,8 @@ void run(int training_trees) {
 }  // namespace demo
 
 int main(int argc, char** argv) {
-  constexpr samples::Range<int> kTrees{.least = 100, .limit = 1'000'001};
-  try {
-    const std::optional<int> trees = argc > 1 ? kTrees.parse(argv[1]) : demo::kTrainingTrees;
-    if (!trees || argc > 2) {
-      std::cerr << "usage: copse-demo [TRAINING_TREES], from 100 up to a million\n";
-      return 2;
-    }
-    demo::run(*trees);
-    return 0;
-  } catch (const std::exception& error) {
-    std::cerr << "copse-demo: " << error.what() << '\n';
-    return 1;
-  }
+  return samples::run_program("copse-demo [TRAINING_TREES]", argc, argv, [](const auto& arguments) {
+    arguments.expect(0, 1);
+    demo::run(arguments.count(0, demo::kTrainingTrees, {.least = 100, .limit = 1'000'001}));
+  });
 }

@@ -124,8 +124,9 @@ void run(const std::string& train_path, const std::string& dev_path, int epochs)
           if (lexicon.is_rare(token.word) && random() % 2 == 0) token.word = kUnknown;
         }
         const std::vector<Expr> logits = model.logits(graph, sentence);
-        for (std::size_t i = 0; i < logits.size(); ++i)
+        for (std::size_t i = 0; i < logits.size(); ++i) {
           losses.push_back(cross_entropy(logits[i], sentence[i].tag));
+        }
       }
       mean(losses).backward();
       optimizer.step();

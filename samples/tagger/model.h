@@ -31,8 +31,9 @@ class BiLstm {
   std::vector<Expr> at_each(copse::Graph& graph, std::vector<Expr> inputs) const {
     std::vector<Expr> outputs(inputs.size());
     copse::LstmState state = forward_.initial(graph);
-    for (std::size_t i = 0; i < inputs.size(); ++i)
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
       outputs[i] = (state = forward_(inputs[i], state)).h;
+    }
     state = backward_.initial(graph);
     for (std::size_t i = inputs.size(); i-- > 0;) {
       outputs[i] = cat(outputs[i], (state = backward_(inputs[i], state)).h);

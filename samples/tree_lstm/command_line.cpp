@@ -7,6 +7,8 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
+#include <copse/version.h>
+
 #include "samples/common/console.h"
 #include "samples/tree_lstm/commands.h"
 #include "samples/tree_lstm/errors.h"
@@ -169,7 +171,8 @@ void check_standard_input(const Options& options) {
 void run_command_line(int argc, const char* const* argv) {
   Options options;
   CLI::App app("Trains and runs tree-LSTMs with dynamic batching.", "copse-tree-lstm");
-  app.set_version_flag("--version", "copse-tree-lstm " COPSE_VERSION);
+  app.set_version_flag("--version", fmt::format("copse-tree-lstm {}.{}.{}", COPSE_VERSION_MAJOR,
+                                                COPSE_VERSION_MINOR, COPSE_VERSION_PATCH));
   app.footer("Defaults are in brackets. A file named - is standard input.");
   app.require_subcommand(0, 1);  // With a minimum, a mistyped command would go unnamed.
   app.option_defaults()->take_last();

@@ -90,8 +90,9 @@ class Predictor {
     std::string text =
         fmt::format(R"({{"label":{},"logits":{})", label(values[0]), json_numbers(values[0]));
     if (options_.nodes) text += R"(,"nodes":)" + json_array(values.subspan(1, tree.nodes), label);
-    if (options_.states)
+    if (options_.states) {
       text += R"(,"states":)" + json_array(values.last(tree.nodes), json_numbers);
+    }
     if (options_.locations) text += R"(,"location":)" + json_string(tree.location);
     return text + "}\n";
   }

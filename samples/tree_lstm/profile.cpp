@@ -95,8 +95,9 @@ void check_output(const std::filesystem::path& path, const Options& options) {
   if (path.empty()) return;
   std::error_code absent;
   for (const std::filesystem::path& input : {options.data, options.checkpoint}) {
-    if (equivalent(path, input, absent))
+    if (equivalent(path, input, absent)) {
       throw UsageError(path.string() + ": the report would replace this input");
+    }
   }
   copse::check_writable(path);
 }

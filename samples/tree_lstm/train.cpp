@@ -121,8 +121,9 @@ void save(const fs::path& out, Pipeline& pipeline, const Trainer& trainer,
 
 void check_readable_by_all(const Options& options, const copse::Communicator& ranks) {
   for (const fs::path& input : {options.data, options.dev, options.vectors, options.resume}) {
-    if (input == "-" && ranks.size() > 1)
+    if (input == "-" && ranks.size() > 1) {
       throw UsageError("only one rank gets standard input; name a file");
+    }
   }
 }
 
@@ -154,8 +155,9 @@ void check_same_run(const Options& options, const Start& start, const copse::Com
   const double own = fingerprint(options, start);
   double first = ranks.rank() == 0 ? own : 0;
   ranks.sum({&first, 1});
-  if (own != first)
+  if (own != first) {
     throw copse::Error("its trees, options or checkpoint differ from those of rank 0");
+  }
 }
 
 void train_on(const copse::Communicator& ranks, const Options& options) {
@@ -185,8 +187,9 @@ void train_on(const copse::Communicator& ranks, const Options& options) {
     const auto [loss, trees_per_rank, bytes_per_step] = trainer.run_epoch(DeferredSignals::pending);
     if (!loss) {
       save(options.out, pipeline, trainer, ranks);
-      if (!options.out.empty())
+      if (!options.out.empty()) {
         note(fmt::format("stopped; go on with --resume {}", latest_file(options.out).string()));
+      }
       throw copse::Error("stopped by a signal");  // A rank that got one ends by it instead.
     }
     const double speed =

@@ -34,8 +34,9 @@ std::vector<std::uint32_t> shuffled_order(std::size_t count, std::uint64_t seed,
   std::mt19937_64 random(sequence);
   std::vector<std::uint32_t> order(count);
   std::iota(order.begin(), order.end(), 0);
-  for (std::size_t left = count; left > 1; --left)
+  for (std::size_t left = count; left > 1; --left) {
     std::swap(order[left - 1], order[random() % left]);
+  }
   return order;
 }
 

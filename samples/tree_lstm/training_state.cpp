@@ -30,8 +30,9 @@ Recipe Recipe::amended(const Options& options) const {
   if (method != Method::sgd && method != Method::kfac && options.momentum.value_or(0) != 0) {
     throw UsageError("--momentum needs --optimizer sgd or kfac");
   }
-  if (method != Method::kfac && options.damping)
+  if (method != Method::kfac && options.damping) {
     throw UsageError("--damping needs --optimizer kfac");
+  }
   return {.method = method,
           .learning_rate = options.learning_rate.value_or(learning_rate),
           .momentum = options.momentum.value_or(momentum),

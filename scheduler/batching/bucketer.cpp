@@ -32,8 +32,9 @@ void Bucketer::place_by_policy() {
   at_bound_ = options_.policy == Policy::automatic && !keys_.interleaved() && !windowed_;
   const std::size_t bound = at_bound_ ? 0 : keys_.find_bounds(round_);
   if (windowed_ || options_.policy == Policy::none) return place_one_by_one();
-  if (options_.policy == Policy::agenda)
+  if (options_.policy == Policy::agenda) {
     return place(ready_sets_.by_mean_depth(round_, buckets_).of_node);
+  }
   place({});
   if (options_.policy == Policy::depth || at_bound_) return;
   // Playing the round through costs about as much as one more product per this many nodes.
@@ -106,8 +107,9 @@ inline BucketId Bucketer::find_bucket(NodeId node, std::uint32_t launch, BucketI
 BucketId Bucketer::choose_bucket(NodeId node, BucketId lead, std::uint32_t launch) {
   const SignatureId signature = round_.tape().nodes()[node].signature;
   const Time lead_time = lead == kNone ? 0 : buckets_[lead].time;
-  if (buckets_.kind_of(signature) == Bucket::Kind::slice)
+  if (buckets_.kind_of(signature) == Bucket::Kind::slice) {
     return buckets_.open(node, lead_time, lead, launch);
+  }
 
   const bool product = is_heavy(round_.signatures()[signature].op);
   Time time = lead_time + 1;

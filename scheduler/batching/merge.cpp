@@ -135,8 +135,9 @@ Operand Merger::list_operands(const Bucket& bucket, std::uint32_t width) {
       .kind = Operand::Kind::lists, .width = width, .table = narrow(code_.words.size())};
   code_.words.push_back(narrow(code_.refs.size()));
   for (const auto& row : buckets_.listed_rows(bucket)) {
-    for (const Slot term : std::span(row.arguments, row.argument_count))
+    for (const Slot term : std::span(row.arguments, row.argument_count)) {
       code_.refs.push_back(place(term));
+    }
     code_.words.push_back(narrow(code_.refs.size()));
   }
   return lists;

@@ -23,7 +23,6 @@ bool holds(Expr condition, const char* op, CallSite site) {
 
 Loop::Loop(const char* op, std::span<const Expr> state, const LoopOptions& options)
     : op_(op), options_(options), tape_(tape_of(state, op)), enclosing_(tape_.context().iteration) {
-  first_iteration_ = kNone;
   if (options.parallel_iterations < 1) {
     fail(op, "parallel_iterations is {}, but must be at least 1", options.parallel_iterations);
   }

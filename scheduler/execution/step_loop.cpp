@@ -34,9 +34,10 @@ class StepLoop::Run {
     const bool timed = loop_.options_.profiling == Profiling::trace;
     const Instant begin = timed ? Instant::clock::now() : Instant();
     runner_.run(plan_.steps[id], tile, loop_.scratch_[slot]);
-    if (timed)
+    if (timed) {
       loop_.times_[slot].tiles.push_back(
           {id, std::this_thread::get_id(), begin, Instant::clock::now()});
+    }
   }
 
   void spawn_other_sources(Crew& crew) const {
@@ -110,8 +111,9 @@ void StepLoop::run(const Code& code, const Plan& plan, const StepRunner& runner)
   } else {
     run.in_parallel();
     std::vector<TileTime>& all = times_.front().tiles;
-    for (const Times& times : std::span(times_).subspan(1))
+    for (const Times& times : std::span(times_).subspan(1)) {
       all.insert(all.end(), times.tiles.begin(), times.tiles.end());
+    }
   }
 }
 

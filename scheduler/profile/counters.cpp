@@ -24,8 +24,9 @@ void add(const PartProfile& part, PartProfile& total) {
 std::vector<PartProfile> consolidated(const std::vector<PartProfile>& parts) {
   std::map<std::string, PartProfile> by_name;
   for (const PartProfile& part : parts) {
-    if (part.buckets > 0)
+    if (part.buckets > 0) {
       add(part, by_name.try_emplace(part.name, PartProfile{part.name}).first->second);
+    }
   }
   std::vector<PartProfile> result;
   result.reserve(by_name.size());
@@ -46,8 +47,9 @@ void add(const PassProfile& pass, PassProfile& total) {
        {&PassProfile::flops, &PassProfile::kernel_seconds, &PassProfile::critical_path_seconds}) {
     total.*sum += pass.*sum;
   }
-  for (std::size_t bin = 0; bin < PassProfile::kBins; ++bin)
+  for (std::size_t bin = 0; bin < PassProfile::kBins; ++bin) {
     total.rows_histogram[bin] += pass.rows_histogram[bin];
+  }
   total.peak_bytes = std::max(total.peak_bytes, pass.peak_bytes);
   for (const auto parts : {&PassProfile::ops, &PassProfile::scopes}) {
     (total.*parts).insert((total.*parts).end(), (pass.*parts).begin(), (pass.*parts).end());
@@ -89,8 +91,9 @@ void Counters::count(const Evaluated& evaluation) {
   const ScopeNames& names = evaluation.tape.scopes();
   for (Pass& each : passes_) {
     std::vector<PartProfile>& scopes = each.figures.scopes;
-    while (names.size() > 1 && scopes.size() < names.size())
+    while (names.size() > 1 && scopes.size() < names.size()) {
       scopes.push_back({names.path(narrow(scopes.size()))});
+    }
   }
   time_steps(evaluation);
   for (StepId id = 0; id < plan.steps.size(); ++id) count_step(evaluation, id);
@@ -118,13 +121,15 @@ void Counters::time_steps(const Evaluated& evaluation) {
     std::array<double, 2> path = step_times_[id].path_before;
     path[evaluation.goes_back(plan.steps[id]) ? 1 : 0] += step_times_[id].longest_tile;
     extend(longest, path);
-    for (const StepId next : plan.successors_of(plan.steps[id]))
+    for (const StepId next : plan.successors_of(plan.steps[id])) {
       extend(step_times_[next].path_before, path);
+    }
   }
   for (std::size_t side = 0; side < passes_.size(); ++side) {
     passes_[side].figures.critical_path_seconds += longest[side];
-    if (first[side] < last[side])
+    if (first[side] < last[side]) {
       passes_[side].span_seconds += seconds_between(first[side], last[side]);
+    }
   }
 }
 

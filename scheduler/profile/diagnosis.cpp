@@ -32,8 +32,9 @@ std::string name_of_site(const CallSite& site) {
 
 const char* cure_for(ValueRead::Kind read) {
   if (read == ValueRead::Kind::backward) return "Sum the samples' losses, and call backward once.";
-  if (read == ValueRead::Kind::waiting)
+  if (read == ValueRead::Kind::waiting) {
     return "Run more samples at once, or choose with `where`, which reads nothing.";
+  }
   return "Record the samples under for_each_sample, so that they wait for each other. Or record "
          "them all first, and read after one Graph::evaluate.";
 }
@@ -157,15 +158,17 @@ void Diagnosis::blame_variants(const Evaluated& evaluation, Cause cause) {
     const std::span group(std::exchange(first, last), last);
     if (group.front().variant == group.back().variant) continue;
     Index variants = 1;
-    for (std::size_t i = 1; i < group.size(); ++i)
+    for (std::size_t i = 1; i < group.size(); ++i) {
       variants += group[i].variant != group[i - 1].variant ? 1 : 0;
+    }
     const auto sample = [&](const Candidate& c) {
       return tape.sample_of(evaluation.first_node(evaluation.code[c.value]));
     };
     const auto of_another = [&](const Candidate& c) { return sample(c) != sample(group.front()); };
     if (tape.has_samples() ? std::ranges::none_of(group, of_another)
-                           : variants < kSuspiciousVariants)
+                           : variants < kSuspiciousVariants) {
       continue;
+    }
 
     const std::uint32_t id =
         find_case(cause, place_of(evaluation, evaluation.code[group.front().value]));
@@ -226,8 +229,9 @@ std::uint32_t Diagnosis::blame_step(const Evaluated& evaluation, const Step& ste
   }
   if (found == kNone) found = find_case(Cause::serial, place_of(evaluation, code[id]));
   for (const Placement& placement : evaluation.plan.placements_of(step)) {
-    if (const BucketId bucket = code[placement.value].origin.bucket; bucket != kNone)
+    if (const BucketId bucket = code[placement.value].origin.bucket; bucket != kNone) {
       case_of_bucket_[bucket] = found;
+    }
   }
   return found;
 }
@@ -259,8 +263,9 @@ std::vector<Finding> Diagnosis::findings() const {
     Finding finding{cause, ratio(found.waste, cost_), place, found.explanation, found.suggestion};
     const bool is_first = named.insert(cause).second;
     if ((is_first ? by_cause[cause] : finding.cost) < kLeastCost ||
-        findings.size() == kMostFindings)
+        findings.size() == kMostFindings) {
       continue;
+    }
     if (cause == Cause::reads) {
       finding.explanation =
           fmt::format("A value read at this place forced {} rounds in one graph.", found.extent);

@@ -45,8 +45,9 @@ std::string draw(const std::string& name, const std::string& title,
     if (by_step && (i + 1 == nodes.size() || nodes[i + 1].step != node.step)) text += "    }\n";
   }
   for (std::size_t i = 0; i < nodes.size(); ++i) {
-    for (const std::uint32_t input : nodes[i].inputs)
+    for (const std::uint32_t input : nodes[i].inputs) {
       text += fmt::format("    {0}{1} -> {0}{2};\n", name, input, i);
+    }
   }
   return text + "  }\n";
 }

@@ -27,8 +27,9 @@ void Profiler::add_update(Instant begin, Instant end) {
   if (options_.profiling == Profiling::off) return;
   const std::lock_guard lock(mutex_);
   counters_.count_update(seconds_between(begin, end));
-  if (options_.profiling == Profiling::trace)
+  if (options_.profiling == Profiling::trace) {
     trace_.add({Span::Kind::update, std::this_thread::get_id(), begin, end});
+  }
 }
 
 void Profiler::reset() {
@@ -53,8 +54,9 @@ Profile Profiler::profile(std::span<Profiler* const> profilers) {
   Profile profile = counters.profile(options.device == DeviceKind::cuda ? int{cuda::kWorkStreams}
                                                                         : options.threads);
   profile.findings = diagnosis.findings();
-  if (options.profiling == Profiling::trace)
+  if (options.profiling == Profiling::trace) {
     profile.trace = std::make_shared<TraceLog>(std::move(trace));
+  }
   return profile;
 }
 

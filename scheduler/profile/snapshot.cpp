@@ -25,8 +25,9 @@ class Photographer {
   Photographer(const Evaluated& evaluation, Snapshot& snapshot)
       : e_(evaluation), snapshot_(snapshot) {
     for (StepId id = 0; id < e_.plan.steps.size(); ++id) {
-      for (const Placement& placement : e_.plan.placements_of(e_.plan.steps[id]))
+      for (const Placement& placement : e_.plan.placements_of(e_.plan.steps[id])) {
         step_of_[placement.value] = id;
+      }
     }
     find_parents();
   }
@@ -126,8 +127,9 @@ class Photographer {
                                                 const Drawn& drawn) {
     std::vector<std::uint32_t> positions;
     for (const std::uint32_t id : ids) {
-      if (const auto found = drawn.find(id); found != drawn.end())
+      if (const auto found = drawn.find(id); found != drawn.end()) {
         positions.push_back(found->second);
+      }
     }
     return positions;
   }

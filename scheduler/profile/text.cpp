@@ -27,8 +27,9 @@ std::string wrapped(const std::string& text, std::string line) {
   std::istringstream words(printable(text));
   for (std::string word; words >> word;) {
     word = detail::shortened(word, kColumns - indent - 1);
-    if (line.size() + 1 + word.size() > kColumns)
+    if (line.size() + 1 + word.size() > kColumns) {
       lines += std::exchange(line, std::string(indent, ' ')) + '\n';
+    }
     line += ' ' + word;
   }
   return lines + line + '\n';
@@ -52,8 +53,9 @@ void print_passes(std::ostream& out, const Profile& profile) {
   const auto row = [&](const char* name, int decimals, const auto& figure) {
     out << fmt::format("{:<{}}", name, kNameColumns);
     for (const PassProfile* pass : {&profile.forward, &profile.backward}) {
-      if (pass == &profile.forward || pass->kernels > 0)
+      if (pass == &profile.forward || pass->kernels > 0) {
         out << fmt::format("{:>12.{}f}", static_cast<double>(figure(*pass)), decimals);
+      }
     }
     out << '\n';
   };
@@ -90,10 +92,12 @@ void print_parts(std::ostream& out, const std::string& heading,
                      "buckets", "each", timed ? "ms" : "");
   for (const PartProfile& part : std::span(parts).first(std::min(parts.size(), kMostParts))) {
     std::vector<std::string> reasons;
-    if (part.alone_unmatched > 0)
+    if (part.alone_unmatched > 0) {
       reasons.push_back(fmt::format("{} unmatched", part.alone_unmatched));
-    if (part.alone_out_of_step > 0)
+    }
+    if (part.alone_out_of_step > 0) {
       reasons.push_back(fmt::format("{} out of step", part.alone_out_of_step));
+    }
     std::string line = fmt::format(
         "{:<{}}{:>12}{:>9}{:>9.1f}{:>9}  {}",
         part.name.empty() ? "(no scope)" : printable(detail::shortened(part.name, kNameColumns)),

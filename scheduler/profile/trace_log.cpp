@@ -23,8 +23,9 @@ void TraceLog::add(const Evaluated& evaluation) {
          step.rows, step.placement_count});
   }
   // Only doubling replaces it, so that few evaluations pay for one.
-  if (!snapshot || evaluation.bucketer.round().size() > 2 * snapshot->node_count)
+  if (!snapshot || evaluation.bucketer.round().size() > 2 * snapshot->node_count) {
     snapshot.emplace(evaluation);
+  }
 }
 
 TraceLog& TraceLog::operator+=(const TraceLog& other) {
@@ -33,8 +34,9 @@ TraceLog& TraceLog::operator+=(const TraceLog& other) {
   const std::size_t kept = std::min(spans.size(), kMostSpans);
   spans_left_out += other.spans_left_out + static_cast<Index>(spans.size() - kept);
   spans.resize(kept);
-  if (other.snapshot && (!snapshot || other.snapshot->node_count > snapshot->node_count))
+  if (other.snapshot && (!snapshot || other.snapshot->node_count > snapshot->node_count)) {
     snapshot = other.snapshot;
+  }
   return *this;
 }
 

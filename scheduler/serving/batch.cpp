@@ -22,7 +22,7 @@ void Batch::record_last() {
   Request& request = requests.back();
   try {
     wants_.reserve(++recorded_);  // So that running cannot throw.
-    if (!graph_) graph_.emplace(static_cast<Engine&>(*this));
+    if (!graph_) graph_.emplace(executor_.lend_tape());
     // Random numbers depend on the request's number, and not on the batch that it falls into.
     const std::uint64_t number = request.ticket.second;
     graph_->set_random_step(narrow(number >> 32U));
@@ -86,14 +86,13 @@ void Batch::run_alone(Request& request) {
 void Batch::read_values(Request& request) {
   try {
     if (request.outputs.error) std::rethrow_exception(request.outputs.error);
-    for (const NodeId node : request.outputs.nodes)
+    for (const NodeId node : request.outputs.nodes) {
       request.values.push_back(Tape::of(*graph_).read(node));
+    }
   } catch (...) {
     request.fail(&QueueStats::Failures::running, std::current_exception());
   }
 }
-
-std::shared_ptr<Tape> Batch::lend_tape() { return executor_.lend_tape(); }
 
 Batch& Rotation::next() {
   const auto open =

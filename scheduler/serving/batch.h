@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "runtime/lent_graph.h"
 #include "scheduler/executor_state.h"
 #include "scheduler/serving/request.h"
 
@@ -11,7 +12,7 @@ namespace copse::detail {
 
 /// Requests that share a graph, and run in rounds. What one of them throws becomes its failure and
 /// no other's.
-class Batch final : private Engine {
+class Batch {
  public:
   explicit Batch(ExecutorState& executor) : executor_(executor) {}
 
@@ -31,13 +32,12 @@ class Batch final : private Engine {
   Requests requests;
 
  private:
-  std::shared_ptr<Tape> lend_tape() override;
   void record(Request& request);
   void run_alone(Request& request);
   void read_values(Request& request);
 
   ExecutorState& executor_;
-  std::optional<Graph> graph_;
+  std::optional<LentGraph> graph_;
   Index recorded_ = 0;
   std::vector<Want*> wants_;
 };

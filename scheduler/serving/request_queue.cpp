@@ -6,6 +6,7 @@
 
 #include <copse/request_queue.h>
 
+#include "runtime/access.h"
 #include "runtime/fail.h"
 #include "scheduler/serving/batch.h"
 #include "scheduler/serving/queue_counters.h"
@@ -62,7 +63,7 @@ void deliver(Requests finished, const Logger& logger) {
 class RequestQueue::State {
  public:
   State(Executor& executor, const QueueOptions& options)
-      : executor_(executor.state()), options_(checked(options)), counters_(options.max_batch) {}
+      : executor_(state_of(executor)), options_(checked(options)), counters_(options.max_batch) {}
 
   void start() {
     const Lock lock(mutex_);

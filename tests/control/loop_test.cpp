@@ -139,8 +139,9 @@ TEST_CASE("the trace respects the window, forward and backward") {
   // rows.
   constexpr Index kIterations = 9, kWidth = 300;
   std::vector<Parameter> weights;
-  for (Index i = 0; i < kIterations; ++i)
+  for (Index i = 0; i < kIterations; ++i) {
     weights.emplace_back("w", random_tensor({kWidth, kWidth}, i));
+  }
 
   for (const Index window : {Index{1}, Index{3}, kUnlimited}) {
     std::mutex mutex;

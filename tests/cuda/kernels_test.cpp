@@ -28,7 +28,7 @@ std::vector<Tensor> outcome(Executor& executor, const Shape& shape, Index sample
   }
   sum(losses).backward();
   std::vector<Tensor> found = values_of(results);
-  found.push_back(table.gradient());
+  found.push_back(table.grad());
   return found;
 }
 
@@ -175,8 +175,9 @@ TEST_CASE("TF32 is used only when it is asked for") {
     Executor executor(options);
     Graph graph(executor);
     std::vector<Expr> results;
-    for (int i = 0; i < 128; ++i)
+    for (int i = 0; i < 128; ++i) {
       results.push_back(linear(graph.constant(random_tensor({256}, i)), weight));
+    }
     return values_of(results);
   };
   const std::vector<Tensor> expected = run(oracle_options());
@@ -202,7 +203,7 @@ TEST_CASE("a bad index is refused by name, and no gradient is added") {
     CHECK_FAILS(sum(losses).backward(),
                 "index_select: index 4 is outside an axis of extent 4 in sample 14");
     CHECK_FAILS(graph.evaluate(losses), "index 4");
-    CHECK(weight.gradient() == Tensor(Shape{4}));
+    CHECK(weight.grad() == Tensor(Shape{4}));
     CHECK(losses[0].item() == weight.value()[1]);
   }
 }

@@ -82,8 +82,8 @@ TEST_CASE("a custom op runs on the host, and the profile says so") {
     Graph graph(executor);
     const Expr result = tanh(hypotenuse(exp(graph.lookup(weight, 2)), graph.lookup(weight, 0)));
     sum(result).backward();
-    std::vector found{result.value(), weight.gradient()};
-    Parameter(weight).zero_gradient();
+    std::vector found{result.value(), weight.grad()};
+    Parameter(weight).zero_grad();
     return found;
   };
   Executor executor(on_gpu());
@@ -133,8 +133,9 @@ TEST_CASE("threads share an executor, and the queue serves from it") {
     std::vector<std::jthread> threads;
     for (float& own : worst) {
       threads.emplace_back([&] {
-        for (int round = 0; round < 10; ++round)
+        for (int round = 0; round < 10; ++round) {
           own = std::max(own, error(roots(executor), expected));
+        }
       });
     }
     RequestQueue queue(executor);

@@ -114,7 +114,7 @@ TEST_CASE("the host may get many plans ahead without spoiling their uploads") {
     graph.clear();
     (graph.parameter(weight) * graph.input({static_cast<float>(i)})).backward();
   }
-  CHECK(weight.gradient()[0] == 210);
+  CHECK(weight.grad()[0] == 210);
 }
 
 TEST_CASE(
@@ -161,7 +161,7 @@ TEST_CASE("a launch that fails reaches the caller, and the executor stays usable
     ledger().launches_to_fault = fault;
     CHECK_FAILS(gradients(), "a planted fault");
     ledger().launches_to_fault = Ledger::kNever;
-    for (Parameter parameter : training.model.parameters) parameter.zero_gradient();
+    for (Parameter parameter : training.model.parameters) parameter.zero_grad();
     CHECK(same_bits(gradients(), expected));
   }
   CHECK(ledger().open_ranges == 0);

@@ -120,7 +120,7 @@ TEST_CASE("a gradient that is not finite changes nothing, and is reported by the
   CHECK(optimizer.state() == state);
   add_gradients(1e30F);
   CHECK_FAILS(optimizer.step(), "the gradient of 'bad' is not finite");
-  CHECK(good.gradient() == Tensor({3}, {1, 1, 1}));
+  CHECK(good.grad() == Tensor({3}, {1, 1, 1}));
   optimizer.step();
   CHECK(optimizer.gradient_norm() == doctest::Approx(1e30 * std::sqrt(5000)));
   CHECK(good.value()[0] == doctest::Approx(0.75));

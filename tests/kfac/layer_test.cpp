@@ -17,8 +17,9 @@ Doubles product(const Doubles& a, std::size_t rows, const Doubles& b) {
   Doubles result(rows * columns);
   for (std::size_t i = 0; i < rows; ++i) {
     for (std::size_t k = 0; k < depth; ++k) {
-      for (std::size_t j = 0; j < columns; ++j)
+      for (std::size_t j = 0; j < columns; ++j) {
         result[i * columns + j] += a[i * depth + k] * b[k * columns + j];
+      }
     }
   }
   return result;
@@ -102,8 +103,9 @@ TEST_CASE("one undamped step solves a least-squares problem") {
 TEST_CASE("the undamped step does not depend on the basis of the inputs") {
   GivenUses uses = random_uses(8, 3, 2);
   const Doubles step = Layer(3, 2, plain_kfac()).step(uses);
-  for (GivenUse& use : uses)
+  for (GivenUse& use : uses) {
     use.input = {2 * use.input[0] + use.input[1], use.input[0] + use.input[1]};
+  }
   CHECK(relative_error(Layer(3, 2, plain_kfac()).step(uses), product(step, 3, {1, -1, -1, 2})) <
         1e-5);
 }
@@ -186,7 +188,7 @@ TEST_CASE("the clips bound a step's norm, and its effect") {
     inverses["w.inverses"] = Tensor({10}, Doubles{1, 0, 0, 0, 1, 0, 0, 0, 1, 1});
     layer.kfac.load_inverses(inverses);
     Doubles result = layer.step({use}, rate);
-    result.push_back(layer.b.gradient().item());
+    result.push_back(layer.b.grad().item());
     return result;
   };
   const KfacOptions by_norm{.kl_clip = KfacOptions::kOff, .step_clip = std::sqrt(1e-3)};

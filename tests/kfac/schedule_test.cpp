@@ -15,7 +15,7 @@ std::vector<int> changes(const KfacOptions& options) {
     const Doubles plain = gradient_of(layer.w);
     layer.kfac.precondition(3, 1);
     CHECK((gradient_of(layer.w) == plain) == (step < options.delay));
-    layer.w.zero_gradient();
+    layer.w.zero_grad();
     const Tensor now = layer.kfac.inverses()["w.inverses"];
     if (!same_bits(now, std::exchange(last, now))) steps.push_back(step);
   }

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "runtime/access.h"
 #include "runtime/parameter_state.h"
 #include "tests/kfac/layer.h"
 #include "tests/support/forest.h"
@@ -44,7 +45,7 @@ TEST_CASE("a GRU has the factors and the step worked out by hand") {
   Kfac kfac(executor, parameters, options);
   Graph graph(executor);
   sum(cell(graph.input({2}), cell(graph.input({1}), graph.input({1})))).backward();
-  const Tensor bias = parameters["gru.bias_hh"].gradient();
+  const Tensor bias = parameters["gru.bias_hh"].grad();
   kfac.precondition(1, 1);
   CHECK_CLOSE(average_of(kfac, "gru.weight_ih.input"), 2.5);
   CHECK_CLOSE(average_of(kfac, "gru.weight_hh.input"), 0.625);
@@ -52,7 +53,7 @@ TEST_CASE("a GRU has the factors and the step worked out by hand") {
   CHECK_CLOSE(gate_factors(kfac, "gru.weight_hh"), 45. / 64, 1. / 32, 5. / 64);
   CHECK_CLOSE(gradient_of(parameters["gru.weight_ih"]), 16. / 15, 4.8, 1.6);
   CHECK_CLOSE(gradient_of(parameters["gru.weight_hh"]), 128. / 75, 9.6, 5.12);
-  CHECK(same_bits(parameters["gru.bias_hh"].gradient(), bias));
+  CHECK(same_bits(parameters["gru.bias_hh"].grad(), bias));
 }
 
 TEST_CASE("a GRU's factors hold the errors that come back through time") {
@@ -91,8 +92,9 @@ TEST_CASE("a GRU's factors hold the errors that come back through time") {
     const Expr r = sigmoid(x_r + h_r), z = sigmoid(x_z + h_z), c = tanh(x_n + r * q);
     const Expr delta = graph.constant(after.grad().value()), e = delta * (1 - z) * (1 - c * c);
     const std::array errors{e * q * r * (1 - r), delta * (before - c) * z * (1 - z), e, e * r};
-    for (std::size_t i = 0; i < g.size(); ++i)
+    for (std::size_t i = 0; i < g.size(); ++i) {
       add_outer(g[i], errors[i].value().to_vector<double>(), 3);
+    }
     add_outer(a_x, x.value().to_vector<double>(), 1. / 7);
     add_outer(a_h, before.value().to_vector<double>(), 1. / 7);
   }
@@ -176,7 +178,7 @@ TEST_CASE("the logged uses add up to every weight's gradient") {
     if (weight.shape().rank() != 2) continue;
     const std::size_t rows = weight.shape()[0], columns = weight.shape()[1];
     Doubles total(rows * columns);
-    for (const detail::Uses& uses : weight.state()->use_log.lock()->uses) {
+    for (const detail::Uses& uses : detail::state_of(weight)->use_log.lock()->uses) {
       const bool is_table = uses.kind == detail::UseKind::lookup;
       for (std::size_t use = 0; use < uses.samples.size(); ++use) {
         const float* v = &uses.vectors[use * (is_table ? columns : rows + columns)];
@@ -241,7 +243,7 @@ TEST_CASE("a table's input factor is its rows' frequencies, and its gradient sta
                  g = expands ? 15 : 49;
     CHECK_EXACT(average_of(layer.kfac, "w.input"), rare, 0, common);
     CHECK_EXACT(average_of(layer.kfac, "w.error0"), g);
-    CHECK(layer.w.state()->gradient.touched().size() == 2);
+    CHECK(detail::state_of(layer.w)->gradient.touched().size() == 2);
     CHECK_CLOSE(gradient_of(layer.w), 2 / (rare + 0.25) / g, 0, 5 / (common + 0.25) / g);
   }
 }
@@ -279,11 +281,11 @@ TEST_CASE("a step that does not use a weight leaves its state alone") {
   Layer layer(2, 2, {});
   layer.step(random_uses(3, 2, 2));
   TensorMap before = layer.kfac.state();
-  layer.w.zero_gradient();
+  layer.w.zero_grad();
   layer.kfac.precondition(3, 1);
   before["step"] = Tensor({}, std::vector<Index>{2});
   CHECK(layer.kfac.state() == before);
-  CHECK_FALSE(layer.w.state()->has_gradient());
+  CHECK_FALSE(detail::state_of(layer.w)->has_gradient());
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // What K-FAC holds: listing it, saving it and loading it.
 
 #include "nn/kfac/weights.h"
+#include "runtime/access.h"
 #include "tests/kfac/layer.h"
 #include "tests/support/files.h"
 #include "tests/support/forest.h"
@@ -80,8 +81,8 @@ TEST_CASE("blocks write and read their inverses at an offset") {
   for (std::size_t i = 5; i < flat.size(); ++i) flat[i] = static_cast<double>(i);
   std::size_t read = 5, written = 5;
   for (const char* name : {"gru.weight_ih", "gru.weight_hh"}) {
-    detail::kfac::Block block(*gru.parameters[name].state(), nullptr, detail::UseKind::product, 3,
-                              9);
+    detail::kfac::Block block(*detail::state_of(gru.parameters[name]), nullptr,
+                              detail::UseKind::product, 3, 9);
     read = block.read_inverses(flat, read);
     written = block.write_inverses(copy, written);
   }

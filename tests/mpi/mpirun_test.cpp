@@ -35,8 +35,9 @@ class Job : public Project {
 
   std::vector<Tensor> weights(const std::string& file) const {
     std::vector<Tensor> all;
-    for (const auto& [name, tensor] : load_checkpoint(path(file), "optimizer.").tensors)
+    for (const auto& [name, tensor] : load_checkpoint(path(file), "optimizer.").tensors) {
       all.push_back(tensor);
+    }
     return all;
   }
 };

@@ -14,8 +14,9 @@ void check_against_pytorch(const Json& fixture) {
   ParameterSet parameters;
   const Cell cell(parameters, "cell", 3, 4);
   TensorMap weights;
-  for (const auto& weight : fixture.at("weights").items())
+  for (const auto& weight : fixture.at("weights").items()) {
     weights[weight.key()] = to_tensor(weight.value());
+  }
   parameters.load(weights);
 
   Executor executor;
@@ -27,7 +28,7 @@ void check_against_pytorch(const Json& fixture) {
   CHECK(error(h.value(), to_tensor({4}, fixture.at("output"))) < 1e-6);
   for (const Parameter& parameter : parameters) {
     INFO(parameter.name());
-    CHECK(error(parameter.gradient(),
+    CHECK(error(parameter.grad(),
                 to_tensor(parameter.shape(), fixture.at("gradients").at(parameter.name()))) < 1e-6);
   }
 }

@@ -14,8 +14,9 @@ Optimizer make_optimizer(Executor& executor, const ParameterSet& parameters, con
     return {executor, parameters, Sgd{rate, settings.at("momentum")}, options};
   }
   const float epsilon = settings.at("epsilon");
-  if (test.at("method") == "adagrad")
+  if (test.at("method") == "adagrad") {
     return {executor, parameters, Adagrad{rate, epsilon}, options};
+  }
   return {executor, parameters,
           Adam{rate, settings.at("beta1"), settings.at("beta2"), epsilon, settings["weight_decay"]},
           options};
@@ -51,7 +52,7 @@ TEST_CASE("every method matches PyTorch step by step") {
         CHECK(optimizer.gradient_norm() ==
               doctest::Approx(fixture["gradient_norms"][step].get<double>()));
         CHECK(error(weight.value(), to_tensor(weight.shape(), test["weights"][step])) < 1e-6);
-        CHECK(weight.gradient() == Tensor(weight.shape()));
+        CHECK(weight.grad() == Tensor(weight.shape()));
       }
     }
   }
@@ -78,10 +79,10 @@ TEST_CASE("gradients add up over backward passes, sparse and dense") {
   Graph graph(executor);
   graph.lookup(table, 2).backward();
   graph.lookup(table, 2).backward();
-  CHECK(table.gradient() == Tensor({3, 1}, {0, 0, 2}));
+  CHECK(table.grad() == Tensor({3, 1}, {0, 0, 2}));
   (sum(linear(graph.input({10}), table)) + sum(graph.lookup(table, 0))).backward();
   graph.lookup(table, 1).backward();
-  CHECK(table.gradient() == Tensor({3, 1}, {11, 11, 12}));
+  CHECK(table.grad() == Tensor({3, 1}, {11, 11, 12}));
 }
 
 TEST_CASE("a parameter can be spared decay, and the rate can change") {

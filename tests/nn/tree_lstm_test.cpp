@@ -60,7 +60,7 @@ void check_against_pytorch(const Json& fixture, const ExecutorOptions& options) 
   for (const Parameter& parameter : model.parameters) {
     INFO(parameter.name());
     const Tensor expected = to_tensor(parameter.shape(), fixture["gradients"].at(parameter.name()));
-    CHECK(error(parameter.gradient(), expected) < 1e-6);
+    CHECK(error(parameter.grad(), expected) < 1e-6);
   }
 }
 
@@ -109,8 +109,8 @@ TEST_CASE("child-sum batches nodes with 0 to 150 children") {
     std::vector<Tensor> results = values_of(roots);
     const Index products = executor.profile().matmul_kernels;
     sum(mean(roots)).backward();
-    results.push_back(model.parameters["forget.weight"].gradient());
-    results.push_back(model.embedding.weight.gradient());
+    results.push_back(model.parameters["forget.weight"].grad());
+    results.push_back(model.embedding.weight.grad());
     return std::pair(results, products);
   };
   Executor executor;

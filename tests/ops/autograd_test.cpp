@@ -187,7 +187,7 @@ TEST_CASE("freezing holds for what is recorded after it, whenever that runs") {
   CHECK(early.requires_grad());
   CHECK(!late.requires_grad());
   (early + late).backward();
-  CHECK(weight.gradient().item() == 2);
+  CHECK(weight.grad().item() == 2);
 }
 
 TEST_CASE("gradients add up over several graphs") {
@@ -264,7 +264,7 @@ TEST_CASE("gradcheck finds a wrong gradient, and leaves parameters alone") {
   };
   CHECK(gradcheck(executor, with_weights, inputs));
   CHECK(!gradcheck(executor, [](auto x) { return where(x[0] > 0, kInfinity, x[0]); }, {Tensor()}));
-  CHECK(layer.weight.gradient() == Tensor({2, 3}));
+  CHECK(layer.weight.grad() == Tensor({2, 3}));
 
   const GradcheckResult wrong = gradcheck(
       executor, [](auto x) { return x[0] + detach(x[0]); }, inputs);

@@ -20,8 +20,9 @@ TEST_CASE("a custom op gets all samples in one call, however deep their inputs a
   {
     const CustomOp twice = with_forward([&](const ForwardBatch& batch) {
       sizes.push_back(batch.size());
-      for (Index call = 0; call < batch.size(); ++call)
+      for (Index call = 0; call < batch.size(); ++call) {
         batch.result(call)[0] += 2 * batch.input(call, 0)[0];
+      }
     });
     for (Expr x = graph.input({0}); results.size() < 100; x += 1) results.push_back(twice(x));
   }

@@ -19,8 +19,9 @@ std::vector<std::string> functions_in(const std::string& header) {
   std::vector<std::string> names;
   std::istringstream lines(header);
   for (std::string line; std::getline(lines, line);) {
-    if (line.find('(') == std::string::npos || line.starts_with(' ') || line.starts_with('/'))
+    if (line.find('(') == std::string::npos || line.starts_with(' ') || line.starts_with('/')) {
       continue;
+    }
     line.erase(line.find('('));
     const std::string name = line.substr(line.rfind(' ') + 1);
     if (!name.starts_with("operator")) names.push_back(name);

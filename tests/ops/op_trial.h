@@ -44,8 +44,9 @@ class Trial {
       terms.push_back(sum(to(results[id], DType::float64) * graph_.constant(upstream[id])));
       learners.insert(learners.end(), leaves_[id].begin(), leaves_[id].end());
     }
-    for (const Parameter& parameter : op_.parameters)
+    for (const Parameter& parameter : op_.parameters) {
       learners.push_back(graph_.parameter(parameter));
+    }
     for (const Expr x : learners) terms.push_back(to(sum(x), DType::float64));
     sum(terms).backward();
 
@@ -78,8 +79,9 @@ inline bool agrees(const Tensor& actual, const Tensor& expected, double toleranc
   if (!is_floating(expected.dtype())) return actual == expected;
   return std::ranges::equal(actual.to_vector<double>(), expected.to_vector<double>(),
                             [&](double a, double b) {
-                              if (!std::isfinite(b))
+                              if (!std::isfinite(b)) {
                                 return a == b || (std::isnan(a) && std::isnan(b));
+                              }
                               return std::abs(a - b) <= tolerance * std::max(1.0, std::abs(b));
                             });
 }

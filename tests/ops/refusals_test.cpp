@@ -76,7 +76,7 @@ TEST_CASE("a bad index or matrix names the op and the sample, and no gradient is
         losses.push_back(sum(refusal.record(graph.parameter(weight), given)));
       }
       CHECK_FAILS(sum(losses).backward(), refusal.message + " in sample 12");
-      CHECK(weight.gradient() == Tensor({2, 2}));
+      CHECK(weight.grad() == Tensor({2, 2}));
       CHECK_FAILS(graph.infer(losses), refusal.message + " in sample 12");
       CHECK(losses[3].item() == losses[0].item());
     }

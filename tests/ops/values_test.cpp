@@ -87,8 +87,8 @@ TEST_CASE_FIXTURE(Recording, "interleaved lookups in two tables keep apart") {
                          -graph.lookup(small, 1), -graph.lookup(large, 3), -graph.lookup(small, 0)};
   CHECK(cat(rows).value() == vector({-70, -80, -3, -4, -30, -40, -3, -4, -70, -80, -1, -2}));
   sum(sum(rows)).backward();
-  CHECK(small.gradient() == Tensor({2, 2}, {-1, -1, -2, -2}));
-  CHECK(large.gradient() == Tensor({4, 2}, {0, 0, -1, -1, 0, 0, -2, -2}));
+  CHECK(small.grad() == Tensor({2, 2}, {-1, -1, -2, -2}));
+  CHECK(large.grad() == Tensor({4, 2}, {0, 0, -1, -1, 0, 0, -2, -2}));
 }
 
 TEST_CASE_FIXTURE(Recording, "sums of 1, 3 and 4 terms share a bucket") {
@@ -99,7 +99,7 @@ TEST_CASE_FIXTURE(Recording, "sums of 1, 3 and 4 terms share a bucket") {
   const Expr sums = cat({sum(all.first(1)), sum(all.first(3)), sum(all)});
   matmul(sums, graph.input({100, 10, 1})).backward();
   CHECK(sums.value() == vector({1, 7, 15}));
-  CHECK(table.gradient() == Tensor({4, 1}, {111, 11, 11, 1}));
+  CHECK(table.grad() == Tensor({4, 1}, {111, 11, 11, 1}));
   CHECK(profile_of(executor, "sum").buckets == 1);
 }
 
@@ -121,8 +121,8 @@ TEST_CASE("tensors without elements go through ops and gradients") {
                       matmul(empty, empty);
     loss.backward();
     CHECK(loss.item() == 25);
-    CHECK(pair.gradient() == vector({6, 8}));
-    CHECK(from_none.gradient().shape() == Shape{2, 0});
+    CHECK(pair.grad() == vector({6, 8}));
+    CHECK(from_none.grad().shape() == Shape{2, 0});
   }
 }
 

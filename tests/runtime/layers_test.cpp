@@ -31,7 +31,7 @@ const std::map<std::string, Names> layers_below{
 const std::map<std::string, Names> public_headers{
     {"runtime",
      {"dtype.h", "eigen.h", "error.h", "expr.h", "fold.h", "graph.h", "log.h", "parameter.h",
-      "shape.h", "tensor.h"}},
+      "shape.h", "tensor.h", "version.h"}},
     {"ops", {"ops.h", "traced.h"}},
     {"scheduler", {"control.h", "executor.h", "profile.h", "queue_stats.h", "request_queue.h"}},
     {"nn",

@@ -24,6 +24,7 @@ target_compile_definitions(test-samples PRIVATE
   COPSE_DEMO="$<TARGET_FILE:copse-demo>"
   COPSE_EVENT_STREAM="$<TARGET_FILE:copse-event-stream>"
   COPSE_FIRST_PROGRAM="$<TARGET_FILE:copse-first-program>"
+  COPSE_PROJECT_VERSION="${PROJECT_VERSION}"
   COPSE_SERVE_TREES="$<TARGET_FILE:copse-serve-trees>"
   COPSE_SHIFT_REDUCE="$<TARGET_FILE:copse-shift-reduce>"
   COPSE_TAGGER="$<TARGET_FILE:copse-tagger>"

@@ -15,7 +15,7 @@ TEST_CASE_FIXTURE(Project, "help and version go to standard output") {
     CHECK(contains(help, command));
     CHECK(contains(run(command + " --help").out, "--skip-invalid"));
   }
-  CHECK(run("--version").out.starts_with("copse-tree-lstm "));
+  CHECK(run("--version").out == "copse-tree-lstm " COPSE_PROJECT_VERSION "\n");
 }
 
 TEST_CASE_FIXTURE(Project, "bad usage has status 2 and names the cause") {

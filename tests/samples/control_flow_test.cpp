@@ -16,8 +16,9 @@ std::string generated_conllu(unsigned seed, int sentences) {
     bool after_noun = false;
     for (unsigned id = 1, length = 1 + random() % 8; id <= length; ++id) {
       std::string word;
-      for (auto letters = 2 + random() % 3; letters > 0; --letters)
+      for (auto letters = 2 + random() % 3; letters > 0; --letters) {
         word += static_cast<char>('a' + random() % 20);
+      }
       const bool noun = random() % 2 == 0;
       word += noun ? "z" : "y";
       const std::string tag = noun ? "NOUN" : after_noun ? "VERB" : "ADJ";

@@ -103,6 +103,25 @@ TEST_CASE_FIXTURE(Project,
   CHECK(read("model.last") == read("whole.last"));
 }
 
+TEST_CASE_FIXTURE(Project, "a process that is killed during a save leaves the old files whole") {
+  train();
+  const std::string best = read("model"), latest = read("model.last");
+  // The system kills it as the first new file passes 1,024 bytes.
+  REQUIRE(latest.size() > 1024);
+  write("limited", "ulimit -c 0; ulimit -f 2; exec \"$@\"");
+  const std::string resume = " train --train train.txt --epochs 2 --resume model.last --out model";
+  Process killed("sh", "limited '" COPSE_TREE_LSTM "'" + resume, path("."));
+  const Outcome outcome = killed.finish();
+  CHECK(outcome.status == 128 + SIGXFSZ);
+  CHECK(contains(outcome.err, "epoch 2/2"));
+  CHECK(read("model") == best);
+  CHECK(read("model.last") == latest);
+
+  run(resume);
+  train("--epochs 2 --out whole");
+  CHECK(read("model.last") == read("whole.last"));
+}
+
 TEST_CASE_FIXTURE(Project, "training saves its model though nobody reads its output") {
   REQUIRE(::mkfifo(path("pipe").c_str(), S_IRWXU) == 0);
   // The shell opens the pipe for writing while it is a reader itself, and then stops being one.

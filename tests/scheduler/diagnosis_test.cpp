@@ -68,8 +68,9 @@ TEST_CASE_FIXTURE(Lab, "two shapes are enough to blame if they are of different 
 
 TEST_CASE_FIXTURE(Lab, "a different weight per sample is named") {
   std::vector<Linear> own;
-  for (Index i = 0; i < kSamples; ++i)
+  for (Index i = 0; i < kSamples; ++i) {
     own.emplace_back(parameters, "user" + std::to_string(i), kWidth, kWidth);
+  }
   check_only(findings([&](Graph& graph, Index i) { return tanh(own[i](x(graph, i))); }),
              Cause::weights, "",
              "linear uses 'user0.weight' against 'user1.weight', among 64 weights",
@@ -106,8 +107,9 @@ TEST_CASE_FIXTURE(Lab, "a backward pass per sample is named") {
 
 TEST_CASE_FIXTURE(Lab, "heads that every marked sample uses are not weights per sample") {
   std::vector<Linear> heads;
-  for (int i = 0; i < 8; ++i)
+  for (int i = 0; i < 8; ++i) {
     heads.emplace_back(parameters, "head" + std::to_string(i), kWidth, kWidth);
+  }
   const auto record = [&](Graph& graph, Index sample) {
     graph.begin_sample(static_cast<std::uint32_t>(sample));
     std::vector<Expr> outputs;

@@ -97,7 +97,7 @@ TEST_CASE("a value that the loss ignores cannot spoil its bucket's gradients") {
                             linear(graph.input({3}), weight)};
   graph.evaluate(results);
   results[1].backward();
-  CHECK(weight.gradient().item() == 3);
+  CHECK(weight.grad().item() == 3);
 }
 
 TEST_CASE("versions of a parameter never mix") {
@@ -117,7 +117,7 @@ TEST_CASE("versions of a parameter never mix") {
   CHECK_FAILS(pending.item(), "linear: parameter 'weight' has changed since this was recorded");
   CHECK_FAILS(row.item(), "lookup: parameter 'weight' has changed");
   CHECK_FAILS(loss.backward(), "parameter 'weight' has changed");
-  CHECK(weight.gradient().item() == 0);
+  CHECK(weight.grad().item() == 0);
   CHECK((linear(x, weight) + loss).item() == -3 + 6);
 }
 
@@ -133,9 +133,9 @@ TEST_CASE("an empty batch and a graph of leaves only") {
   CHECK(graph.infer(std::vector{constant, graph.parameter(scalar)})[1].item() == 5);
   CHECK(executor.profile().kernels == 0);
   constant.backward();
-  CHECK(scalar.gradient().item() == 0);
+  CHECK(scalar.grad().item() == 0);
   graph.parameter(scalar).backward();
-  CHECK(scalar.gradient().item() == 1);
+  CHECK(scalar.grad().item() == 1);
 }
 
 TEST_CASE("a chain 100,000 deep runs, differentiates and is destroyed") {
@@ -149,7 +149,7 @@ TEST_CASE("a chain 100,000 deep runs, differentiates and is destroyed") {
     for (int i = 0; i < kDepth; ++i) x = relu(linear(x, one, step));
     x.backward();
     CHECK(x.item() == kDepth);
-    CHECK(step.gradient().item() == kDepth);
+    CHECK(step.grad().item() == kDepth);
   }
 }
 

@@ -39,7 +39,7 @@ inline Doubles average_of(const Kfac& kfac, const std::string& factor) {
 }
 
 inline Doubles gradient_of(const Parameter& parameter) {
-  return parameter.gradient().to_vector<double>();
+  return parameter.grad().to_vector<double>();
 }
 
 /// The trees (1, 2) and ((1, 1), 3), in which a parent is `w * (left + right)`.

@@ -71,8 +71,8 @@ inline std::vector<Tensor> weights_of(const ParameterSet& parameters) {
 inline std::vector<Tensor> take_gradients(const ParameterSet& parameters) {
   std::vector<Tensor> gradients;
   for (Parameter parameter : parameters) {
-    gradients.push_back(parameter.gradient());
-    parameter.zero_gradient();
+    gradients.push_back(parameter.grad());
+    parameter.zero_grad();
   }
   return gradients;
 }

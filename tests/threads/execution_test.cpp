@@ -40,8 +40,9 @@ TEST_CASE("a deep step starts while a shallow one on another branch is held") {
   const Parameter held("held", random_tensor({256, 256}, 1));
   const Parameter chain("chain", random_tensor({256, 256}, 2));
   std::vector<Expr> outputs;
-  for (Index row = 0; row < kHeldRows; ++row)
+  for (Index row = 0; row < kHeldRows; ++row) {
     outputs.push_back(linear(graph.lookup(held, row), held));
+  }
   for (Index row = 0; row < kChainRows; ++row) {
     outputs.push_back(graph.lookup(chain, row));
     for (Index i = 0; i < kDepth; ++i) outputs.back() = linear(outputs.back(), chain);

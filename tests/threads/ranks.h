@@ -27,8 +27,9 @@ class ThreadTransport final : public detail::Transport {
       : Transport(own_rank, static_cast<int>(table.posted.size())), table_(table) {}
 
   void finish_sums() override {
-    for (const auto& [target, terms] : sums_)
+    for (const auto& [target, terms] : sums_) {
       std::ranges::copy(total<float>(terms), target.begin());
+    }
     sums_.clear();
   }
   std::size_t sums_under_way() const { return sums_.size(); }
@@ -85,8 +86,9 @@ auto on_ranks(int ranks, const Body& body) {
   ThreadTransport::Table table(ranks);
   std::vector<std::future<Result>> running;
   for (int rank = 0; rank < ranks; ++rank) {
-    running.push_back(std::async(std::launch::async, body,
-                                 Communicator(std::make_shared<ThreadTransport>(table, rank))));
+    running.push_back(std::async(
+        std::launch::async, body,
+        detail::Access::make<Communicator>(std::make_shared<ThreadTransport>(table, rank))));
   }
   std::vector<Result> results;
   for (std::future<Result>& result : running) results.push_back(result.get());

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "runtime/access.h"
 #include "runtime/parameter_state.h"
 #include "tests/support/errors.h"
 #include "tests/support/forest.h"
@@ -91,14 +92,17 @@ TEST_CASE("gradients that are dense, sparse or absent on each rank add up, in an
         const auto way = random() % kWays;
         if (way == kAbsent) continue;
         rows = std::min<std::size_t>(rows + (way == kDense ? 3 : 1), 3);
-        for (int row = 0; row < 3; ++row)
+        for (int row = 0; row < 3; ++row) {
           expected.values()[row] += way == kDense || row == rank ? 1 : 0;
+        }
         if (rank != ranks.rank()) continue;
         losses.push_back(sum(way == kDense ? graph.parameter(table) : graph.lookup(table, rank)));
       }
       parallel.backward(losses, 1);
-      if (table.gradient() != expected || table.state()->gradient.touched().size() != rows) ++wrong;
-      table.zero_gradient();
+      if (table.grad() != expected || detail::state_of(table)->gradient.touched().size() != rows) {
+        ++wrong;
+      }
+      table.zero_grad();
     }
     return wrong;
   });
@@ -109,12 +113,14 @@ TEST_CASE("dense gradients start on their way during the backward pass, and tabl
   const auto found = on_ranks(2, [](const Communicator& ranks) {
     const TestModel model(8);
     std::size_t most_under_way = 0, bytes = 0;
-    Executor executor({.threads = 1, .on_step = [&](const StepEvent& event) {
-                         if (!event.finished)
-                           most_under_way = std::max(
-                               most_under_way,
-                               dynamic_cast<ThreadTransport&>(ranks.transport()).sums_under_way());
-                       }});
+    Executor executor(
+        {.threads = 1, .on_step = [&](const StepEvent& event) {
+           if (!event.finished) {
+             most_under_way = std::max(
+                 most_under_way,
+                 dynamic_cast<ThreadTransport&>(detail::transport_of(ranks)).sums_under_way());
+           }
+         }});
     DataParallel parallel(model.parameters, ranks);
     for (int step = 0; step < 2; ++step) {
       Graph graph(executor);

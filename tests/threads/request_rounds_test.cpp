@@ -62,8 +62,9 @@ struct Service {
 TEST_CASE("requests that read values share rounds, with the bits they have alone") {
   Service service({.max_batch = 16, .max_wait = std::chrono::hours(1)});
   std::vector<Answer> answers;
-  for (Index count = 0; count < 16; ++count)
+  for (Index count = 0; count < 16; ++count) {
     answers.push_back(service.queue.submit(steps(service.layer, count)));
+  }
   for (Index count = 0; count < 16; ++count) {
     CHECK(same_bits(answers[count].get(), run_alone(steps(service.layer, count))));
   }
@@ -151,8 +152,9 @@ TEST_CASE("a request keeps the weights that it started with") {
 TEST_CASE("requests of many lengths from many threads are all answered rightly") {
   Service service({.max_batch = 5, .max_running = 2});
   std::vector<std::vector<Tensor>> expected;
-  for (Index count = 0; count < 13; ++count)
+  for (Index count = 0; count < 13; ++count) {
     expected.push_back(run_alone(steps(service.layer, count)));
+  }
   std::atomic<int> right = 0;
   {
     std::vector<std::jthread> clients;
@@ -161,8 +163,9 @@ TEST_CASE("requests of many lengths from many threads are all answered rightly")
         for (Index i = 0; i < 60; ++i) {
           const Index count = (client + 5 * i) % 13;
           if (i % 20 == 0) service.queue.between_batches([] {});
-          if (same_bits(service.queue.submit(steps(service.layer, count)).get(), expected[count]))
+          if (same_bits(service.queue.submit(steps(service.layer, count)).get(), expected[count])) {
             ++right;
+          }
         }
       });
     }

@@ -12,8 +12,9 @@
 namespace copse {
 
 namespace detail {
+struct Access;
 struct CustomRows;
-}
+}  // namespace detail
 
 /// Some samples' calls of a custom op, all with the same types. It is valid during the callback.
 ///
@@ -55,8 +56,6 @@ class OpBatch {
 
 class ForwardBatch : public OpBatch {
  public:
-  explicit ForwardBatch(const detail::CustomRows& rows) : OpBatch(rows) {}
-
   /// To be filled in. It starts as zeros.
   template <Element T = float>
   std::span<T> result(Index call) const {
@@ -64,12 +63,14 @@ class ForwardBatch : public OpBatch {
   }
   /// Ends the evaluation with an `Error` that names the op, the reason and the call's sample.
   [[noreturn]] void refuse(Index call, const std::string& reason) const;
+
+ private:
+  friend struct detail::Access;
+  explicit ForwardBatch(const detail::CustomRows& rows) : OpBatch(rows) {}
 };
 
 class BackwardBatch : public OpBatch {
  public:
-  explicit BackwardBatch(const detail::CustomRows& rows) : OpBatch(rows) {}
-
   template <Element T = float>
   std::span<const T> result(Index call) const {
     return part<T>(call, Part::result);
@@ -84,6 +85,10 @@ class BackwardBatch : public OpBatch {
   std::span<T> gradient(Index call) const {
     return part<T>(call, Part::out);
   }
+
+ private:
+  friend struct detail::Access;
+  explicit BackwardBatch(const detail::CustomRows& rows) : OpBatch(rows) {}
 };
 
 /// An op of your own, which batches as a product does. Copies are the same op. What varies from

@@ -6,6 +6,7 @@
 
 namespace copse {
 
+/// `none` keeps a loss per element or per row, and the others give a scalar.
 enum class Reduction { none, mean, sum };
 
 /// `-log(softmax(logits)[label])` of a vector as a scalar, computed stably in one kernel.

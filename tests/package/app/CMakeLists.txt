@@ -8,7 +8,8 @@ if(COPSE_REPOSITORY)
   FetchContent_MakeAvailable(copse)
   include(check_unchanged.cmake)
 else()
-  find_package(copse ${COPSE_VERSION} CONFIG REQUIRED COMPONENTS ${COPSE_COMPONENTS})
+  # The first release, for which every later one must do.
+  find_package(copse 1.0 CONFIG REQUIRED COMPONENTS ${COPSE_COMPONENTS})
 endif()
 
 add_executable(app main.cpp)

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <utility>
+
+namespace copse::detail {
+
+/// The library's way to what its public classes keep from their users.
+struct Access {
+  template <class Public>
+  static const auto& state(const Public& handle) {
+    return handle.state_;
+  }
+
+  template <class Public, class... Arguments>
+  static Public make(Arguments&&... arguments) {
+    return Public(std::forward<Arguments>(arguments)...);
+  }
+};
+
+/// The shared pointer behind a `Parameter`, an `Executor` or a `Communicator`.
+const auto& state_of(const auto& handle) { return Access::state(handle); }
+
+}  // namespace copse::detail
