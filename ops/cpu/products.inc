@@ -109,7 +109,8 @@ HWY_NOINLINE void product_tile(const ProductTask& task, std::size_t first_row, s
           if (2 * Rows > kTileRows && v == 0) {
             prefetch(std::exchange(ahead.address, ahead.address + ahead.step));
           }
-          return panel + k * kPanelWidth + v * kLanes;
+          return panel + (v / kTileVectors * task.depth + k) * kPanelWidth +
+                 v % kTileVectors * kLanes;
         });
     panel += part.width * kPanelWidth;
   }
@@ -132,23 +133,50 @@ void prefetch_row(std::span<const InputPart> inputs, std::size_t row) {
   }
 }
 
+/// Calls `visit(column, width, the column after)` for each strip of a task, in its direction.
+template <class Visit>
+HWY_INLINE void for_strips(const ProductTask& task, std::size_t width, const Visit& visit) {
+  const std::size_t count = divide_up(task.last_column - task.first_column, width);
+  const auto start = [&](std::size_t turn) {
+    return task.first_column + (task.backwards ? count - 1 - turn : turn) * width;
+  };
+  for (std::size_t turn = 0; turn < count; ++turn) {
+    const std::size_t column = start(turn);
+    visit(column, std::min(width, task.last_column - column), start(std::min(turn + 1, count - 1)));
+  }
+}
+
+// One row of one panel has too few sums to hide the latency of a multiply-add.
+void run_lone_row(const ProductTask& task) {
+  constexpr std::size_t kPanels = 3;
+  for_strips(task, kPanels * kPanelWidth,
+             [&](std::size_t column, std::size_t width, std::size_t) COPSE_LAMBDA {
+               with_constant<kPanels * kTileVectors>(
+                   divide_up(width, kLanes), [&](auto vectors) COPSE_LAMBDA {
+                     product_tile<1, vectors>(task, 0, column, width, {});
+                   });
+             });
+}
+
 // Otherwise a panel's first tile would wait for the weight and the first panel for the inputs, so
 // each tile fetches a share of the next panel, and one of the next task's rows.
 void run_product(const ProductTask& task) {
+  if (task.rows == 1) return run_lone_row(task);
   const std::size_t tiles = divide_up(task.rows, kTileRows);
   const std::size_t step = tiles > 1 ? std::min(kCacheLine, divide_up(kPanelRowBytes, tiles)) : 0;
   std::size_t next_row = task.rows;
-  for (std::size_t column = task.first_column; column < task.last_column; column += kPanelWidth) {
-    const std::size_t width = std::min(kPanelWidth, task.last_column - column);
-    const std::size_t next = column + width < task.last_column ? column + width : task.first_column;
-    Lookahead ahead{address_of(task.panels + next * task.depth), step};
-    cover_rows(0, task.rows, divide_up(width, kLanes),
-               [&](std::size_t first, auto rows, auto vectors) COPSE_LAMBDA {
-                 if (next_row < task.rows + task.next_rows) prefetch_row(task.inputs, next_row++);
-                 product_tile<rows, vectors>(task, first, column, width, ahead);
-                 ahead.address += ahead.step * task.depth;
-               });
-  }
+  for_strips(task, kPanelWidth,
+             [&](std::size_t column, std::size_t width, std::size_t next) COPSE_LAMBDA {
+               Lookahead ahead{address_of(task.panels + next * task.depth), step};
+               cover_rows(0, task.rows, divide_up(width, kLanes),
+                          [&](std::size_t first, auto rows, auto vectors) COPSE_LAMBDA {
+                            if (next_row < task.rows + task.next_rows) {
+                              prefetch_row(task.inputs, next_row++);
+                            }
+                            product_tile<rows, vectors>(task, first, column, width, ahead);
+                            ahead.address += ahead.step * task.depth;
+                          });
+             });
 }
 
 /// `left` and `right` are within panels of `depth` rows, and `gradient` is at the tile's corner.

@@ -43,6 +43,7 @@ struct ProductTask {
   const float* bias;                      ///< May be null.
   std::size_t first_column, last_column;  ///< The first is a multiple of the panel width.
   float* out;
+  bool backwards;  ///< Whether to start with the last panel. It changes only what is in cache.
 };
 
 /// Adds `upstream` transposed times `inputs` to rows `first_output` up to `last_output` of

@@ -94,7 +94,8 @@ void StepRunner::run_product(ValueId id, Tile tile, ThreadScratch& scratch) cons
                       .bias = bias,
                       .first_column = columns.first,
                       .last_column = columns.last,
-                      .out = binding.base + block.first * binding.stride});
+                      .out = binding.base + block.first * binding.stride,
+                      .backwards = binding.backwards != (i % 2 == 1)});
   }
 }
 

@@ -19,6 +19,7 @@ struct Binding {
   std::size_t scratch_offset = 0;  ///< In floats per row.
   ParameterState* parameter = nullptr;
   const float* panels = nullptr;
+  bool backwards = false;           ///< Whether its product starts with the last panel.
   bool completes_gradient = false;  ///< Whether it is the plan's last to add to its parameter's.
 };
 

@@ -14,6 +14,7 @@ DeviceCalls HostContext::run(const Tape& tape, const Code& code, const Plan& pla
   float* kept = kept_.make_room(plan.kept_floats, allocate).data();
   kept += kept_.used();
   bindings_.resize(code.size());
+  swept_forwards_.resize(tape.parameter_count());
   for (const Placement& placement : plan.placements) bind(tape, code, placement, kept);
   loop_.run(code, plan, StepRunner(kernels_, code, plan, bindings_));
   return {};
@@ -61,6 +62,9 @@ void HostContext::bind(const Tape& tape, const Code& code, const Placement& plac
                         : parameter.fetch_gradient().touch(rows);
   }
   parameter.fetch_values();
+  // A weight is swept to and fro, so that a sweep starts with what the last one left in cache.
+  binding.backwards = swept_forwards_[instruction.parameter];
+  swept_forwards_[instruction.parameter].flip();
   if (kernels_.panel_width() > 0) {
     binding.panels =
         packed_weight(parameter, kernels_.panel_width(), instruction.op == Op::linear_transposed);

@@ -27,7 +27,8 @@ class HostContext final : public DeviceContext {
 
   const Kernels& kernels_;
   StepLoop loop_;
-  std::vector<Binding> bindings_;  // Per value.
+  std::vector<Binding> bindings_;     // Per value.
+  std::vector<bool> swept_forwards_;  // Per parameter, by its last product.
   Buffer temporaries_;
   KeptMemory<Buffer> kept_;
 };

@@ -67,6 +67,24 @@ TEST_CASE("activations are within four units in the last place at every scale") 
   }
 }
 
+TEST_CASE("a lone row has a batch's bits at any width, whichever way the weight is swept") {
+  for (const KernelSet kernels : tuned_kernel_sets()) {
+    Executor executor({.kernels = kernels});
+    for (Index outputs = 1; outputs < 500; outputs += 7) {
+      ParameterSet parameters;
+      const Linear layer(parameters, "layer", 5, outputs);
+      const auto record = [&](Graph& graph, unsigned row) {
+        return layer(graph.constant(random_tensor({5}, row)));
+      };
+      Graph batched(executor), lone(executor);
+      const std::vector<Tensor> expected =
+          batched.infer(std::array{record(batched, 0), record(batched, 1)});
+      INFO(outputs, " outputs on kernel set ", kernels);
+      CHECK(same_bits({record(lone, 0).value(), record(lone, 1).value()}, expected));
+    }
+  }
+}
+
 TEST_CASE("gelu is within a millionth of its argument") {
   const Tensor x = random_tensor({20001}, 1, -15, 15);
   for (const KernelSet kernels : tuned_kernel_sets()) {
