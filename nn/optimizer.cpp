@@ -16,10 +16,10 @@ using namespace detail;
 
 namespace {
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kNoLimit = std::numeric_limits<float>::infinity();
 
 /// Returns `value` if it is at least 0 and below `limit`.
-float checked(const char* setting, float value, float limit = kInfinity) {
+float checked(const char* setting, float value, float limit = kNoLimit) {
   if (!(value >= 0 && value < limit)) {
     fail("optimizer", "{} is {}, but must be at least 0 and below {}", setting, value, limit);
   }

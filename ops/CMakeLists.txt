@@ -8,4 +8,8 @@ target_sources(copse PRIVATE
   host/float64_products.cpp host/moves.cpp host/packing.cpp host/step_runner.cpp
   reference/plain_rows.cpp reference/reference_kernels.cpp)
 
+# Highway includes this file again for each instruction set.
+set_source_files_properties(cpu/tuned_kernels.cpp TARGET_DIRECTORY copse
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 add_subdirectory(cuda)

@@ -32,8 +32,6 @@ class TraceCache {
 
 namespace {
 
-constexpr const char* kWhere = "traced cell";
-
 Signature call_signature(Tape& tape, const std::shared_ptr<TraceCache>& cell,
                          std::span<const NodeId> inputs, std::size_t output_count) {
   const Trace& trace = cell->trace(types_of(tape, inputs), output_count);
@@ -71,11 +69,11 @@ std::shared_ptr<TraceCache> make_trace_cache(CellBody body) {
 
 void record_call(const std::shared_ptr<TraceCache>& cell, std::span<const Expr> inputs,
                  std::span<Expr> outputs) {
-  if (!cell) fail(kWhere, "it has been moved from");
-  Tape& tape = Tape::of(inputs.front(), kWhere);
+  if (!cell) fail(kTracedCell, "it has been moved from");
+  Tape& tape = Tape::of(inputs.front(), kTracedCell);
   if (is_tracing(tape)) return cell->body()(inputs, outputs);
 
-  const auto nodes = tape.nodes_of(inputs, kWhere);
+  const auto nodes = tape.nodes_of(inputs, kTracedCell);
   const Interned call = intern_call(tape, cell, nodes, outputs.size());
   outputs.front() = tape.append(call, narrow(nodes.size()), nodes);
   if (outputs.size() == 1) return;

@@ -12,8 +12,6 @@
 namespace copse::detail {
 namespace {
 
-constexpr const char* kWhere = "traced cell";
-
 /// Lets its tape record, and refuses all else.
 class Tracer final : public Evaluator {
  public:
@@ -24,9 +22,11 @@ class Tracer final : public Evaluator {
   Tape& tape() { return tape_; }
 
  private:
-  [[noreturn]] static void refuse_read() { fail(kWhere, "its function must not read a value"); }
+  [[noreturn]] static void refuse_read() {
+    fail(kTracedCell, "its function must not read a value");
+  }
   [[noreturn]] static void refuse_draw() {
-    fail(kWhere, "its function must not draw random numbers; apply dropout outside it");
+    fail(kTracedCell, "its function must not draw random numbers; apply dropout outside it");
   }
 
   void evaluate(std::span<const NodeId> /*outputs*/, Keep /*keep*/) override { refuse_read(); }
@@ -37,7 +37,7 @@ class Tracer final : public Evaluator {
   std::string explain(std::span<const NodeId> /*outputs*/) override { refuse_read(); }
   void begin_recording() override {}
   void reset() override {}
-  DeviceKind device() override { fail(kWhere, "its function must not ask for the device"); }
+  DeviceKind device() override { fail(kTracedCell, "its function must not ask for the device"); }
   std::uint64_t random_seed() override { refuse_draw(); }
   std::uint32_t next_random_step() override { refuse_draw(); }
 
@@ -54,10 +54,10 @@ std::vector<std::uint32_t> copy_ops(const Tape& tape, std::size_t input_count, T
     const Signature& signature = tape.signatures()[nodes[node].signature];
     const bool is_input = signature.op == Op::input;
     if (is_input && node >= input_count) {
-      fail(kWhere, "its function must not copy in a constant; pass the value as an argument");
+      fail(kTracedCell, "its function must not copy in a constant; pass the value as an argument");
     }
     if (signature.op == Op::watch) {
-      fail(kWhere, "its function must not keep or watch a gradient; do that outside it");
+      fail(kTracedCell, "its function must not keep or watch a gradient; do that outside it");
     }
     TracedOp op{signature.op,         tape.width(signature.type), signature.offset,
                 signature.attributes, signature.custom,           signature.parameter,
@@ -92,14 +92,14 @@ Trace make_trace(Tape& tape, const CellBody& body, std::span<const TensorType> i
 
   Trace trace;
   for (Expr& output : outputs) {
-    trace.outputs.push_back(tape.type_of(tape.node(output, kWhere)));
+    trace.outputs.push_back(tape.type_of(tape.node(output, kTracedCell)));
     if (output.dtype() != trace.outputs.front().dtype) {
-      fail(kWhere, "its outputs must have one dtype, but are {} and {}",
+      fail(kTracedCell, "its outputs must have one dtype, but are {} and {}",
            trace.outputs.front().dtype, output.dtype());
     }
     output = flatten(output);
   }
-  const NodeId result = tape.node(output_count == 1 ? outputs.front() : cat(outputs), kWhere);
+  const NodeId result = tape.node(output_count == 1 ? outputs.front() : cat(outputs), kTracedCell);
   trace.result = copy_ops(tape, inputs.size(), trace)[result];
   for (ParameterId id = 0; id < tape.parameter_count(); ++id) {
     trace.parameters.push_back(tape.parameter(id).state);

@@ -12,6 +12,9 @@
 
 namespace copse::detail {
 
+/// What errors call one.
+inline constexpr const char* kTracedCell = "traced cell";
+
 /// One op of a traced cell. Its operands are earlier ops, and its parameters the trace's.
 struct TracedOp {
   Op op;

@@ -1,6 +1,10 @@
 target_sources(copse PRIVATE
   gpu_updater.cpp locator.cpp lowering.cpp memory.cpp program_builder.cpp replicas.cpp upload.cpp)
 
+# `open_driver` keeps an object file to itself, so that the tests can link another in its place.
+set_source_files_properties(absent_driver.cpp nvidia/nvidia_driver.cpp TARGET_DIRECTORY copse
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 if(NOT COPSE_CUDA)
   target_sources(copse PRIVATE absent_driver.cpp)
   return()

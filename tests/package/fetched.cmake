@@ -18,8 +18,10 @@ run(git -C repository add --all)
 run(git -C repository -c user.name=test -c user.email=test@example.invalid
   commit --quiet --message=Snapshot)
 
+# The unity build saves most of the time.
 check_app(${work}/app/_deps/copse-src/include
-  -DCOPSE_REPOSITORY=file://${work}/repository -DBUILD_SHARED_LIBS=ON)
+  -DCOPSE_REPOSITORY=file://${work}/repository -DBUILD_SHARED_LIBS=ON
+  -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=16)
 
 run(${CMAKE_COMMAND} --install ${work}/app --prefix ${work}/prefix)
 if(EXISTS ${work}/prefix)

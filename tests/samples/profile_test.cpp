@@ -5,10 +5,10 @@
 namespace copse {
 namespace {
 
-const std::string command = "profile --data train.txt --repeat 1" + tiny + " ";
+const std::string one_pass = "profile --data train.txt --repeat 1" + tiny + " ";
 
 TEST_CASE_FIXTURE(Project, "profile reports the totals of one pass") {
-  const Json report = json(command + "--limit 50 --batch 20");
+  const Json report = json(one_pass + "--limit 50 --batch 20");
   CHECK(report["trees"] == 50);
   CHECK(report["batches"] == 3);
   for (const char* key : {"trees_per_second", "recorded_ops", "kernels", "matmul_kernels",
@@ -19,7 +19,7 @@ TEST_CASE_FIXTURE(Project, "profile reports the totals of one pass") {
     CHECK_MESSAGE(report["seconds"].at(key) > 0, key);
   }
   CHECK(report["matmul_kernels"] >= report["matmul_lower_bound"]);
-  const Json repeated = json(command + "--limit 50 --batch 20 --repeat 4");
+  const Json repeated = json(one_pass + "--limit 50 --batch 20 --repeat 4");
   CHECK(repeated["recorded_ops"] == report["recorded_ops"]);
   CHECK(repeated["kernels"] == report["kernels"]);
 }
@@ -28,7 +28,7 @@ TEST_CASE_FIXTURE(Project, "kernels per tree fall as the batch grows") {
   for (const std::string settings : {"--model binary", "--model child-sum", "--mode train"}) {
     CAPTURE(settings);
     const auto kernels = [&](int batch) {
-      return json(fmt::format("{}{} --batch {}", command, settings, batch))["kernels"].get<int>();
+      return json(fmt::format("{}{} --batch {}", one_pass, settings, batch))["kernels"].get<int>();
     };
     const int of_six = kernels(6);
     CHECK(3 * of_six < kernels(1));
@@ -37,17 +37,17 @@ TEST_CASE_FIXTURE(Project, "kernels per tree fall as the batch grows") {
 }
 
 TEST_CASE_FIXTURE(Project, "the switches reach the executor") {
-  const Json standard = json(command);
-  CHECK(json(command + "--policy none")["kernels"] > 20 * standard["kernels"].get<int>());
-  CHECK(json(command + "--no-fusion")["kernels"] > standard["kernels"]);
+  const Json standard = json(one_pass);
+  CHECK(json(one_pass + "--policy none")["kernels"] > 20 * standard["kernels"].get<int>());
+  CHECK(json(one_pass + "--no-fusion")["kernels"] > standard["kernels"]);
   CHECK(standard["repeated_ops"] > 0);
-  CHECK(json(command + "--no-dedup")["repeated_ops"] == 0);
-  CHECK(json(command + "--threads 1")["threads"] == 1);
+  CHECK(json(one_pass + "--no-dedup")["repeated_ops"] == 0);
+  CHECK(json(one_pass + "--threads 1")["threads"] == 1);
 }
 
 TEST_CASE_FIXTURE(Project, "train mode adds the backward pass and the update") {
-  const Json inference = json(command);
-  const Json training = json(command + "--mode train");
+  const Json inference = json(one_pass);
+  const Json training = json(one_pass + "--mode train");
   CHECK(training["matmul_kernels"] > inference["matmul_kernels"]);
   CHECK(training["peak_bytes"] > inference["peak_bytes"]);
   CHECK(training["loss"] < inference["loss"]);
@@ -55,7 +55,7 @@ TEST_CASE_FIXTURE(Project, "train mode adds the backward pass and the update") {
 
 TEST_CASE_FIXTURE(Project, "--limit reads no further than it must") {
   write("train.txt", "(0 a)\n(1 b)\n(1 a b c)\n");
-  CHECK(json(command + "--limit 2")["trees"] == 2);
+  CHECK(json(one_pass + "--limit 2")["trees"] == 2);
 }
 
 }  // namespace

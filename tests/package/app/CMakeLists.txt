@@ -14,6 +14,8 @@ endif()
 
 add_executable(app main.cpp)
 target_link_libraries(app PRIVATE copse::copse)
+# The tests look up the compile command of main.cpp.
+set_target_properties(app PROPERTIES UNITY_BUILD OFF)
 
 if(COPSE_COMPONENTS STREQUAL "mpi")
   add_executable(ranks ranks.cpp)
