@@ -49,6 +49,7 @@ target_link_libraries(copse PRIVATE
 
 add_subdirectory(runtime)
 add_subdirectory(ops)
+add_subdirectory(devices)
 add_subdirectory(scheduler)
 add_subdirectory(nn)
 add_subdirectory(io)

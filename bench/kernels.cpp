@@ -1,6 +1,6 @@
 // The host's kernels on one core, for each instruction set that it has, beside its peak.
 
-#include "ops/host/kernels.h"
+#include "devices/cpu/kernels.h"
 
 #include <string>
 #include <vector>
@@ -9,8 +9,8 @@
 
 #include "bench/initial_weights.h"
 #include "bench/peak.h"
-#include "ops/host/float_mode.h"
-#include "ops/host/packing.h"
+#include "devices/cpu/packing.h"
+#include "runtime/support/float_mode.h"
 
 namespace bench {
 namespace {

@@ -5,7 +5,7 @@
 #include <copse/fold.h>
 #include <copse/tree.h>
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace copse {
 

@@ -16,7 +16,7 @@
 #include "io/input.h"
 #include "io/json.h"
 #include "io/text.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace copse {
 

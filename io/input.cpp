@@ -5,7 +5,7 @@
 #include <system_error>
 #include <utility>
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace copse::detail {
 

@@ -1,7 +1,7 @@
 #include "io/json.h"
 
 #include "io/text.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace copse::detail {
 

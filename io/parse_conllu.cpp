@@ -5,7 +5,7 @@
 #include "io/parents.h"
 #include "io/record.h"
 #include "io/text.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace copse::detail {
 

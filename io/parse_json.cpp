@@ -9,7 +9,7 @@
 #include "io/record.h"
 #include "io/text.h"
 #include "io/tree_builder.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace copse::detail {
 

@@ -4,7 +4,7 @@
 #include <copse/tree.h>
 
 #include "io/parents.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace copse {
 

@@ -7,7 +7,7 @@
 #include "io/record.h"
 #include "io/splitter.h"
 #include "io/text.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace copse {
 

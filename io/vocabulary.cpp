@@ -4,7 +4,7 @@
 
 #include "io/json.h"
 #include "io/text.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace copse {
 

@@ -8,7 +8,7 @@
 
 #include "io/input.h"
 #include "io/text.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace copse {
 

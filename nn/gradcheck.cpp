@@ -3,8 +3,8 @@
 #include <copse/gradcheck.h>
 #include <copse/ops.h>
 
-#include "runtime/fail.h"
-#include "runtime/tape.h"
+#include "runtime/support/fail.h"
+#include "runtime/tape/tape.h"
 
 namespace copse {
 namespace {

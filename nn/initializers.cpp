@@ -7,7 +7,7 @@
 
 #include <copse/parameter_set.h>
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace copse::init {
 namespace {

@@ -7,8 +7,8 @@
 #include <copse/layers.h>
 #include <copse/tree_lstm.h>
 
-#include "runtime/access.h"
-#include "runtime/parameter_state.h"
+#include "runtime/support/access.h"
+#include "runtime/tensors/parameter_state.h"
 
 namespace copse {
 namespace {

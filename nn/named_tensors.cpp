@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace copse::detail {
 

@@ -6,8 +6,8 @@
 #include <copse/optimizer.h>
 
 #include "nn/named_tensors.h"
-#include "runtime/access.h"
-#include "runtime/fail.h"
+#include "runtime/support/access.h"
+#include "runtime/support/fail.h"
 #include "scheduler/executor_state.h"
 
 namespace copse {

@@ -5,8 +5,8 @@
 #include <copse/parameter_set.h>
 
 #include "nn/named_tensors.h"
-#include "runtime/fail.h"
-#include "runtime/flat_map.h"
+#include "runtime/support/fail.h"
+#include "runtime/support/flat_map.h"
 
 namespace copse {
 

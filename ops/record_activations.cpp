@@ -4,7 +4,7 @@
 #include <copse/ops/autograd.h>
 #include <copse/ops/elementwise.h>
 
-#include "ops/record.h"
+#include "ops/recording/record.h"
 
 namespace copse {
 

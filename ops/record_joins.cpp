@@ -1,6 +1,6 @@
 #include <copse/ops/shapes.h>
 
-#include "ops/broadcast.h"
+#include "ops/recording/broadcast.h"
 
 namespace copse {
 

@@ -1,3 +1,9 @@
 target_sources(copse PRIVATE
-  expr.cpp fail.cpp gradient.cpp graph.cpp logger.cpp parameter.cpp parameter_state.cpp
-  scope_names.cpp shape.cpp tape.cpp tensor.cpp)
+  ir/code.cpp ir/print.cpp
+  support/fail.cpp support/logger.cpp support/thread_team.cpp
+  tape/expr.cpp tape/graph.cpp tape/scope_names.cpp tape/tape.cpp
+  tensors/gradient.cpp tensors/parameter.cpp tensors/parameter_state.cpp tensors/shape.cpp
+  tensors/tensor.cpp)
+
+set_source_files_properties(support/thread_team.cpp TARGET_DIRECTORY copse
+  PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)

@@ -2,9 +2,9 @@
 
 #include <copse/executor.h>
 
-#include "runtime/access.h"
-#include "runtime/fail.h"
-#include "scheduler/execution/cuda_device.h"
+#include "devices/cuda/device.h"
+#include "runtime/support/access.h"
+#include "runtime/support/fail.h"
 #include "scheduler/executor_state.h"
 #include "scheduler/workspace.h"
 

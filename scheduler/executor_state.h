@@ -7,9 +7,9 @@
 
 #include <copse/executor.h>
 
-#include "ops/device.h"
-#include "runtime/logger.h"
-#include "scheduler/execution/host_device.h"
+#include "devices/cpu/device.h"
+#include "devices/device.h"
+#include "runtime/support/logger.h"
 #include "scheduler/profile/profiler.h"
 
 namespace copse::detail {

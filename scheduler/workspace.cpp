@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "runtime/fail.h"
-#include "scheduler/batching/inspect_plan.h"
-#include "scheduler/checks.h"
-#include "scheduler/watched_gradients.h"
+#include "runtime/ir/print.h"
+#include "runtime/support/fail.h"
+#include "scheduler/execution/checks.h"
+#include "scheduler/execution/watched_gradients.h"
 
 namespace copse::detail {
 

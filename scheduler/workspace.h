@@ -3,15 +3,15 @@
 #include <memory>
 #include <vector>
 
-#include "ops/device.h"
-#include "runtime/evaluator.h"
-#include "scheduler/batching/bucketer.h"
-#include "scheduler/batching/differentiate.h"
-#include "scheduler/batching/fuse.h"
+#include "devices/device.h"
+#include "runtime/tape/evaluator.h"
+#include "scheduler/autodiff/differentiate.h"
+#include "scheduler/batching/bucket.h"
 #include "scheduler/batching/merge.h"
-#include "scheduler/batching/plan_memory.h"
 #include "scheduler/control/fiber.h"
 #include "scheduler/executor_state.h"
+#include "scheduler/planning/fuse.h"
+#include "scheduler/planning/plan_memory.h"
 
 namespace copse::detail {
 

@@ -2,7 +2,7 @@
 
 #include "nn/kfac/schedule.h"
 #include "nn/parallel/transport.h"
-#include "ops/host/float_mode.h"
+#include "runtime/support/float_mode.h"
 
 namespace copse::detail::kfac {
 

@@ -8,8 +8,8 @@
 #include "nn/kfac/progress.h"
 #include "nn/kfac/schedule.h"
 #include "nn/parallel/transport.h"
-#include "runtime/access.h"
-#include "runtime/fail.h"
+#include "runtime/support/access.h"
+#include "runtime/support/fail.h"
 #include "scheduler/executor_state.h"
 
 namespace copse {

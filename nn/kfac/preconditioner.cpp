@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "ops/host/packing.h"
+#include "devices/cpu/packing.h"
 
 namespace copse::detail::kfac {
 namespace {

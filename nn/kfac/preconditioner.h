@@ -2,9 +2,9 @@
 
 #include <deque>
 
+#include "devices/cpu/device.h"
 #include "nn/kfac/factor.h"
-#include "runtime/parameter_state.h"
-#include "scheduler/execution/host_device.h"
+#include "runtime/tensors/parameter_state.h"
 
 namespace copse::detail::kfac {
 

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "nn/named_tensors.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace copse::detail::kfac {
 namespace {

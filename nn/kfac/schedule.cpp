@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace copse::detail::kfac {
 namespace {

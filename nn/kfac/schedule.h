@@ -1,7 +1,7 @@
 #pragma once
 
 #include "nn/kfac/factor.h"
-#include "runtime/use_log.h"
+#include "runtime/tensors/backward_observer.h"
 
 namespace copse::detail::kfac {
 

@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "nn/parallel/transport.h"
-#include "runtime/access.h"
-#include "runtime/fail.h"
+#include "runtime/support/access.h"
+#include "runtime/support/fail.h"
 
 namespace copse::detail::kfac {
 namespace {

@@ -3,7 +3,7 @@
 #include <copse/communicator.h>
 
 #include "nn/parallel/transport.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace copse {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "nn/parallel/gradient_exchange.h"
 #include "nn/parallel/transport.h"
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace copse {
 

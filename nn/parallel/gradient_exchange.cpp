@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "nn/parallel/transport.h"
-#include "runtime/access.h"
-#include "runtime/fail.h"
+#include "runtime/support/access.h"
+#include "runtime/support/fail.h"
 
 namespace copse::detail {
 namespace {

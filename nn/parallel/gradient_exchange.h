@@ -6,7 +6,7 @@
 #include <copse/communicator.h>
 #include <copse/parameter_set.h>
 
-#include "runtime/parameter_state.h"
+#include "runtime/tensors/parameter_state.h"
 
 namespace copse::detail {
 

@@ -10,8 +10,8 @@
 #include <copse/mpi.h>
 
 #include "nn/parallel/transport.h"
-#include "runtime/access.h"
-#include "runtime/fail.h"
+#include "runtime/support/access.h"
+#include "runtime/support/fail.h"
 
 namespace copse {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <copse/communicator.h>
 
-#include "runtime/access.h"
+#include "runtime/support/access.h"
 
 namespace copse::detail {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "ops/op.h"
+#include "runtime/ir/op.h"
 
 namespace copse::detail {
 

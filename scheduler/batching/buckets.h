@@ -7,9 +7,9 @@
 
 #include <copse/executor.h>
 
-#include "runtime/buffer.h"
-#include "runtime/flat_array.h"
-#include "scheduler/batching/round.h"
+#include "runtime/support/buffer.h"
+#include "runtime/support/flat_array.h"
+#include "scheduler/batching/live_nodes.h"
 
 namespace copse::detail {
 

@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "ops/code.h"
-#include "ops/trace.h"
+#include "ops/recording/cell_tracer.h"
+#include "runtime/ir/code.h"
 #include "scheduler/batching/buckets.h"
 
 namespace copse::detail {

@@ -1,7 +1,7 @@
 #include <copse/control.h>
 
-#include "runtime/fail.h"
-#include "runtime/tape.h"
+#include "runtime/support/fail.h"
+#include "runtime/tape/tape.h"
 
 namespace copse::detail {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <copse/control.h>
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace copse {
 namespace detail {

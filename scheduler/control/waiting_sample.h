@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/tape.h"
+#include "runtime/tape/tape.h"
 #include "scheduler/control/fiber.h"
 
 namespace copse::detail {

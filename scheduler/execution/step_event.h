@@ -2,7 +2,7 @@
 
 #include <copse/executor.h>
 
-#include "ops/plan.h"
+#include "runtime/ir/plan.h"
 
 namespace copse::detail {
 

@@ -1,6 +1,6 @@
 #include "scheduler/execution/step_loop.h"
 
-#include "ops/host/float_mode.h"
+#include "runtime/support/float_mode.h"
 #include "scheduler/execution/step_event.h"
 
 namespace copse::detail {

@@ -5,9 +5,9 @@
 
 #include <copse/executor.h>
 
-#include "ops/device.h"
-#include "ops/host/step_runner.h"
-#include "scheduler/execution/threads.h"
+#include "devices/cpu/step_runner.h"
+#include "devices/device.h"
+#include "runtime/support/thread_team.h"
 
 namespace copse::detail {
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <map>
 
-#include "ops/cost.h"
+#include "runtime/ir/cost.h"
 
 namespace copse::detail {
 namespace {

@@ -6,8 +6,8 @@
 
 #include <fmt/format.h>
 
-#include "ops/cost.h"
-#include "runtime/fail.h"
+#include "runtime/ir/cost.h"
+#include "runtime/support/fail.h"
 
 namespace copse::detail {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "ops/device.h"
-#include "scheduler/batching/bucketer.h"
+#include "devices/device.h"
+#include "scheduler/batching/bucket.h"
 #include "scheduler/batching/merge.h"
 
 namespace copse::detail {

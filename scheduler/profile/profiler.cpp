@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "ops/cuda/driver.h"
+#include "devices/cuda/driver.h"
 
 namespace copse {
 namespace detail {

@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 #include "scheduler/profile/evaluated.h"
 #include "scheduler/profile/trace_log.h"
 

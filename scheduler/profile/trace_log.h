@@ -7,7 +7,7 @@
 
 #include <copse/profile.h>
 
-#include "ops/device.h"
+#include "devices/device.h"
 
 namespace copse::detail {
 

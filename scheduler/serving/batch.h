@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/lent_graph.h"
+#include "runtime/tape/lent_graph.h"
 #include "scheduler/executor_state.h"
 #include "scheduler/serving/request.h"
 

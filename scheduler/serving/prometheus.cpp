@@ -3,7 +3,7 @@
 
 #include <copse/queue_stats.h>
 
-#include "runtime/fail.h"
+#include "runtime/support/fail.h"
 
 namespace copse {
 namespace {

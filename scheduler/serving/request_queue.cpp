@@ -6,8 +6,8 @@
 
 #include <copse/request_queue.h>
 
-#include "runtime/access.h"
-#include "runtime/fail.h"
+#include "runtime/support/access.h"
+#include "runtime/support/fail.h"
 #include "scheduler/serving/batch.h"
 #include "scheduler/serving/queue_counters.h"
 #include "scheduler/serving/waiting_line.h"

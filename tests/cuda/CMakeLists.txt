@@ -13,7 +13,7 @@ target_include_directories(test-stand-in SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR}
 
 if(COPSE_CUDA)
   add_test(NAME "cuda: no kernel spills registers"
-    COMMAND ${CMAKE_COMMAND} -DREPORT=${PROJECT_BINARY_DIR}/ops/cuda/kernels.txt
+    COMMAND ${CMAKE_COMMAND} -DREPORT=${PROJECT_BINARY_DIR}/devices/cuda/kernels.txt
       "-DARCHITECTURES=${COPSE_CUDA_ARCHITECTURES}" -P ${CMAKE_CURRENT_SOURCE_DIR}/check_spills.cmake)
   set_tests_properties("cuda: no kernel spills registers" PROPERTIES LABELS cuda)
 endif()

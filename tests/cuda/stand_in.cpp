@@ -10,8 +10,8 @@
 #include <mutex>
 #include <stdexcept>
 
-#include "ops/cuda/block.h"
-#include "runtime/fail.h"
+#include "devices/cuda/kernels/block.h"
+#include "runtime/support/fail.h"
 
 namespace copse::stand_in {
 namespace {

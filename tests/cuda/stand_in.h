@@ -8,7 +8,7 @@
 #include <limits>
 #include <random>
 
-#include "ops/cuda/driver.h"
+#include "devices/cuda/driver.h"
 
 namespace copse::stand_in {
 

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "ops/cuda/kernel_bodies.h"
+#include "devices/cuda/kernels/kernel_bodies.h"
 #include "tests/cuda/stand_in.h"
 
 namespace copse::stand_in {

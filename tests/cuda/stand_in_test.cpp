@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "ops/cuda/memory.h"
+#include "devices/cuda/memory.h"
 #include "tests/cuda/on_gpu.h"
 #include "tests/support/errors.h"
 #include "tests/support/forest.h"

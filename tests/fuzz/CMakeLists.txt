@@ -3,7 +3,7 @@ target_compile_definitions(test-fuzz PRIVATE SEEDS="${CMAKE_CURRENT_SOURCE_DIR}/
 
 # Only the preset `fuzz`, which has Clang, builds the rest. It needs little of the library.
 get_target_property(sources copse SOURCES)
-list(FILTER sources INCLUDE REGEX "/(io/[a-z_]+|runtime/(fail|shape|tensor))\\.cpp$")
+list(FILTER sources INCLUDE REGEX "/(io/[a-z_]+|runtime/(support/fail|tensors/shape|tensors/tensor))\\.cpp$")
 add_library(copse-fuzzed OBJECT EXCLUDE_FROM_ALL parsers.cpp ${sources})
 set_target_properties(copse-fuzzed PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_compile_features(copse-fuzzed PUBLIC cxx_std_20)

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "runtime/access.h"
-#include "runtime/parameter_state.h"
+#include "runtime/support/access.h"
+#include "runtime/tensors/parameter_state.h"
 #include "tests/kfac/layer.h"
 #include "tests/support/forest.h"
 

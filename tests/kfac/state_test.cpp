@@ -1,7 +1,7 @@
 // What K-FAC holds: listing it, saving it and loading it.
 
 #include "nn/kfac/weights.h"
-#include "runtime/access.h"
+#include "runtime/support/access.h"
 #include "tests/kfac/layer.h"
 #include "tests/support/files.h"
 #include "tests/support/forest.h"

@@ -5,8 +5,8 @@
 
 #include <doctest/doctest.h>
 
-#include "ops/op.h"
-#include "runtime/tape.h"
+#include "runtime/ir/op.h"
+#include "runtime/tape/tape.h"
 #include "tests/ops/op_trial.h"
 #include "tests/support/files.h"
 #include "tests/support/numbers.h"

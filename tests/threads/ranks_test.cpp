@@ -2,8 +2,8 @@
 
 #include <atomic>
 
-#include "runtime/access.h"
-#include "runtime/parameter_state.h"
+#include "runtime/support/access.h"
+#include "runtime/tensors/parameter_state.h"
 #include "tests/support/errors.h"
 #include "tests/support/forest.h"
 #include "tests/support/kfac.h"

@@ -1,0 +1,84 @@
+#include <algorithm>
+#include <utility>
+
+#include "devices/cpu/kernels.h"
+
+namespace copse::detail {
+namespace {
+
+template <class Value>
+void fill(float* out, std::size_t size, const Value& value) {
+  for (std::size_t i = 0; i < size; ++i) out[i] = static_cast<float>(value(i));
+}
+
+template <class Term>
+double total(std::size_t count, const Term& term) {
+  double sum = 0;
+  for (std::size_t i = 0; i < count; ++i) sum += term(i);
+  return sum;
+}
+
+/// One element of the parts laid side by side.
+double element(std::span<const InputPart> parts, std::size_t row, std::size_t column) {
+  const InputPart* part = parts.data();
+  while (column >= part->width) column -= part++->width;
+  return part->rows[row][column];
+}
+
+class ReferenceKernels final : public Kernels {
+  using I = std::size_t;
+
+  const char* name() const override { return "reference"; }
+  std::size_t panel_width() const override { return 0; }
+
+  void rows(const RowTask& task) const override { run_plain_rows(task); }
+
+  void sum(std::span<const float* const> terms, std::span<float> out) const override {
+    fold_plain_list(Op::sum, DType::float32, terms, out);
+  }
+
+  void product(const ProductTask& task) const override {
+    for (I row = 0; row < task.rows; ++row) {
+      for (I j = task.first_column; j < task.last_column; ++j) {
+        const double dot = total(task.depth, [&](I k) {
+          return element(task.inputs, row, k) *
+                 task.weight[task.transposed ? k * task.columns + j : j * task.depth + k];
+        });
+        task.out[row * task.columns + j] =
+            static_cast<float>(task.bias == nullptr ? dot : dot + task.bias[j]);
+      }
+    }
+  }
+
+  void outer_product(const OuterTask& task) const override {
+    for (I output = task.first_output; output < task.last_output; ++output) {
+      float* gradient = task.gradient + output * task.columns;
+      fill(gradient, task.columns, [&](I j) {
+        return gradient[j] + total(task.rows, [&](I row) {
+                 return task.upstream[row][output] * element(task.inputs, row, j);
+               });
+      });
+    }
+  }
+
+  double squared_norm(std::span<const float> values) const override {
+    return total(values.size(), [&](I i) { return static_cast<double>(values[i]) * values[i]; });
+  }
+
+  void update(const UpdateTask& task) const override {
+    for (I i = 0; i < task.size; ++i) {
+      const auto moment = [&](float* array) { return array == nullptr ? array : array + i; };
+      update_element(task.rule, double{std::exchange(task.gradient[i], 0)} * task.gradient_scale,
+                     task.weight[i], moment(task.first_moment), moment(task.second_moment));
+    }
+  }
+};
+
+}  // namespace
+
+const Kernels& reference_kernels() {
+  static const ReferenceKernels kernels;
+  return kernels;
+}
+
+}  // namespace copse::detail

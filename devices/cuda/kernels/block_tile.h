@@ -1,0 +1,119 @@
+#pragma once
+
+#include <algorithm>
+
+#include "devices/cuda/kernels/block.h"
+
+namespace copse::detail::cuda {
+
+/// A thread's place in a task.
+struct Seat {
+  std::uint32_t row, item, lane, lanes;
+};
+
+/// One block's share of a program, and how its threads divide a task among them.
+template <class Block>
+class Tile {
+ public:
+  COPSE_PORTABLE Tile(const Block& block, const Program& program)
+      : block_(block),
+        first_row_(block.index / program.parts * program.rows_per_block),
+        last_row_(std::min(first_row_ + program.rows_per_block, program.rows)),
+        first_item_(block.index % program.parts * program.items_per_part),
+        item_limit_(first_item_ + program.items_per_part),
+        scratch_width_(program.scratch_width),
+        scratch_(program.spill != 0
+                     ? at<float>(program.spill) + first_row_ * scratch_width_
+                     : reinterpret_cast<float*>(block.shared + scratch_start(block.threads))) {}
+
+  template <class T = float>
+  COPSE_PORTABLE T* row(const Rows& rows, std::uint32_t r) const {
+    if (rows.kind == Rows::Kind::listed) return at<T>(at<const Address>(rows.base)[r]);
+    if (rows.kind == Rows::Kind::strided) {
+      return at<T>(advance(rows.base, std::size_t{r} * rows.stride));
+    }
+    return reinterpret_cast<T*>(scratch_ + (r - first_row_) * scratch_width_ + rows.base);
+  }
+
+  /// Calls `visit(row, first, end, step)` so that each item is in one such range. The task has one
+  /// lane.
+  template <class Visit>
+  COPSE_PORTABLE void for_ranges(const Task& task, const Visit& visit) const {
+    block_.each([&](std::uint32_t thread) {
+      const std::uint32_t step = 1U << task.item_bits;
+      const std::uint32_t first = first_item_ + (thread & (step - 1));
+      const std::uint32_t end = std::min(item_limit_, task.items);
+      if (first >= end) return;
+      const std::uint32_t rows_at_once = block_.threads >> task.item_bits;
+      for (auto r = first_row_ + (thread >> task.item_bits); r < last_row_; r += rows_at_once) {
+        visit(r, first, end, step);
+      }
+    });
+  }
+
+  /// Calls `visit(seat)` for each lane of each item.
+  template <class Visit>
+  COPSE_PORTABLE void for_seats(const Task& task, const Visit& visit) const {
+    for_rounds(task, [&](std::uint32_t r, std::uint32_t item) {
+      seated(task, r, item, [&](std::uint32_t /*thread*/, const Seat& seat) { visit(seat); });
+    });
+  }
+
+  /// Each lane makes a `Partial` by `fold(seat)`. Then each gets its item's in `finish(seat, all)`.
+  template <class Partial, class Fold, class Finish>
+  COPSE_PORTABLE void reduce(const Task& task, const Fold& fold, const Finish& finish) const {
+    static_assert(sizeof(Partial) <= Program::kPartialBytes);
+    auto* partials = reinterpret_cast<Partial*>(block_.shared + scratch_start(0));
+    const std::uint32_t spacing = task.lanes_adjacent ? 1 : 1U << task.item_bits;
+    for_rounds(task, [&](std::uint32_t r, std::uint32_t item) {
+      block_.each([&](std::uint32_t thread) {
+        const Seat seat = seat_of(task, thread, r, item);
+        partials[thread] = has_work(task, seat) ? fold(seat) : Partial{};
+      });
+      combine_lanes(block_, partials, 1U << task.lane_bits, spacing);
+      seated(task, r, item, [&](std::uint32_t thread, const Seat& seat) {
+        finish(seat, partials[thread - seat.lane * spacing]);
+      });
+    });
+  }
+
+ private:
+  /// Calls `visit(first row, first item)` for each group that the block can seat at once.
+  template <class Visit>
+  COPSE_PORTABLE void for_rounds(const Task& task, const Visit& visit) const {
+    const std::uint32_t end = std::min(item_limit_, task.items);
+    const std::uint32_t rows_at_once = block_.threads >> (task.item_bits + task.lane_bits);
+    for (std::uint32_t r = first_row_; r < last_row_; r += rows_at_once) {
+      for (auto item = first_item_; item < end; item += 1U << task.item_bits) visit(r, item);
+    }
+  }
+
+  template <class Visit>
+  COPSE_PORTABLE void seated(const Task& task, std::uint32_t r, std::uint32_t item,
+                             const Visit& visit) const {
+    block_.each([&](std::uint32_t thread) {
+      const Seat seat = seat_of(task, thread, r, item);
+      if (has_work(task, seat)) visit(thread, seat);
+    });
+  }
+
+  COPSE_PORTABLE static Seat seat_of(const Task& task, std::uint32_t thread, std::uint32_t r,
+                                     std::uint32_t item) {
+    const std::uint32_t lanes = 1U << task.lane_bits;
+    const std::uint32_t items = 1U << task.item_bits;
+    return {r + (thread >> (task.item_bits + task.lane_bits)),
+            item + ((task.lanes_adjacent ? thread >> task.lane_bits : thread) & (items - 1)),
+            (task.lanes_adjacent ? thread : thread >> task.item_bits) & (lanes - 1), lanes};
+  }
+  COPSE_PORTABLE bool has_work(const Task& task, const Seat& seat) const {
+    return seat.row < last_row_ && seat.item < std::min(item_limit_, task.items);
+  }
+
+  const Block& block_;
+  std::uint32_t first_row_, last_row_;
+  std::uint32_t first_item_, item_limit_;
+  std::size_t scratch_width_;
+  float* scratch_;
+};
+
+}  // namespace copse::detail::cuda

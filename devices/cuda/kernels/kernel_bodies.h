@@ -1,0 +1,23 @@
+#pragma once
+
+#include "devices/cuda/kernels/program_kernel.h"
+#include "devices/cuda/kernels/update_kernels.h"
+
+namespace copse::detail::cuda {
+
+/// What one block of a kernel does.
+template <Kernel kKernel, class Block>
+COPSE_PORTABLE void run_block(const Block& block, Address description) {
+  if constexpr (kKernel == Kernel::partial_norms) {
+    find_partial_norms(block, *at<const Update>(description));
+  } else if constexpr (kKernel == Kernel::total_norms) {
+    find_total_norms(block, *at<const Update>(description));
+  } else if constexpr (kKernel == Kernel::update) {
+    apply_update(block, *at<const Update>(description));
+  } else {
+    Interpreter<Block, kKernel == Kernel::lean_program>(block, *at<const Program>(description))
+        .run();
+  }
+}
+
+}  // namespace copse::detail::cuda

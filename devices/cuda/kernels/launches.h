@@ -1,0 +1,133 @@
+#pragma once
+
+// What the host tells the kernels. It is all plain data, with the same layout on both sides.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "devices/update.h"
+#include "runtime/ir/op.h"
+#include "runtime/tensors/elements.h"
+
+namespace copse::detail::cuda {
+
+/// Of a byte in the GPU's memory. It is a number, so that the host cannot follow it.
+using Address = std::uint64_t;
+
+constexpr Address advance(Address address, std::size_t floats) {
+  return address + floats * sizeof(float);
+}
+
+/// The kernels of kernels.cu.
+enum class Kernel : std::uint8_t { lean_program, full_program, partial_norms, total_norms, update };
+inline constexpr std::array kKernelNames{"lean_program", "full_program", "partial_norms",
+                                         "total_norms", "update"};
+
+/// A one-dimensional grid, which is never empty. Each kernel takes the address of its description.
+struct Launch {
+  static constexpr std::uint32_t kMostThreads = 256;
+  /// What any kernel may have without asking.
+  static constexpr std::size_t kMostSharedBytes = 48 << 10;
+
+  Kernel kernel;
+  std::uint32_t blocks;
+  std::uint32_t threads;  ///< A power of two.
+  std::uint32_t shared_bytes;
+  Address description;
+};
+
+/// Where each row of a task's operand or result is.
+struct Rows {
+  enum class Kind : std::uint32_t {
+    strided,  ///< Row r is `r * stride` floats after `base`.
+    listed,   ///< Row r is at the r-th address in the array at `base`.
+    scratch,  ///< Each is `base` floats into its row's scratch.
+  };
+
+  Address base = 0;
+  std::uint32_t stride = 0;
+  Kind kind = Kind::strided;
+
+  /// The same rows from a column on. Not for listed ones.
+  Rows from(std::size_t column) const {
+    return {kind == Kind::scratch ? base + column : advance(base, column), stride, kind};
+  }
+};
+
+/// One op of a program. A row's work comes in `items` that are independent: elements, or runs of
+/// them. A thread's number is cut into a row, an item and a lane, the lanes sharing one item.
+struct alignas(16) Task {
+  Op op;
+  DType dtype = DType::float32, operand_dtype = DType::float32;
+  std::uint8_t item_bits = 0, lane_bits = 0;
+  bool lanes_adjacent = false;  ///< Whether it is lanes, not items, that read neighbouring floats.
+  bool shared_indices = false;  ///< For a gather or a scatter with just `dims.count` of them.
+  std::uint32_t items = 0;
+  std::uint32_t value = kNone;  ///< The instruction, for a refusal.
+  Dims dims;
+  /// The rows' data. For a list: where each row's terms start among `in[0]`, and the last end.
+  Address data = 0;
+  Rows out;
+  std::array<Rows, 3> in;
+};
+
+/// Whether the lean kernel, which needs fewer registers, has this task.
+constexpr bool is_lean(const Task& task) {
+  const bool is_rare = task.op == Op::pow || task.op == Op::sin || task.op == Op::cos ||
+                       task.op == Op::matmul || task.op == Op::argmax ||
+                       (task.op >= Op::take_strided && task.op <= Op::scatter);
+  return !is_rare && !is_wide(task.dtype) && !is_wide(task.operand_dtype);
+}
+
+/// The first index that a plan found outside its axis.
+struct Refusal {
+  std::uint32_t claimed = 0;
+  std::uint32_t value = kNone;
+  std::uint32_t row = 0;
+  Index index = 0;
+};
+
+/// Describes a program's launch. Its tasks follow it in memory. Each block runs them all, on some
+/// rows and on one of the `parts` of those rows' items.
+struct alignas(16) Program {
+  /// Tasks are copied to shared memory this many at a time.
+  static constexpr std::uint32_t kStagedTasks = 32;
+  /// Of shared memory, for a thread's part of a reduction.
+  static constexpr std::size_t kPartialBytes = 16;
+
+  std::uint32_t task_count;
+  std::uint32_t rows, rows_per_block;
+  std::uint32_t parts, items_per_part;
+  std::size_t scratch_width;  ///< Floats per row.
+  Address spill;              ///< The scratch of all rows, or 0 if it is in shared memory.
+  Address refusal;
+};
+
+/// Shared memory holds the staged tasks, the partial results, and then the scratch.
+constexpr std::size_t scratch_start(std::uint32_t threads) {
+  return Program::kStagedTasks * sizeof(Task) + threads * Program::kPartialBytes;
+}
+
+/// One parameter's part in an optimizer's step.
+struct Segment {
+  UpdateRule rule;
+  Address weight, gradient;
+  std::array<Address, 2> moments;  ///< 0 where there is none.
+  Address rows;                    ///< A list of those with a gradient, or 0 for all.
+  std::uint32_t width;
+  std::uint32_t size;  ///< Of the rows with a gradient together.
+  std::uint32_t first_block;
+};
+
+/// Describes all three launches of an optimizer's step.
+struct Update {
+  static constexpr std::uint32_t kBlockElements = 4096;
+
+  Address segments;
+  std::uint32_t segment_count, block_count;
+  float clip_norm;
+  Address squares;  ///< Doubles: the sum for each segment, their total, and that for each block.
+};
+
+}  // namespace copse::detail::cuda

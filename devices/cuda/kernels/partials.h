@@ -1,0 +1,59 @@
+#pragma once
+
+// What a lane has found in its share of a reduction. Each starts as the result for no terms.
+
+#include <cmath>
+#include <limits>
+
+#include "runtime/ir/scalar_maths.h"
+
+namespace copse::detail::cuda {
+
+/// Floats add up in double precision, since a lane may have millions of them.
+template <class T>
+struct Sum {
+  std::conditional_t<std::floating_point<T>, double, T> total = 0;
+
+  COPSE_PORTABLE void add(const Sum& other) { total = apply(Op::add, total, other.total); }
+  COPSE_PORTABLE T value() const { return static_cast<T>(total); }
+};
+
+/// The first of the largest, where NaN is above all.
+template <class T>
+struct Largest {
+  T value = 0;
+  std::uint32_t position = kNone;
+
+  COPSE_PORTABLE void add(const Largest& other) {
+    if (other.position == kNone) return;
+    const bool tied = value == other.value || (is_nan(value) && is_nan(other.value));
+    const bool wins = tied ? other.position < position : other.value > value || is_nan(other.value);
+    if (wins || position == kNone) *this = other;
+  }
+};
+
+/// The largest logit, and the sum of the exponentials of all after subtracting it.
+template <class Real>
+struct Normaliser {
+  static constexpr Real kLeast = -std::numeric_limits<Real>::infinity();
+
+  Real largest = kLeast;
+  double total = 0;
+
+  COPSE_PORTABLE Real weight(Real logit) const {
+    return logit == kLeast ? 0 : std::exp(logit - largest);
+  }
+  COPSE_PORTABLE void add(const Normaliser& other) {
+    const Normaliser own = *this;
+    largest = std::fmax(own.largest, other.largest);
+    total = own.total * weight(own.largest) + other.total * weight(other.largest);
+  }
+  COPSE_PORTABLE Real probability(Real logit) const {
+    return weight(logit) / static_cast<Real>(total);
+  }
+  COPSE_PORTABLE Real log_probability(Real logit) const {
+    return logit - largest - std::log(static_cast<Real>(total));
+  }
+};
+
+}  // namespace copse::detail::cuda

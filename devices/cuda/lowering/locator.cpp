@@ -1,0 +1,85 @@
+#include "devices/cuda/lowering/locator.h"
+
+#include "devices/device.h"
+
+namespace copse::detail::cuda {
+
+void Locator::bind(const Tape& tape, const Code& code, const Plan& plan, Address kept,
+                   Address temporaries) {
+  tape_ = &tape;
+  code_ = &code;
+  recycle(inputs_);
+  recycle(lists_);
+  places_.resize(code.size());
+  for (const auto& [value, storage, offset] : plan.placements) {
+    const Address memory = storage == Storage::kept ? kept : temporaries;
+    places_[value] = storage == Storage::scratch
+                         ? Place{offset, 0, Place::Kind::scratch}
+                         : Place{advance(memory, offset), code[value].width};
+    for (const Read& read : code.reads(value)) {
+      const Instruction& source = code[read.value];
+      if (source.op == Op::input) {
+        places_[read.value] = {0, source.width, Place::Kind::input};
+      } else if (is_view(source.op)) {
+        places_[read.value] = {weight(read.value), source.width};
+      }
+    }
+  }
+}
+
+Rows Locator::rows(const Operand& operand, std::uint32_t rows) {
+  if (operand.kind == Operand::Kind::gather || operand.kind == Operand::Kind::lists) {
+    return {upload_list(operand, rows), 0, Rows::Kind::listed};
+  }
+  const Place& place = places_[operand.first.value];
+  if (place.kind == Place::Kind::scratch) {
+    return {place.base + operand.first.column, 0, Rows::Kind::scratch};
+  }
+  const std::uint32_t stride = operand.kind == Operand::Kind::view ? place.stride : 0;
+  return {address(operand.first, std::size_t{rows - 1} * stride + operand.width), stride};
+}
+
+Address Locator::weight(ValueId product) const {
+  return replicas_.with_values(parameter_of(product))->values.address();
+}
+
+Address Locator::gradient(ValueId accumulation) const {
+  const auto replica = replicas_.with_gradient(parameter_of(accumulation));
+  const auto rows = accumulated_rows(*code_, accumulation, *parameter_of(accumulation));
+  rows.empty() ? replica->touched.add_all() : replica->touched.add(rows);
+  return replica->gradient.address();
+}
+
+Rows Locator::gradient_rows(ValueId accumulation) {
+  const Address start = gradient(accumulation);
+  const std::size_t width = (*code_)[accumulation].width;
+  list_.clear();
+  for (const auto row : accumulated_rows(*code_, accumulation, *parameter_of(accumulation))) {
+    list_.push_back(advance(start, row * width));
+  }
+  if (list_.size() == 0) return {start};
+  return {upload_.add<Address>(list_), 0, Rows::Kind::listed};
+}
+
+Address Locator::upload_input(std::size_t offset, std::size_t floats) {
+  const auto [entry, is_new] = inputs_.try_emplace({offset, floats});
+  if (is_new) entry.value() = upload_.add(tape_->inputs().subspan(offset, floats));
+  return entry->second;
+}
+
+Address Locator::upload_list(const Operand& operand, std::uint32_t rows) {
+  const std::span<const Ref> refs = code_->listed_refs(operand, rows);
+  const std::uint32_t shift = operand.first.column;
+  const auto [entry, is_new] =
+      lists_.try_emplace({pack_words(narrow(refs.data() - code_->refs.data()), narrow(refs.size())),
+                          pack_words(shift, operand.width)});
+  if (!is_new) return entry->second;
+  list_.clear();
+  Address* next = list_.extend(refs.size());
+  for (const Ref& ref : refs) {
+    *next++ = address({ref.value, ref.row, ref.column + shift}, operand.width);
+  }
+  return entry.value() = upload_.add<Address>(list_);
+}
+
+}  // namespace copse::detail::cuda

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <vector>
+
+#include "devices/cuda/replicas.h"
+#include "devices/cuda/upload.h"
+#include "runtime/ir/plan.h"
+
+namespace copse::detail::cuda {
+
+/// Knows where a graph's values are on the GPU, and turns operands into addresses. Index lists, and
+/// the inputs that a plan reads, go into its upload.
+class Locator {
+ public:
+  Locator(Replicas& replicas, Upload& upload) : replicas_(replicas), upload_(upload) {}
+
+  /// Places a plan's values, and brings the parameters that it reads to the GPU. Call it each time
+  /// the upload has been cleared.
+  void bind(const Tape& tape, const Code& code, const Plan& plan, Address kept,
+            Address temporaries);
+
+  /// For lists, all rows' terms.
+  Rows rows(const Operand& operand, std::uint32_t rows);
+  Rows result(ValueId id) { return rows(code_->whole(id), (*code_)[id].rows); }
+  /// Of a value that is stored.
+  Address address(ValueId id) const { return places_[id].base; }
+
+  Address weight(ValueId product) const;
+  /// The start of the gradient that an accumulation adds to. This counts its rows as touched.
+  Address gradient(ValueId accumulation) const;
+  /// Likewise, its rows.
+  Rows gradient_rows(ValueId accumulation);
+
+ private:
+  struct Place {
+    enum class Kind : std::uint8_t { stored, scratch, input };
+
+    Address base = 0;  ///< In scratch, a number of floats.
+    std::uint32_t stride = 0;
+    Kind kind = Kind::stored;
+  };
+
+  const Replicas::Key& parameter_of(ValueId id) const {
+    return tape_->parameter((*code_)[id].parameter).state;
+  }
+  Address address(Ref ref, std::size_t floats) {
+    const Place& place = places_[ref.value];
+    const std::size_t offset = std::size_t{ref.row} * place.stride + ref.column;
+    return place.kind == Place::Kind::input ? upload_input(offset, floats)
+                                            : advance(place.base, offset);
+  }
+  Address upload_input(std::size_t offset, std::size_t floats);
+  Address upload_list(const Operand& operand, std::uint32_t rows);
+
+  Replicas& replicas_;
+  Upload& upload_;
+  const Tape* tape_ = nullptr;
+  const Code* code_ = nullptr;
+  std::vector<Place> places_;  // Per value.
+  FlatArray<Address> list_;
+
+  // What the upload has already.
+  using Key = std::pair<std::uint64_t, std::uint64_t>;
+  FlatMap<Key, Address> inputs_, lists_;
+};
+
+}  // namespace copse::detail::cuda

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "devices/cuda/lowering/locator.h"
+
+namespace copse::detail::cuda {
+
+/// A stream's working memory, which each step may use from its start.
+struct Workroom {
+  Address base = 0;
+  std::size_t used = 0;
+
+  Address take(std::size_t floats) {
+    return advance(base, std::exchange(used, used + round_up(floats, kFloatsPerLine)));
+  }
+};
+
+/// Collects the tasks of one launch, and shapes its grid.
+class ProgramBuilder {
+ public:
+  ProgramBuilder(Locator& locator, Upload& upload) : locator_(locator), upload_(upload) {}
+
+  void begin(std::uint32_t rows);
+  void add_copy(Rows to, Rows from, std::uint32_t floats);
+  void add_zeros(Rows to, std::uint32_t floats);
+  /// Adds a step's instructions, which the interpreter must have.
+  void add_step(const Code& code, std::span<const Placement> placements);
+
+  /// Puts the program in the upload. There is no launch if it has nothing to do.
+  std::optional<Launch> finish(std::size_t scratch_width, Workroom& room, Address refusal);
+
+ private:
+  void add(Task task, std::size_t items, std::size_t lanes = 1);
+  void add_instruction(const Code& code, ValueId id);
+  void add_list(Task task, const Code& code, ValueId id);
+  void add_strided_sums(Task task, const Code& code, ValueId id);
+  void share_items(Program& program, std::uint32_t threads) const;
+
+  Locator& locator_;
+  Upload& upload_;
+  std::uint32_t rows_ = 0;
+  bool rows_whole_ = false;  // Whether one block must have all the items of a row.
+  std::vector<Task> tasks_;
+  std::vector<std::uint32_t> starts_;
+};
+
+}  // namespace copse::detail::cuda

@@ -1,0 +1,68 @@
+#include "devices/cuda/replicas.h"
+
+#include <algorithm>
+
+namespace copse::detail::cuda {
+
+void GpuReplica::hand_over_gradient(Gradient& to) {
+  const Buffer dense(gradient.size());
+  gradient.read(dense.span());
+  if (touched.all()) {
+    to.touch_all();
+    std::ranges::copy(dense.span(), to.row(0));
+  } else {
+    to.touch(touched.listed());
+    for (const std::size_t row : touched.listed()) {
+      std::copy_n(dense.data() + row * width, width, to.row(row));
+    }
+  }
+  clear_gradient();
+}
+
+void GpuReplica::clear_gradient() {
+  gradient.zero();
+  touched.clear();
+}
+
+std::shared_ptr<GpuReplica> Replicas::with_values(const Key& parameter) {
+  const std::lock_guard lock(mutex_);
+  const auto& replica = find(parameter);
+  if (replica->version != parameter->version) {
+    replica->values.write({parameter->fetch_values(), parameter->values.size()});
+    replica->version = parameter->version;
+  }
+  return replica;
+}
+
+std::shared_ptr<GpuReplica> Replicas::with_gradient(const Key& parameter) {
+  const std::lock_guard lock(mutex_);
+  const auto& replica = find(parameter);
+  if (parameter->gradient_holder == replica) return replica;
+
+  if (replica->gradient.size() == 0) {
+    replica->gradient = Memory(driver_, parameter->values.size());
+    replica->gradient.zero();
+  }
+  if (Gradient& earlier = parameter->fetch_gradient(); !earlier.touched().empty()) {
+    replica->touched = earlier.touched();
+    replica->gradient.write(parameter->dense_gradient().values());
+    earlier.clear();
+  }
+  parameter->gradient_holder = replica;
+  return replica;
+}
+
+void Replicas::sweep() {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(entries_, [](const auto& entry) { return entry.second.parameter.expired(); });
+}
+
+const std::shared_ptr<GpuReplica>& Replicas::find(const Key& parameter) {
+  Entry& entry = entries_[parameter.get()];
+  if (entry.parameter.expired()) {
+    entry = {parameter, std::make_shared<GpuReplica>(driver_, *parameter)};
+  }
+  return entry.replica;
+}
+
+}  // namespace copse::detail::cuda

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "runtime/support/buffer.h"
+
+namespace copse::detail {
+
+/// Where a graph's kept values are. They never move, so a graph that outgrows its chunk adds
+/// another. `Chunk::size` counts floats.
+template <class Chunk>
+class KeptMemory {
+ public:
+  /// Makes sure of `floats` from `used()` on in the chunk that it returns.
+  template <class Allocate>
+  const Chunk& make_room(std::size_t floats, const Allocate& allocate) {
+    if (chunks_.empty() || used_ + floats > chunks_.back().size()) {
+      Chunk larger = allocate(std::max(with_slack(floats), next_floats_));
+      if (!chunks_.empty() && used_ == 0) chunks_.pop_back();
+      chunks_.push_back(std::move(larger));
+      used_ = next_floats_ = 0;
+      for (const Chunk& chunk : chunks_) next_floats_ += chunk.size();
+    }
+    return chunks_.back();
+  }
+  std::size_t used() const { return used_; }
+  void keep(std::size_t floats) { used_ += floats; }
+
+  /// The next graph gets one chunk that would have done for this one.
+  void reset() {
+    if (chunks_.size() > 1) chunks_.clear();
+    used_ = 0;
+  }
+
+ private:
+  std::vector<Chunk> chunks_;
+  std::size_t used_ = 0;  // Of the last.
+  std::size_t next_floats_ = 0;
+};
+
+}  // namespace copse::detail

@@ -1,0 +1,78 @@
+#include <cmath>
+
+#include <copse/ops/autograd.h>
+
+#include "ops/recording/record.h"
+
+namespace copse {
+
+using namespace detail;
+
+namespace {
+
+using Hook = std::function<void(const Tensor&)>;
+
+Interned intern_identity(const Argument& x, Op op, Flow flow) {
+  return x.tape.intern({op, x.type, static_cast<std::uint32_t>(flow)}, [&] {
+    return Signature{
+        .op = op, .type = x.type, .attributes = {.operand_dtype = x.dtype(), .flow = flow}};
+  });
+}
+
+Expr watch(const Argument& x, Flow flow, Hook hook) {
+  std::vector<Watcher>& watchers = x.tape.watchers();
+  watchers.push_back({x.type, std::move(hook)});
+  return x.tape.append(intern_identity(x, Op::watch, flow), 1,
+                       std::array{x.node, narrow(watchers.size() - 1)});
+}
+
+}  // namespace
+
+Expr detach(Expr x) {
+  const Argument value(x, "detach");
+  return value.tape.append(intern_identity(value, Op::copy, Flow::never), 1,
+                           std::array{value.node});
+}
+
+Expr with_grad(Expr x) {
+  const Argument value(x, "with_grad");
+  if (!is_floating(value.dtype())) {
+    value.fail("a value of {} cannot have a gradient", value.dtype());
+  }
+  return watch(value.beside(detach(x)), Flow::always, {});
+}
+
+Expr retain_grad(Expr x) {
+  const Argument value(x, "retain_grad");
+  if (!x.requires_grad()) value.fail("the value does not require a gradient; use `with_grad`");
+  return watch(value, Flow::if_operands_do, {});
+}
+
+Expr assign(Expr x, Expr y) {
+  const Argument replaced(x, "assign");
+  const Argument value = replaced.beside(y);
+  return record(Op::copy, {value, replaced}, {value.shape(), value.dtype()});
+}
+
+Expr on_grad(Expr x, std::function<void(const Tensor& gradient)> hook) {
+  const Argument value(x, "on_grad");
+  if (!hook) value.fail("the hook is empty");
+  return x.requires_grad() ? watch(value, Flow::if_operands_do, std::move(hook)) : x;
+}
+
+Expr debug_grad(Expr x,
+                std::function<void(const Tensor& gradient, bool has_nan, bool has_large)> hook) {
+  const Composite value(x, "debug_grad");
+  if (!hook) value.fail("the hook is empty");
+  return on_grad(x, [hook = std::move(hook)](const Tensor& gradient) {
+    const std::vector<double> elements = gradient.to_vector<double>();
+    hook(gradient, std::ranges::any_of(elements, [](double g) { return std::isnan(g); }),
+         std::ranges::any_of(elements, [](double g) { return g >= 1e6; }));
+  });
+}
+
+NoGrad::NoGrad(Graph& graph) : tape_(Tape::of(graph)), was_active_(tape_.set_no_grad(true)) {}
+
+NoGrad::~NoGrad() { tape_.set_no_grad(was_active_); }
+
+}  // namespace copse

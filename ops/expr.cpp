@@ -1,0 +1,158 @@
+// The members of `Expr` that look at what was recorded, and run nothing.
+
+#include <ostream>
+#include <set>
+
+#include "ops/recording/record.h"
+
+namespace copse {
+
+using namespace detail;
+
+namespace {
+
+/// Its operands, less any that it never reads.
+std::span<const NodeId> sources_of(const Tape& tape, NodeId node) {
+  const auto operands = tape.nodes().operands(node);
+  return tape.signature_of(node).op == Op::copy ? operands.first(1) : operands;
+}
+
+bool is_leaf(const Tape& tape, NodeId node) {
+  const Signature& signature = tape.signature_of(node);
+  // A custom op is cut off wherever its inputs are constants, and is no leaf for that.
+  const bool cut_off =
+      signature.attributes.flow != Flow::if_operands_do && signature.op != Op::custom;
+  return cut_off || tape.nodes().operands(node).empty();
+}
+
+/// The parameters that a node reads itself, among which some may be `kNone`.
+std::vector<ParameterId> parameters_of(const Signature& signature) {
+  std::vector<ParameterId> parameters = signature.trace_parameters;
+  parameters.insert(parameters.end(), {signature.parameter, signature.bias});
+  return parameters;
+}
+
+/// It is known for all earlier nodes.
+bool find_requires_grad(Tape& tape, NodeId node) {
+  const Signature& signature = tape.signature_of(node);
+  const Attributes& attributes = signature.attributes;
+  if (attributes.flow != Flow::if_operands_do) return attributes.flow == Flow::always;
+  const auto trains = [&](ParameterId id) { return id != kNone && !tape.parameter(id).frozen; };
+  const auto requires_grad = [&](NodeId source) -> bool { return tape.requires_grad()[source]; };
+  return is_floating(attributes.dtype) &&
+         (trains(signature.parameter) || trains(signature.bias) ||
+          std::ranges::any_of(signature.trace_parameters, trains) ||
+          std::ranges::any_of(sources_of(tape, node), requires_grad));
+}
+
+/// Visits `last` and its ancestors, latest first, along the edges that `follows(node, operand)`.
+template <class Follows, class Visit>
+void walk_back(const Tape& tape, NodeId last, const Follows& follows, const Visit& visit) {
+  for (std::set<NodeId, std::greater<>> open{last}; !open.empty();) {
+    const NodeId node = open.extract(open.begin()).value();
+    visit(node);
+    for (const NodeId operand : tape.nodes().operands(node)) {
+      if (follows(node, operand)) open.insert(operand);
+    }
+  }
+}
+
+const char* name_of(const Signature& signature) {
+  return detail::name_of(signature.op, signature.attributes);
+}
+
+std::optional<Tensor>* kept_gradient(Tape& tape, NodeId node) {
+  if (tape.signature_of(node).op != Op::watch) return nullptr;
+  return &tape.watchers()[*tape.nodes().data(node)].gradient;
+}
+
+ParameterState* whole_parameter(const Tape& tape, NodeId node) {
+  const Signature& signature = tape.signature_of(node);
+  return signature.op == Op::parameter ? tape.parameter(signature.parameter).state.get() : nullptr;
+}
+
+}  // namespace
+
+bool Expr::requires_grad() const {
+  Tape& tape = Tape::of(*this, "requires_grad");
+  std::vector<bool>& known = tape.requires_grad();
+  while (known.size() <= node_) known.push_back(find_requires_grad(tape, narrow(known.size())));
+  return known[node_];
+}
+
+std::optional<Tensor> Expr::grad() const {
+  Tape& tape = Tape::of(*this, "grad");
+  if (const auto* kept = kept_gradient(tape, node_)) return *kept;
+  ParameterState* parameter = whole_parameter(tape, node_);
+  if (parameter == nullptr || !parameter->has_gradient()) return std::nullopt;
+  return parameter->dense_gradient();
+}
+
+void Expr::zero_grad() const {
+  Tape& tape = Tape::of(*this, "zero_grad");
+  if (auto* kept = kept_gradient(tape, node_); kept != nullptr && kept->has_value()) {
+    *kept = Tensor::zeros(tape.type_of(node_));
+  }
+  if (ParameterState* parameter = whole_parameter(tape, node_)) parameter->clear_gradient();
+}
+
+std::optional<Expr::Producer> Expr::op() const {
+  Tape& tape = Tape::of(*this, "op");
+  if (is_leaf(tape, node_)) return std::nullopt;
+  Producer producer{name_of(tape.signature_of(node_))};
+  for (const NodeId operand : tape.nodes().operands(node_)) {
+    producer.inputs.push_back(tape.handle(operand));
+  }
+  return producer;
+}
+
+std::vector<Expr> Expr::tape() const {
+  Tape& tape = Tape::of(*this, "tape");
+  const auto floating = [&](NodeId node) { return is_floating(dtype_of(tape.nodes()[node].type)); };
+  std::vector<Expr> values;
+  walk_back(
+      tape, node_,
+      [&](NodeId node, NodeId operand) {
+        return !is_leaf(tape, node) && floating(node) && floating(operand);
+      },
+      [&](NodeId node) { values.push_back(tape.handle(node)); });
+  return values;
+}
+
+MemoryReport Expr::memory_report() const {
+  const Tape& tape = Tape::of(*this, "memory_report");
+  MemoryReport report;
+  const auto count = [](MemoryReport::Total& total, std::size_t floats) {
+    ++total.tensors;
+    total.bytes += static_cast<Index>(floats * sizeof(float));
+  };
+  std::set<const ParameterState*> parameters;
+  walk_back(
+      tape, node_, [](NodeId, NodeId) { return true; },
+      [&](NodeId node) {
+        const Signature& signature = tape.signature_of(node);
+        for (const ParameterId id : parameters_of(signature)) {
+          if (id != kNone) parameters.insert(tape.parameter(id).state.get());
+        }
+        if (signature.op == Op::input || signature.op == Op::full) {
+          count(report.constants, tape.width(signature.type));
+        } else if (!is_view(signature.op)) {
+          count(report.intermediates, tape.width(signature.type));
+        }
+      });
+  for (const ParameterState* parameter : parameters) {
+    count(report.parameters, parameter->values.size());
+  }
+  return report;
+}
+
+std::string to_string(Expr x) {
+  if (!Tape::is_live(x)) return "empty or stale Expr";
+  const Argument value(x, "to_string");
+  return fmt::format("#{} {} {} {}{}", value.node, name_of(value.tape.signature_of(value.node)),
+                     value.shape(), value.dtype(), x.requires_grad() ? ", requires grad" : "");
+}
+
+std::ostream& operator<<(std::ostream& out, Expr x) { return out << to_string(x); }
+
+}  // namespace copse

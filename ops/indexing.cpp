@@ -1,0 +1,199 @@
+#include <copse/ops.h>
+
+#include "ops/recording/broadcast.h"
+#include "ops/recording/layout.h"
+
+namespace copse {
+
+using namespace detail;
+
+namespace {
+
+/// The dims of a `gather` of `picked` positions along an axis of `whole`, or of the `scatter` back.
+Dims around(const Shape& whole, int axis, Index picked) {
+  return {size_of_axes(whole, 0, axis), narrow(whole[axis]),
+          size_of_axes(whole, axis + 1, whole.rank()), narrow(picked)};
+}
+
+Argument indices_for(const Argument& x, Expr index) {
+  const Argument indices = x.beside(index);
+  indices.require_dtype(DType::int64, "the index");
+  return indices;
+}
+
+Argument index_vector_for(const Argument& x, Expr index) {
+  const Argument indices = indices_for(x, index);
+  if (indices.rank() > 1) x.fail("the index must be a vector, but has shape {}", indices.shape());
+  return indices;
+}
+
+Expr scatter(const Argument& x, int axis, const Argument& indices, Index size) {
+  if (x.dtype() != DType::int64) x.require_real();
+  if (size < 0) x.fail("size {} is negative", size);
+  const Shape whole = with_extent(x.shape(), axis, size);
+  return record(Op::scatter, {x, indices}, {whole, x.dtype()},
+                around(whole, axis, x.shape()[axis]));
+}
+
+Argument mask_for(const Argument& x, Expr mask) {
+  const Argument flags = x.beside(mask);
+  flags.require_dtype(DType::boolean, "the mask");
+  return flags;
+}
+
+}  // namespace
+
+Expr index_select(Expr x, int dim, Expr index) {
+  const Argument whole(x, "index_select");
+  const int axis = whole.true_axis(dim);
+  const Argument indices = index_vector_for(whole, index);
+  const Index count = indices.shape().size();
+  return record(Op::gather, {whole, indices},
+                {with_extent(whole.shape(), axis, count), whole.dtype()},
+                around(whole.shape(), axis, count));
+}
+
+Expr gather(Expr x, int dim, Expr index) {
+  const Composite whole(x, "gather");
+  const int axis = whole.true_axis(dim);
+  const Argument indices = indices_for(whole, index);
+  const Shape picked = indices.shape();
+  Layout reached(whole.shape());
+  for (int other = 0; other < whole.rank(); ++other) {
+    if (picked.rank() != whole.rank() ||
+        (other != axis && picked[other] > reached.extents[other])) {
+      whole.fail("an index of shape {} does not fit shape {} along dim {}", picked, whole.shape(),
+                 dim);
+    }
+    if (other != axis) reached.extents[other] = picked[other];
+  }
+  const Argument source = whole.beside(take(whole, reached));
+  return record(Op::gather, {source, indices}, {picked, whole.dtype()},
+                around(source.shape(), axis, picked[axis]));
+}
+
+Expr segment_sum(Expr x, int dim, Expr index, Index size) {
+  const Argument source(x, "segment_sum");
+  const int axis = source.true_axis(dim);
+  const Argument indices = index_vector_for(source, index);
+  if (indices.shape().size() != source.shape()[axis]) {
+    source.fail("got {} indices for dim {} of shape {}", indices.shape().size(), dim,
+                source.shape());
+  }
+  return scatter(source, axis, indices, size);
+}
+
+Expr scatter_sum(Expr x, int dim, Expr index, Index size) {
+  const Argument source(x, "scatter_sum");
+  const Argument indices = indices_for(source, index);
+  if (indices.shape() != source.shape()) {
+    source.fail("the index has shape {}, but x has shape {}", indices.shape(), source.shape());
+  }
+  return scatter(source, source.true_axis(dim), indices, size);
+}
+
+Expr index_add(Expr x, int dim, Expr index, Expr source) {
+  const Composite whole(x, "index_add");
+  const Expr added =
+      segment_sum(whole.beside(source), dim, index, whole.shape()[whole.true_axis(dim)]);
+  if (added.shape() != whole.shape()) {
+    whole.fail("shapes {} and {} differ beyond dim {}", whole.shape(), source.shape(), dim);
+  }
+  return x + added;
+}
+
+Expr index_fill(Expr x, int dim, Expr index, Scalar value) {
+  const Composite whole(x, "index_fill");
+  const int axis = whole.true_axis(dim);
+  const Index extent = whole.shape()[axis];
+  const Expr listed = flatten(index_vector_for(whole, index));
+  // What is out of range stays as it is, for the error to quote.
+  const Expr positions = where(logical_and(listed < 0, listed >= -extent), listed + extent, listed);
+  const Expr hits = segment_sum(x.graph().full(listed.shape(), 1), 0, positions, extent);
+  Extents along_axis(whole.rank() - axis, 1);
+  along_axis.front() = extent;
+  return masked_fill(x, reshape(hits > 0, shape_from(along_axis)), value);
+}
+
+Expr masked_fill(Expr x, Expr mask, Scalar value) {
+  const Composite whole(x, "masked_fill");
+  return where(expand_as(mask_for(whole, mask), x),
+               x.graph().full(whole.shape(), value, whole.dtype()), x);
+}
+
+// The next three read a value before they become a `Composite`, which must not span an evaluation.
+
+Expr masked_select(Expr x, Expr mask, CallSite site) {
+  const Argument whole(x, "masked_select");
+  const Shape shape = common_shape(whole, whole.shape(), Expr(mask_for(whole, mask)));
+  const std::vector<bool> flags = mask.to_vector<bool>(site);
+  const Composite op(x, whole.op);
+  std::vector<Index> positions;
+  broadcast_layout(whole.beside(mask), shape).strides().walk([&](std::size_t i, std::size_t flag) {
+    if (flags[flag]) positions.push_back(static_cast<Index>(i));
+  });
+  return index_select(flatten(expand(x, shape)), 0, x.graph().indices(positions));
+}
+
+Expr repeat_interleave(Expr x, Expr repeats, int dim, CallSite site) {
+  const Argument whole(x, "repeat_interleave");
+  const Index extent = whole.shape()[whole.true_axis(dim)];
+  const Argument given = whole.beside(repeats);
+  given.require_dtype(DType::int64, "repeats");
+  if (given.rank() > 1 || (given.shape().size() != 1 && given.shape().size() != extent)) {
+    whole.fail("repeats of shape {} do not fit dim {} of shape {}", given.shape(), dim,
+               whole.shape());
+  }
+  std::vector<Index> counts = repeats.to_vector<Index>(site);
+  if (counts.size() == 1) counts.resize(extent, Index{counts.front()});
+  Index total = 0;
+  for (const Index count : counts) {
+    if (count < 0 || count > Shape::kMaxSize - total) {
+      whole.fail("cannot repeat a position {} times, in sample {}", count,
+                 whole.tape.context().sample);
+    }
+    total += count;
+  }
+  std::vector<Index> positions;
+  for (Index i = 0; i < extent; ++i) positions.insert(positions.end(), counts[i], i);
+  const Composite op(x, whole.op);
+  return index_select(x, dim, x.graph().indices(positions));
+}
+
+Expr one_hot(Expr x, Index classes, CallSite site) {
+  const Argument indices = indices_for({x, "one_hot"}, x);
+  if (classes == -1) {
+    const std::vector<Index> values = x.to_vector<Index>(site);
+    if (values.empty()) indices.fail("cannot tell the number of classes from no indices");
+    classes = std::clamp<Index>(std::ranges::max(values), 0, Shape::kMaxSize) + 1;
+  }
+  const Composite op(x, indices.op);
+  const Expr column = unsqueeze(x, -1);
+  return scatter_sum(x.graph().full(column.shape(), 1, DType::int64), -1, column, classes);
+}
+
+SparseCoo sparse_coo(Expr indices, Expr values, const Shape& shape) {
+  const Argument entries(values, "sparse_coo");
+  const Shape coordinates = indices_for(entries, indices).shape();
+  if (entries.rank() != 1 || coordinates != Shape{shape.rank(), entries.shape().size()}) {
+    entries.fail("indices of shape {} and values of shape {} do not make a tensor of shape {}",
+                 coordinates, entries.shape(), shape);
+  }
+  return {indices, values, shape};
+}
+
+Expr to_dense(const SparseCoo& x) {
+  const Composite op(x.values, "to_dense");
+  sparse_coo(x.indices, x.values, x.shape);
+  Graph& graph = x.values.graph();
+  Expr positions = graph.zeros(op.shape(), DType::int64);
+  for (int axis = 0; axis < x.shape.rank(); ++axis) {
+    // Picking a zero with each coordinate checks it against its own axis.
+    const Expr coordinates = select(x.indices, 0, axis);
+    const Expr checked = index_select(graph.zeros({x.shape[axis]}, DType::int64), 0, coordinates);
+    positions = positions * x.shape[axis] + coordinates + checked;
+  }
+  return reshape(segment_sum(x.values, 0, positions, x.shape.size()), x.shape);
+}
+
+}  // namespace copse

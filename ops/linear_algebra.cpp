@@ -1,0 +1,212 @@
+#include <copse/ops.h>
+
+#include "ops/recording/broadcast.h"
+#include "ops/recording/layout.h"
+#include "runtime/support/access.h"
+
+namespace copse {
+
+using namespace detail;
+
+namespace {
+
+/// A product by a weight, whose shapes have been checked.
+struct WeightProduct {
+  Op op;
+  ParameterId weight;
+  ParameterId bias;
+  Index outputs;
+
+  Signature signature(Tape& tape) const {
+    return {op, tape.intern({outputs}, DType::float32), weight, bias};
+  }
+
+  Expr of_vector(const Argument& x) const {
+    const Interned interned =
+        x.tape.intern({op, x.type, weight, bias}, [&] { return signature(x.tape); });
+    return x.tape.append(interned, 1, std::array{x.node});
+  }
+
+  /// A node per row, so that the number of rows is no part of the product's signature.
+  Expr of_rows(const Argument& x) const {
+    if (x.rank() == 1) return of_vector(x);
+    const Shape result = with_extent(x.shape(), x.rank() - 1, outputs);
+    std::vector<Expr> rows(size_of_axes(result, 0, x.rank() - 1));
+    if (rows.empty()) return reinterpret(x, result);
+    split(flatten(x), rows);
+    for (Expr& row : rows) row = of_vector(x.beside(row));
+    return reshape(cat(rows), result);
+  }
+};
+
+void check_linear(const Argument& x, const Parameter& weight, const Parameter* bias) {
+  x.require_real();
+  const Shape& w = weight.shape();
+  if (w.rank() != 2) x.fail("weight '{}' has shape {}, not a matrix's", weight.name(), w);
+  if (x.rank() == 0 || x.shape()[-1] != w[1]) {
+    x.fail("weight '{}' {} takes {} inputs, but x has shape {}", weight.name(), w, w[1], x.shape());
+  }
+  if (bias != nullptr && bias->shape() != Shape{w[0]}) {
+    x.fail("weight '{}' {} gives {} outputs, but bias '{}' has shape {}", weight.name(), w, w[0],
+           bias->name(), bias->shape());
+  }
+}
+
+Expr linear_in_float64(Expr x, const Parameter& weight, const Parameter* bias) {
+  const auto widened = [&](const Parameter& p) {
+    return to(x.graph().parameter(p), DType::float64);
+  };
+  const Expr product = matmul(x, t(widened(weight)));
+  return bias == nullptr ? product : product + widened(*bias);
+}
+
+Expr record_linear(Expr input, const Parameter& weight, const Parameter* bias) {
+  const Argument x(input, "linear");
+  Tape& tape = x.tape;
+  const ParameterId weight_id = tape.intern(state_of(weight));
+  const ParameterId bias_id = bias == nullptr ? kNone : tape.intern(state_of(*bias));
+  const auto checked = [&] {
+    check_linear(x, weight, bias);
+    return WeightProduct{Op::linear, weight_id, bias_id, weight.shape()[0]};
+  };
+  if (x.dtype() != DType::float32 || x.rank() != 1) [[unlikely]] {
+    const WeightProduct product = checked();
+    return x.dtype() == DType::float32 ? product.of_rows(x) : linear_in_float64(x, weight, bias);
+  }
+  const Interned interned = tape.intern({Op::linear, x.type, weight_id, bias_id},
+                                        [&] { return checked().signature(tape); });
+  return tape.append(interned, 1, std::array{x.node});
+}
+
+/// The weight that `x` is, if it is a whole matrix.
+ParameterId weight_in(const Argument& x) {
+  const Signature& signature = x.tape.signature_of(x.node);
+  const bool cut_off = signature.attributes.flow == Flow::never && !x.tape.context().no_grad;
+  return signature.op == Op::parameter && x.rank() == 2 && !cut_off ? signature.parameter : kNone;
+}
+
+void check_matmul(const Argument& a, const Argument& b) {
+  b.require_dtype(a.dtype(), "like the first operand, the second");
+  if (a.dtype() != DType::int64) a.require_real();
+  if (a.rank() == 0 || b.rank() == 0) {
+    a.fail("takes matrices and vectors, but got shapes {} and {}", a.shape(), b.shape());
+  }
+  if (a.shape()[-1] != b.shape()[b.rank() == 1 ? 0 : -2]) {
+    a.fail("the inner extents of shapes {} and {} differ", a.shape(), b.shape());
+  }
+}
+
+/// Of operands with equal leading axes.
+Expr record_matmul(const Argument& x, const Argument& y) {
+  const Interned interned = x.tape.intern({Op::matmul, x.type, y.type}, [&] {
+    check_matmul(x, y);
+    const Shape a = x.shape();
+    const Shape b = y.shape();
+    Extents extents = extents_of(a);
+    extents.pop_back();
+    if (b.rank() > 1) extents.push_back(b[-1]);
+    const Dims dims{narrow(a.rank() > 1 ? a[-2] : 1), narrow(a[-1]),
+                    narrow(b.rank() > 1 ? b[-1] : 1), size_of_axes(a, 0, a.rank() - 2)};
+    return Signature{.op = Op::matmul,
+                     .type = x.tape.intern(shape_from(extents), x.dtype()),
+                     .attributes = {.dims = dims, .operand_dtype = x.dtype()}};
+  });
+  return x.tape.append(interned, 2, std::array{x.node, y.node});
+}
+
+void require_ranks(const Argument& x, Expr y, int rank) {
+  if (x.rank() != rank || x.beside(y).rank() != rank) {
+    x.fail("takes operands of rank {}, but got shapes {} and {}", rank, x.shape(), y.shape());
+  }
+}
+
+/// A diagonal of a matrix.
+Layout diagonal(const Shape& matrix, Index offset) {
+  const Index top = std::clamp<Index>(offset, -matrix[0], 0) * -1;
+  const Index left = std::clamp<Index>(offset, 0, matrix[1]);
+  Layout layout(Shape{std::min(matrix[0] - top, matrix[1] - left)});
+  layout.offset = top * matrix[1] + left;
+  layout.steps.front() = matrix[1] + 1;
+  return layout;
+}
+
+}  // namespace
+
+Expr linear(Expr x, const Parameter& weight) { return record_linear(x, weight, nullptr); }
+
+Expr linear(Expr x, const Parameter& weight, const Parameter& bias) {
+  return record_linear(x, weight, &bias);
+}
+
+Expr matmul(Expr x, Expr y) {
+  const Argument a(x, "matmul");
+  const Argument b = a.beside(y);
+  const ParameterId left_weight = b.rank() == 1 ? weight_in(a) : kNone;
+  const ParameterId right_weight = weight_in(b);
+  if (left_weight == kNone && right_weight == kNone && a.rank() <= 2 && b.rank() <= 2) {
+    return record_matmul(a, b);
+  }
+  check_matmul(a, b);
+  if (right_weight != kNone) {
+    return WeightProduct{Op::linear_transposed, right_weight, kNone, b.shape()[1]}.of_rows(a);
+  }
+  if (left_weight != kNone) {
+    return WeightProduct{Op::linear, left_weight, kNone, a.shape()[0]}.of_vector(b);
+  }
+  if (a.rank() == 1) return squeeze(matmul(unsqueeze(x, 0), y), -2);
+  if (b.rank() == 1) return squeeze(matmul(x, unsqueeze(y, 1)), -1);
+  const auto [left, right] = broadcast_matrices(a, b);
+  return record_matmul(left, right);
+}
+
+Expr mm(Expr x, Expr y) {
+  const Composite op(x, "mm");
+  require_ranks(op, y, 2);
+  return matmul(x, y);
+}
+
+Expr bmm(Expr x, Expr y) {
+  const Composite op(x, "bmm");
+  require_ranks(op, y, 3);
+  if (op.shape()[0] != y.shape()[0]) {
+    op.fail("the first extents of shapes {} and {} differ", op.shape(), y.shape());
+  }
+  return matmul(x, y);
+}
+
+Expr dot(Expr x, Expr y) {
+  const Composite op(x, "dot");
+  require_ranks(op, y, 1);
+  if (op.shape() != y.shape()) op.fail("shapes {} and {} differ", op.shape(), y.shape());
+  return sum(x * y);
+}
+
+Expr outer(Expr x, Expr y) {
+  const Composite op(x, "outer");
+  require_ranks(op, y, 1);
+  return unsqueeze(x, 1) * y;
+}
+
+Expr cross(Expr x, Expr y, int dim) {
+  const Composite op(x, "cross");
+  require_ranks(op, y, op.rank());
+  const int axis = op.true_axis(dim);
+  if (op.shape()[axis] != 3 || y.shape()[axis] != 3) {
+    op.fail("dim {} of shapes {} and {} must have extent 3", dim, op.shape(), y.shape());
+  }
+  const auto component = [&](Index i, Index j) {
+    return select(x, axis, i) * select(y, axis, j) - select(x, axis, j) * select(y, axis, i);
+  };
+  return stack({component(1, 2), component(2, 0), component(0, 1)}, axis);
+}
+
+Expr diag(Expr x, Index offset) {
+  const Argument given(x, "diag");
+  if (given.rank() == 2) return take(given, diagonal(given.shape(), offset));
+  if (given.rank() != 1) given.fail("takes a vector or a matrix, but got shape {}", given.shape());
+  const Index side =
+      given.shape()[0] + std::abs(std::clamp(offset, -Shape::kMaxSize, Shape::kMaxSize));
+  return place(given, diagonal({side, side}, offset), {side, side});
+}
+
+}  // namespace copse

@@ -1,0 +1,110 @@
+#include <copse/ops.h>
+
+#include "ops/recording/record.h"
+
+namespace copse {
+
+using namespace detail;
+
+namespace {
+
+Expr reduced(Expr losses, Reduction reduction) {
+  if (reduction == Reduction::none) return losses;
+  return reduction == Reduction::mean ? mean(losses) : sum(losses);
+}
+
+Expr error_of(const Argument& x, Expr target) {
+  if (x.beside(target).shape().size() != x.shape().size()) {
+    x.fail("x has shape {}, but the target has shape {}", x.shape(), target.shape());
+  }
+  return Expr(x) - reshape(target, x.shape());
+}
+
+}  // namespace
+
+Expr cross_entropy(Expr logits, Index label) {
+  const Argument x(logits, "cross_entropy");
+  const Interned interned = x.tape.intern({Op::cross_entropy, x.type}, [&] {
+    x.require_real();
+    if (x.rank() != 1) x.fail("one label takes a vector, but got shape {}", x.shape());
+    return Signature{.op = Op::cross_entropy,
+                     .type = x.tape.intern(Shape{}, x.dtype()),
+                     .attributes = {.dims = {.m = 1, .k = narrow(x.shape().size())},
+                                    .operand_dtype = x.dtype()}};
+  });
+  if (label < 0 || label >= x.tape.shape(x.type).size()) {
+    x.fail("label {} is outside logits of shape {} in sample {}", label, x.shape(),
+           x.tape.context().sample);
+  }
+  return x.tape.append(interned, 1, std::array{x.node, narrow(label)});
+}
+
+Expr cross_entropy(Expr logits, Expr target, std::optional<Expr> weight, Reduction reduction,
+                   Index ignore_index) {
+  const Composite op(logits, "cross_entropy");
+  return nll_loss(log_softmax(logits), target, weight, reduction, ignore_index);
+}
+
+Expr nll_loss(Expr x, Expr target, std::optional<Expr> weight, Reduction reduction,
+              Index ignore_index) {
+  const Composite op(x, "nll_loss");
+  op.require_real();
+  op.beside(target).require_dtype(DType::int64, "the target");
+  const Shape shape = op.shape();
+  if (shape.rank() < 1 || shape.rank() > 2 ||
+      target.shape() != Shape(shape.extents().first(shape.rank() - 1))) {
+    op.fail("takes shapes [N, C] and [N], or [C] and [], but got {} and {}", shape, target.shape());
+  }
+  if (weight && op.beside(*weight).shape() != Shape{shape[-1]}) {
+    op.fail("there are {} classes, but the weight has shape {}", shape[-1], weight->shape());
+  }
+  const Expr ignored = eq(target, ignore_index);
+  const Expr classes = where(ignored, 0, target);
+  const Expr picked = squeeze(gather(x, -1, unsqueeze(classes, -1)), -1);
+  const Expr scale = weight ? reshape(index_select(*weight, 0, classes), target.shape())
+                            : x.graph().full(target.shape(), 1, op.dtype());
+  const Expr losses = where(ignored, 0, -picked * scale);
+  if (reduction != Reduction::mean) return reduced(losses, reduction);
+  return sum(losses) / sum(where(ignored, 0, scale));
+}
+
+Expr soft_nll_loss(Expr x, Expr y) {
+  const Composite op(x, "soft_nll_loss");
+  return -row_sum(x * y);
+}
+
+Expr mse_loss(Expr x, Expr target, Reduction reduction) {
+  const Composite op(x, "mse_loss");
+  const Expr error = error_of(op, target);
+  return reduced(error * error, reduction);
+}
+
+Expr l1_loss(Expr x, Expr target, Reduction reduction) {
+  const Composite op(x, "l1_loss");
+  return reduced(abs(error_of(op, target)), reduction);
+}
+
+Expr smooth_l1_loss(Expr x, Expr target, Reduction reduction, double beta) {
+  const Composite op(x, "smooth_l1_loss");
+  if (!(beta >= 0)) op.fail("beta {} is not zero or more", beta);
+  const Expr distance = abs(error_of(op, target));
+  if (beta == 0) return reduced(distance, reduction);
+  const Expr near = where(distance < beta, distance, beta);
+  return reduced(near * near / (2 * beta) + (distance - near), reduction);
+}
+
+Expr binary_cross_entropy_with_logits(Expr x, Expr target, std::optional<Expr> pos_weight,
+                                      Reduction reduction) {
+  const Composite op(x, "binary_cross_entropy_with_logits");
+  op.require_real();
+  if (op.beside(target).shape() != op.shape()) {
+    op.fail("x has shape {}, but the target has shape {}", op.shape(), target.shape());
+  }
+  const Expr truth = to(target, op.dtype());
+  const Expr positive = pos_weight ? expand_as(op.beside(*pos_weight), x) * truth : truth;
+  const Expr excess = log1p(exp(-abs(x)));
+  return reduced((1 - truth) * (excess + maximum(x, 0)) + positive * (excess - minimum(x, 0)),
+                 reduction);
+}
+
+}  // namespace copse

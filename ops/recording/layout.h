@@ -1,0 +1,31 @@
+#pragma once
+
+#include "ops/recording/record.h"
+#include "runtime/ir/strides.h"
+
+namespace copse::detail {
+
+/// Where each element of a tensor lies in another, which is row-major.
+struct Layout {
+  /// Of a tensor in itself.
+  explicit Layout(const Shape& shape);
+
+  /// With neighbouring axes that step evenly joined, so the innermost run is as long as can be.
+  Strides strides() const;
+
+  Index offset = 0;
+  Extents extents;
+  Extents steps;
+};
+
+/// Of `x` broadcast to `shape`, in which -1 keeps an extent. Throws if it does not broadcast.
+Layout broadcast_layout(const Argument& x, const IndexList& shape);
+
+/// The elements of `x` that `layout` picks. If those are all of them in order, it copies nothing.
+Expr take(const Argument& x, const Layout& layout);
+/// Zeros of shape `whole`, with the elements of `x` added where `layout` puts them.
+Expr place(const Argument& x, const Layout& layout, const Shape& whole);
+/// `x` in a shape of the same size.
+Expr reinterpret(const Argument& x, const Shape& shape);
+
+}  // namespace copse::detail

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+
+#include <Random123/philox.h>
+
+#include "runtime/ir/op.h"
+#include "runtime/support/portable.h"
+
+namespace copse::detail {
+
+/// The data of a `dropout_mask` node.
+struct MaskData {
+  float rate;
+  std::uint32_t seed_low, seed_high, step, sample, ordinal;
+};
+
+using MaskWords = std::array<std::uint32_t, info(Op::dropout_mask).data_words>;
+
+/// A mask is drawn this many elements at a time. All devices share this, so they draw the same.
+class MaskDraws {
+ public:
+  static constexpr std::uint32_t kBlock = 4;
+
+  COPSE_PORTABLE explicit MaskDraws(const std::uint32_t* words) {
+    std::memcpy(&data_, words, sizeof data_);
+    dropped_below_ = static_cast<std::uint64_t>(static_cast<double>(data_.rate) * 0x1p32);
+    scale_ = data_.rate < 1 ? 1 / (1 - data_.rate) : 0;
+  }
+
+  /// Each is 0 or `1 / (1 - rate)`.
+  COPSE_PORTABLE std::array<float, kBlock> block(std::uint32_t index) const {
+    const auto draws = r123::Philox4x32()({{index, data_.ordinal, data_.sample, data_.step}},
+                                          {{data_.seed_low, data_.seed_high}});
+    std::array<float, kBlock> mask{};
+    for (std::uint32_t i = 0; i < kBlock; ++i) {
+      // Arithmetic rather than a branch, which would be mispredicted half of the time.
+      mask[i] = scale_ * static_cast<float>(static_cast<int>(draws.v[i] >= dropped_below_));
+    }
+    return mask;
+  }
+
+ private:
+  MaskData data_{};
+  std::uint64_t dropped_below_;
+  float scale_;
+};
+
+}  // namespace copse::detail

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include <copse/error.h>
+#include <copse/expr.h>
+
+#include "runtime/tape/node_list.h"
+
+namespace copse::detail {
+
+class StackPool;
+
+/// Which of the values that an evaluation writes stay readable without being computed again.
+enum class Keep { everything, outputs };
+
+/// An evaluation passes the memory limit only because of what the graph holds already.
+struct CrowdedOut : Error {
+  using Error::Error;
+};
+
+/// Runs the nodes of one tape. The scheduler implements it.
+class Evaluator {
+ public:
+  virtual ~Evaluator() = default;
+
+  virtual void evaluate(std::span<const NodeId> outputs, Keep keep) = 0;
+  /// Whether `evaluate` would have nothing to do.
+  virtual bool has_values(std::span<const NodeId> outputs) = 0;
+  /// Copies out a node that `evaluate` was given.
+  virtual void read(NodeId node, std::span<std::byte> bytes) = 0;
+  virtual void backward(NodeId loss) = 0;
+  virtual std::string explain(std::span<const NodeId> outputs) = 0;
+  /// Called when an empty tape gets its first operation.
+  virtual void begin_recording() = 0;
+  /// Forgets all evaluations, and frees their values.
+  virtual void reset() = 0;
+
+  /// For the samples that wait for this tape's values.
+  virtual StackPool& stacks() = 0;
+  virtual DeviceKind device() = 0;
+  virtual std::uint64_t random_seed() = 0;
+  virtual std::uint32_t next_random_step() = 0;
+};
+
+}  // namespace copse::detail

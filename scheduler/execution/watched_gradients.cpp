@@ -1,0 +1,45 @@
+#include "scheduler/execution/watched_gradients.h"
+
+namespace copse::detail {
+namespace {
+
+Tensor added(const Tensor& a, const Tensor& b) {
+  std::vector<double> total = a.to_vector<double>();
+  const std::vector<double> terms = b.to_vector<double>();
+  for (std::size_t i = 0; i < total.size(); ++i) total[i] += terms[i];
+  return Tensor(a.shape(), std::move(total)).to(a.dtype());
+}
+
+}  // namespace
+
+void WatchedGradients::read(Tape& tape, const Code& code, std::span<const ValueId> values,
+                            DeviceContext& context) {
+  for (const ValueId id : values) {
+    for (std::uint32_t row = 0; row < code[id].rows; ++row) {
+      const std::uint32_t watcher = code.words[code[id].first_word + row];
+      const TypeId type = tape.watchers()[watcher].type;
+      Tensor& gradient = by_watcher_[watcher] = Tensor::zeros({tape.shape(type), dtype_of(type)});
+      context.read(tape, code, {id, row, 0}, gradient.bytes());
+      if (gradient.dtype() == DType::float16) {
+        gradient = gradient.to(DType::float16);  // Sums are not rounded.
+      }
+    }
+  }
+}
+
+void WatchedGradients::deliver(std::vector<Watcher>& watchers) {
+  // Copies, since a hook may record more watchers or clear them all.
+  std::vector<std::pair<decltype(Watcher::hook), Tensor>> calls;
+  for (auto& [id, gradient] : by_watcher_) {
+    Watcher& watcher = watchers[id];
+    if (watcher.hook) {
+      calls.emplace_back(watcher.hook, std::move(gradient));
+    } else {
+      watcher.gradient =
+          watcher.gradient ? added(*watcher.gradient, gradient) : std::move(gradient);
+    }
+  }
+  for (const auto& [hook, gradient] : calls) hook(gradient);
+}
+
+}  // namespace copse::detail
