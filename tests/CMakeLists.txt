@@ -23,21 +23,25 @@ function(copse_add_tests area)
     PROPERTIES LABELS ${arg_LABEL} TIMEOUT 900 SKIP_REGULAR_EXPRESSION "SKIPPED:")
 endfunction()
 
+# The tests that use several threads, apart so that ThreadSanitizer builds only these.
+copse_add_tests(threads LABEL scheduler
+  nn/parallel/ranks_test.cpp
+  scheduler/execution/execution_test.cpp scheduler/execution/sharing_test.cpp
+  scheduler/serving/queue_stress_test.cpp scheduler/serving/request_queue_test.cpp
+  scheduler/serving/request_rounds_test.cpp)
+
 add_subdirectory(runtime)
 add_subdirectory(ops)
+add_subdirectory(devices/cuda)
 add_subdirectory(scheduler)
-add_subdirectory(control)
-add_subdirectory(threads)
 add_subdirectory(nn)
-add_subdirectory(kfac)
 add_subdirectory(io)
 add_subdirectory(fuzz)
-add_subdirectory(cuda)
 if(COPSE_BUILD_SAMPLES)
   add_subdirectory(samples)
   add_subdirectory(compatibility)
   if(COPSE_MPI)
-    add_subdirectory(mpi)
+    add_subdirectory(nn/parallel)
   endif()
 endif()
 

@@ -1,6 +1,6 @@
 copse_add_tests(runtime tensor_test.cpp)
 
-target_sources(test-runtime PRIVATE eigen_test.cpp layers_test.cpp)
+target_sources(test-runtime PRIVATE eigen_test.cpp ../layering_test.cpp)
 target_link_libraries(test-runtime PRIVATE Eigen3::Eigen)
-set_source_files_properties(layers_test.cpp PROPERTIES
+set_source_files_properties(../layering_test.cpp PROPERTIES
   COMPILE_DEFINITIONS COPSE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -1,5 +1,6 @@
 copse_add_tests(scheduler
-  checks_test.cpp diagnosis_test.cpp
-  lifetimes_test.cpp memory_test.cpp out_of_memory_test.cpp profile_test.cpp queue_stats_test.cpp
-  random_graphs_test.cpp
-  step_counts_test.cpp ${PROJECT_SOURCE_DIR}/bench/heap.cpp)
+  lifetimes_test.cpp memory_test.cpp out_of_memory_test.cpp random_graphs_test.cpp
+  step_counts_test.cpp execution/checks_test.cpp profile/diagnosis_test.cpp
+  profile/profile_test.cpp serving/queue_stats_test.cpp ${PROJECT_SOURCE_DIR}/bench/heap.cpp)
+
+add_subdirectory(control)

@@ -1,6 +1,6 @@
 // Optimizers on the GPU, and parameters that move between it and the host.
 
-#include "tests/cuda/on_gpu.h"
+#include "tests/devices/cuda/on_gpu.h"
 #include "tests/support/errors.h"
 #include "tests/support/forest.h"
 

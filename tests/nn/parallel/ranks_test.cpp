@@ -1,4 +1,4 @@
-#include "tests/threads/ranks.h"
+#include "tests/nn/parallel/ranks.h"
 
 #include <atomic>
 

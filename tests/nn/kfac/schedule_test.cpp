@@ -1,6 +1,6 @@
 #include "nn/kfac/schedule.h"
 
-#include "tests/kfac/layer.h"
+#include "tests/nn/kfac/layer.h"
 
 namespace copse {
 namespace {

@@ -1,4 +1,4 @@
-#include "tests/cuda/stand_in.h"
+#include "tests/devices/cuda/stand_in.h"
 
 #include <array>
 #include <bit>

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "devices/cuda/kernels/kernel_bodies.h"
-#include "tests/cuda/stand_in.h"
+#include "tests/devices/cuda/stand_in.h"
 
 namespace copse::stand_in {
 namespace {

@@ -1,6 +1,6 @@
 // K-FAC on one layer: its factors, their inverses, and the step.
 
-#include "tests/kfac/layer.h"
+#include "tests/nn/kfac/layer.h"
 
 #include "nn/kfac/algebra.h"
 

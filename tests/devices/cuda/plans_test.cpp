@@ -4,7 +4,7 @@
 #include <sstream>
 #include <thread>
 
-#include "tests/cuda/on_gpu.h"
+#include "tests/devices/cuda/on_gpu.h"
 #include "tests/ops/hypotenuse.h"
 #include "tests/support/errors.h"
 #include "tests/support/forest.h"

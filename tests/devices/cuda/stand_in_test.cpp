@@ -1,11 +1,11 @@
 // What only the stand-in can show: what was asked of the driver, and what follows a refusal.
 
-#include "tests/cuda/stand_in.h"
+#include "tests/devices/cuda/stand_in.h"
 
 #include <set>
 
 #include "devices/cuda/memory.h"
-#include "tests/cuda/on_gpu.h"
+#include "tests/devices/cuda/on_gpu.h"
 #include "tests/support/errors.h"
 #include "tests/support/forest.h"
 

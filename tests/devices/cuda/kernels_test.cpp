@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "tests/cuda/on_gpu.h"
+#include "tests/devices/cuda/on_gpu.h"
 #include "tests/ops/op_trial.h"
 #include "tests/support/errors.h"
 

@@ -4,7 +4,7 @@
 
 #include "runtime/support/access.h"
 #include "runtime/tensors/parameter_state.h"
-#include "tests/kfac/layer.h"
+#include "tests/nn/kfac/layer.h"
 #include "tests/support/forest.h"
 
 namespace copse {

@@ -2,7 +2,7 @@
 
 #include "nn/kfac/weights.h"
 #include "runtime/support/access.h"
-#include "tests/kfac/layer.h"
+#include "tests/nn/kfac/layer.h"
 #include "tests/support/files.h"
 #include "tests/support/forest.h"
 

@@ -1,6 +1,6 @@
 // What only a real GPU can show.
 
-#include "tests/cuda/on_gpu.h"
+#include "tests/devices/cuda/on_gpu.h"
 #include "tests/support/errors.h"
 
 namespace copse {
