@@ -1,7 +1,7 @@
 target_sources(copse PRIVATE
   ir/code.cpp ir/print.cpp
   support/fail.cpp support/logger.cpp support/thread_team.cpp
-  tape/expr.cpp tape/graph.cpp tape/scope_names.cpp tape/tape.cpp
+  tape/expr.cpp tape/graph.cpp tape/recorder.cpp tape/scope_names.cpp
   tensors/gradient.cpp tensors/parameter.cpp tensors/parameter_state.cpp tensors/shape.cpp
   tensors/tensor.cpp)
 

@@ -6,7 +6,7 @@
 
 #include "devices/update.h"
 #include "runtime/ir/op.h"
-#include "runtime/tape/tape.h"
+#include "runtime/tape/recorder.h"
 
 namespace copse::detail {
 

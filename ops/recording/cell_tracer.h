@@ -8,7 +8,7 @@
 #include <copse/traced.h>
 
 #include "runtime/ir/op.h"
-#include "runtime/tape/tape.h"
+#include "runtime/tape/recorder.h"
 
 namespace copse::detail {
 

@@ -13,7 +13,7 @@
 
 #include "runtime/ir/op.h"
 #include "runtime/support/fail.h"
-#include "runtime/tape/tape.h"
+#include "runtime/tape/recorder.h"
 
 namespace copse::detail {
 

@@ -7,7 +7,7 @@
 
 #include "runtime/ir/op.h"
 #include "runtime/support/flat_array.h"
-#include "runtime/tape/tape.h"
+#include "runtime/tape/recorder.h"
 
 namespace copse::detail {
 

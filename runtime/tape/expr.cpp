@@ -3,7 +3,7 @@
 #include <copse/expr.h>
 
 #include "runtime/support/fail.h"
-#include "runtime/tape/tape.h"
+#include "runtime/tape/recorder.h"
 
 namespace copse {
 

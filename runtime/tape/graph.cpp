@@ -4,7 +4,7 @@
 #include <copse/graph.h>
 
 #include "runtime/support/fail.h"
-#include "runtime/tape/tape.h"
+#include "runtime/tape/recorder.h"
 
 namespace copse {
 

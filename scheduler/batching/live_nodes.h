@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/tape/tape.h"
+#include "runtime/tape/recorder.h"
 
 namespace copse::detail {
 

@@ -1,7 +1,7 @@
 #include <copse/control.h>
 
 #include "runtime/support/fail.h"
-#include "runtime/tape/tape.h"
+#include "runtime/tape/recorder.h"
 
 namespace copse::detail {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <copse/profile.h>
 
-#include "scheduler/profile/evaluated.h"
+#include "scheduler/profile/finished_round.h"
 
 namespace copse::detail {
 

@@ -6,7 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "scheduler/profile/evaluated.h"
+#include "scheduler/profile/finished_round.h"
 #include "scheduler/profile/trace_log.h"
 
 namespace copse {

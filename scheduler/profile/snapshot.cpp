@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include "runtime/support/fail.h"
-#include "scheduler/profile/evaluated.h"
+#include "scheduler/profile/finished_round.h"
 #include "scheduler/profile/trace_log.h"
 
 namespace copse::detail {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "runtime/support/fail.h"
-#include "scheduler/profile/evaluated.h"
+#include "scheduler/profile/finished_round.h"
 
 namespace copse::detail {
 

@@ -6,7 +6,7 @@
 #include <doctest/doctest.h>
 
 #include "runtime/ir/op.h"
-#include "runtime/tape/tape.h"
+#include "runtime/tape/recorder.h"
 #include "tests/ops/op_trial.h"
 #include "tests/support/files.h"
 #include "tests/support/numbers.h"

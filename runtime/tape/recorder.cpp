@@ -1,4 +1,4 @@
-#include "runtime/tape/tape.h"
+#include "runtime/tape/recorder.h"
 
 #include <algorithm>
 
