@@ -16,6 +16,7 @@ namespace bench {
 namespace {
 
 using namespace copse::detail;
+using namespace copse::detail::cpu;
 
 // The inner cell of a binary tree-LSTM with a state of 150.
 constexpr std::size_t kInputs = 300;
@@ -52,16 +53,18 @@ void product(benchmark::State& state, const Kernels* kernels) {
   const Rows x(rows, kInputs);
   const Rows bias(1, kOutputs);
   const Rows out(rows, kOutputs);
-  ParameterState weight("weight", {{kOutputs, kInputs}, some_values(kOutputs * kInputs)});
+  const std::vector<float> weight = some_values(kOutputs * kInputs);
+  PackedMatrix packed(kOutputs, kInputs, kernels->panel_width(), false);
+  packed.pack(weight.data(), 0, kOutputs);
   const InputPart input{x.pointers.data(), kInputs};
   const ProductTask task{.rows = rows,
                          .next_rows = 0,
                          .inputs = {&input, 1},
                          .depth = kInputs,
                          .columns = kOutputs,
-                         .weight = weight.values.data(),
+                         .weight = weight.data(),
                          .transposed = false,
-                         .panels = packed_weight(weight, kernels->panel_width(), false),
+                         .panels = packed.panels().data(),
                          .bias = bias.values.data(),
                          .first_column = 0,
                          .last_column = kOutputs,
@@ -94,13 +97,9 @@ void activation(benchmark::State& state, const Kernels* kernels, Op op) {
   const std::size_t width = state.range();
   const Rows x(kRows, width);
   const Rows out(kRows, width);
-  const RowTask task{.op = op,
-                     .rows = kRows,
-                     .width = width,
-                     .out = out.pointers.data(),
-                     .a = x.pointers.data(),
-                     .attributes = {.dims = {.m = 1, .k = narrow(width)}}};
-  while (state.KeepRunning()) kernels->rows(task);
+  const RowTask task{
+      .rows = kRows, .width = width, .out = out.pointers.data(), .a = x.pointers.data()};
+  while (state.KeepRunning()) kernels->map(info(op).computation.element, task);
   report_rate(state, "elements", kRows * width);
 }
 
@@ -121,6 +120,7 @@ void register_kernels(const Kernels* kernels) {
 
 int main(int argc, char** argv) {
   using namespace copse::detail;
+  using namespace copse::detail::cpu;
   benchmark::Initialize(&argc, argv);
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
 

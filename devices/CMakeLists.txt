@@ -2,10 +2,10 @@ target_sources(copse PRIVATE
   cpu/context.cpp cpu/device.cpp cpu/packing.cpp cpu/step_runner.cpp cpu/updater.cpp
   cpu/portable/float64_products.cpp cpu/portable/moves.cpp cpu/portable/plain_rows.cpp
   cpu/portable/reference_kernels.cpp
-  cpu/simd/tuned_kernels.cpp)
+  cpu/simd/products.cpp cpu/simd/tuned_kernels.cpp)
 
-# Highway includes this file again for each instruction set.
-set_source_files_properties(cpu/simd/tuned_kernels.cpp TARGET_DIRECTORY copse
+# Highway includes these files again for each instruction set.
+set_source_files_properties(cpu/simd/products.cpp cpu/simd/tuned_kernels.cpp TARGET_DIRECTORY copse
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_subdirectory(cuda)

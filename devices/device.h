@@ -1,91 +1,91 @@
 #pragma once
 
-#include <chrono>
+// What the scheduler asks of a device. A device sees executables, and never a tape or an executor.
+
 #include <memory>
 #include <span>
-#include <stdexcept>
 #include <string>
 #include <thread>
 #include <variant>
 
 #include "devices/update.h"
-#include "runtime/ir/plan.h"
+#include "runtime/ir/executable.h"
+#include "runtime/support/clock.h"
 
 namespace copse::detail {
 
-/// What a plan throws when an op cannot take the values in one of its rows.
-struct RowRefused : std::runtime_error {
-  RowRefused(ValueId refusing, std::size_t refused, const std::string& reason)
-      : std::runtime_error(reason), value(refusing), row(narrow(refused)) {}
-
-  ValueId value;
-  std::uint32_t row;
+/// What a device is to measure.
+enum class Tracing : std::uint8_t {
+  off,
+  ranges,  ///< Name plans and steps for the vendor's profiler, if there is one.
+  times,   ///< Also time every tile.
 };
 
-inline RowRefused bad_index(const Code& code, ValueId id, std::size_t row, Index index) {
-  return {id, row,
-          "index " + std::to_string(index) + " is outside an axis of extent " +
-              std::to_string(code[id].attributes.dims.k)};
-}
+/// One of the `count` parts into which a step is cut, for as many threads. The tiles of a step
+/// write disjoint memory, and the result does not depend on how many there are.
+struct Tile {
+  std::size_t index = 0;
+  std::size_t count = 1;
+};
 
-/// Where the host has an input or a parameter. Inputs move as they grow.
-inline const float* host_view(const Tape& tape, const Instruction& view) {
-  return view.op == Op::input ? tape.inputs().data()
-                              : tape.parameter(view.parameter).state->fetch_values();
-}
-
-/// The rows of a parameter's gradient that an accumulation adds to. None stands for all.
-inline std::span<const std::uint32_t> accumulated_rows(const Code& code, ValueId id,
-                                                       const ParameterState& parameter) {
-  const Instruction& instruction = code[id];
-  if (instruction.op != Op::accumulate || instruction.width == parameter.values.size()) return {};
-  return {&code.words[instruction.first_word], instruction.rows};
-}
-
-using Instant = std::chrono::steady_clock::time_point;
-
-/// What runs one thing at a time: a thread, or a GPU's stream.
-using Lane = std::variant<std::thread::id, std::uint32_t>;
+/// What runs one thing at a time, and so is one row of a timeline: a thread, or a GPU's stream.
+using Track = std::variant<std::thread::id, std::uint32_t>;
 
 /// When a tile of a step ran, and where.
 struct TileTime {
   StepId step;
-  Lane lane;
+  Track track;
   Instant begin, end;
 };
 
-/// What running a plan asked of a GPU. All zero on the CPU.
-struct DeviceCalls {
-  Index launches = 0, uploads = 0;
-  Index host_steps = 0;  ///< Those that the host had to run for it.
+/// What running a plan took.
+struct RunReport {
+  std::span<const TileTime> tiles;  ///< With `Tracing::times`. Valid until the next plan.
+  // Calls into a GPU's driver, and steps that the host had to run for it. All zero on the CPU.
+  Index launches = 0, uploads = 0, host_steps = 0;
 };
 
-/// One graph's memory on a device, and the running of its plans. Used by one thread at a time.
+/// One graph's memory on a device, and the running of its plans. A plan is run by `begin`, then
+/// `run` for each tile of each step, then `finish`; or `abandon`, if anything after `begin` throws.
+/// Only `run` and `tile_count` may be called by several threads at once.
 class DeviceContext {
  public:
   virtual ~DeviceContext() = default;
 
-  /// Runs a plan to its end, or to the first exception. On a GPU, it may return once the plan can
-  /// no longer be refused and the work is queued.
-  virtual DeviceCalls run(const Tape& tape, const Code& code, const Plan& plan) = 0;
-  /// Of the plan just run, if the executor traces.
-  virtual std::span<const TileTime> tile_times() const = 0;
-  /// Adds the kept values of the plan just run to those of earlier ones. Without this, the next
-  /// plan takes their memory.
+  /// Whether `run` only queues work. If so, it gets whole steps, in the plan's order, on one
+  /// thread, and must honour the plan's edges itself. If not, a step has finished when its tiles
+  /// return.
+  virtual bool is_asynchronous() const = 0;
+
+  /// Finds memory for a plan's values, and fetches its parameters. The executable must live until
+  /// the plan has been finished or abandoned.
+  virtual void begin(const Executable& executable) = 0;
+  /// How many tiles a step is worth cutting into, when `threads` threads could take them.
+  virtual std::size_t tile_count(StepId id, std::size_t threads) const = 0;
+  /// `thread` numbers the caller within the executor's team. It may throw `RowRefused`.
+  virtual void run(StepId id, Tile tile, std::size_t thread) = 0;
+  /// Returns once no row can be refused any more. Queued work may still be running.
+  virtual RunReport finish() = 0;
+  virtual void abandon() = 0;
+
+  /// Adds the kept values of the plan just run to those of earlier ones. Without this call, the
+  /// next plan takes their memory.
   virtual void keep(const Plan& plan) = 0;
-  /// Copies out elements of a kept value, a parameter or an input, waiting for them if need be.
-  virtual void read(const Tape& tape, const Code& code, Ref from, std::span<std::byte> bytes) = 0;
-  /// Drops all values and keeps their memory for the next graph.
+  /// Copies out elements of a kept value, waiting for them if need be.
+  virtual void read(const Code& code, Ref from, std::span<std::byte> bytes) = 0;
+  /// Drops all values, and keeps their memory for the next graph.
   virtual void reset() = 0;
 };
 
-/// Where plans run. Threads may share one.
+/// Where plans run. Threads may share one, and it must outlive what it makes.
 class Device {
  public:
   virtual ~Device() = default;
 
   /// For the log.
   virtual std::string describe() const = 0;
+  /// How many tiles can run at once.
+  virtual int track_count() const = 0;
   virtual std::unique_ptr<DeviceContext> make_context() = 0;
   virtual std::unique_ptr<Updater> make_updater() = 0;
 };

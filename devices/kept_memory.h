@@ -12,7 +12,7 @@ namespace copse::detail {
 template <class Chunk>
 class KeptMemory {
  public:
-  /// Makes sure of `floats` from `used()` on in the chunk that it returns.
+  /// Returns a chunk that has room for `floats` more, from `used()` on.
   template <class Allocate>
   const Chunk& make_room(std::size_t floats, const Allocate& allocate) {
     if (chunks_.empty() || used_ + floats > chunks_.back().size()) {
@@ -27,7 +27,7 @@ class KeptMemory {
   std::size_t used() const { return used_; }
   void keep(std::size_t floats) { used_ += floats; }
 
-  /// The next graph gets one chunk that would have done for this one.
+  /// Frees all values. If they took several chunks, the next graph gets one as large as all.
   void reset() {
     if (chunks_.size() > 1) chunks_.clear();
     used_ = 0;
@@ -35,8 +35,8 @@ class KeptMemory {
 
  private:
   std::vector<Chunk> chunks_;
-  std::size_t used_ = 0;  // Of the last.
-  std::size_t next_floats_ = 0;
+  std::size_t used_ = 0;         // Of the last chunk.
+  std::size_t next_floats_ = 0;  // The least size of the next chunk: that of all so far.
 };
 
 }  // namespace copse::detail

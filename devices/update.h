@@ -6,8 +6,8 @@
 #include <memory>
 #include <span>
 
+#include "runtime/support/id.h"
 #include "runtime/support/portable.h"
-#include "runtime/tape/node_list.h"
 
 namespace copse::detail {
 
@@ -28,7 +28,7 @@ struct UpdateRule {
   float second_correction = 1;  ///< Adam's 1 / sqrt(1 - beta2^t).
 };
 
-/// What a rule does to one element, computed in `Real`. It follows only the moments that it uses.
+/// What a rule does to one element, computed in `Real`. A moment that it does not use may be null.
 template <class Real>
 COPSE_PORTABLE void update_element(const UpdateRule& rule, Real scaled_gradient, float& weight,
                                    float* first, float* second) {
@@ -37,27 +37,34 @@ COPSE_PORTABLE void update_element(const UpdateRule& rule, Real scaled_gradient,
   };
   const Real gradient = scaled_gradient + Real{rule.l2} * weight;
   Real direction = gradient;
-  if (rule.kind == UpdateRule::Kind::momentum) {
-    direction = store(first, Real{rule.beta1} * *first + gradient);
-  } else if (rule.kind == UpdateRule::Kind::adagrad) {
-    direction = gradient / (std::sqrt(store(first, *first + gradient * gradient)) + rule.epsilon);
-  } else if (rule.kind == UpdateRule::Kind::adam) {
-    const Real mean = store(first, Real{rule.beta1} * *first + (1 - rule.beta1) * gradient);
-    const Real squares =
-        store(second, Real{rule.beta2} * *second + (1 - rule.beta2) * gradient * gradient);
-    direction =
-        mean * rule.first_correction / (std::sqrt(squares) * rule.second_correction + rule.epsilon);
+  switch (rule.kind) {
+    case UpdateRule::Kind::sgd:
+      break;
+    case UpdateRule::Kind::momentum:
+      direction = store(first, Real{rule.beta1} * *first + gradient);
+      break;
+    case UpdateRule::Kind::adagrad:
+      direction = gradient / (std::sqrt(store(first, *first + gradient * gradient)) + rule.epsilon);
+      break;
+    case UpdateRule::Kind::adam: {
+      const Real mean = store(first, Real{rule.beta1} * *first + (1 - rule.beta1) * gradient);
+      const Real squares =
+          store(second, Real{rule.beta2} * *second + (1 - rule.beta2) * gradient * gradient);
+      direction = mean * rule.first_correction /
+                  (std::sqrt(squares) * rule.second_correction + rule.epsilon);
+      break;
+    }
   }
   weight = static_cast<float>(Real{weight} * rule.shrink - rule.learning_rate * direction);
 }
 
-/// What brings gradients with the given norm within `clip_norm`.
+/// The factor that brings gradients with the given norm within `clip_norm`.
 COPSE_PORTABLE float clipping_scale(double norm, float clip_norm) {
   return norm > clip_norm ? static_cast<float>(clip_norm / norm) : 1;
 }
 
-/// Names an array of an optimizer's state, which has a parameter's size.
-using MomentId = std::uint32_t;
+/// An array of an optimizer's state, such as Adam's mean. It has the size of its parameter.
+using MomentId = Id<struct MomentTag>;
 
 /// A rule, and the parameter to apply it to.
 struct ParameterUpdate {
@@ -71,7 +78,7 @@ class Updater {
  public:
   virtual ~Updater() = default;
 
-  /// It starts as zeros.
+  /// The new moment starts as zeros.
   virtual MomentId add_moment(std::size_t size) = 0;
   virtual void read_moment(MomentId id, std::span<float> values) = 0;
   virtual void write_moment(MomentId id, std::span<const float> values) = 0;

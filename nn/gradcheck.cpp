@@ -15,7 +15,7 @@ using Function = std::function<Expr(std::span<const Expr>)>;
 struct Trial {
   Trial(Executor& executor, const Function& function, const std::vector<Tensor>& inputs)
       : graph(executor) {
-    detail::Tape::of(graph).begin_gradcheck();
+    detail::Recorder::of(graph).begin_gradcheck();
     graph.set_random_step(0);
     for (const Tensor& input : inputs) {
       leaves.push_back(is_floating(input.dtype()) ? graph.parameter(input) : graph.constant(input));

@@ -7,8 +7,8 @@
 #include <copse/layers.h>
 #include <copse/tree_lstm.h>
 
+#include "nn/gates.h"
 #include "runtime/support/access.h"
-#include "runtime/tensors/parameter_state.h"
 
 namespace copse {
 namespace {
@@ -18,7 +18,7 @@ Initializer scaled_for(Index inputs) {
 }
 
 void stack_gates(const Parameter& weight, std::size_t gates) {
-  detail::state_of(weight)->gates = gates;
+  detail::Gates::of(*detail::state_of(weight)).count = gates;
 }
 
 LstmState output(Expr gate, Expr c) { return {sigmoid(gate) * tanh(c), c}; }

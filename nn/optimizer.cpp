@@ -69,12 +69,12 @@ class Optimizer::State {
 
   void step() {
     const Instant begin = Instant::clock::now();
-    gradient_norm();
+    gradient_norm();  // On a GPU, this is where a fault of the last step is reported.
     active_.clear();
     updates_.clear();
     for (Entry& entry : entries_) {
-      if (!state_of(entry.parameter)->has_gradient()) continue;
-      state_of(entry.parameter)->forget_history();
+      if (!state_of(entry.parameter)->gradient.exists()) continue;
+      state_of(entry.parameter)->observers.notify(&BackwardObserver::on_gradient_reset);
       active_.push_back(&entry);
       updates_.push_back({state_of(entry.parameter), next_rule(entry), entry.moments});
     }
@@ -158,7 +158,7 @@ class Optimizer::State {
     return rule;
   }
 
-  /// Learns how the last step went, and counts it if it was taken.
+  /// Waits for the last step's norms, and counts that step unless it was skipped.
   void settle() {
     if (!unsettled_) return;
     const auto squares = updater_->squared_norms();
@@ -185,7 +185,7 @@ class Optimizer::State {
   std::vector<ParameterUpdate> updates_;
   bool unsettled_ = false;
   double norm_ = 0;
-  const Entry* not_finite_ = nullptr;  // Until it has been reported.
+  const Entry* not_finite_ = nullptr;  // The culprit of a skipped step, until that is reported.
 };
 
 Optimizer::Optimizer(Executor& executor, const ParameterSet& parameters, const Sgd& method,

@@ -13,25 +13,25 @@ namespace {
 using Hook = std::function<void(const Tensor&)>;
 
 Interned intern_identity(const Argument& x, Op op, Flow flow) {
-  return x.tape.intern({op, x.type, static_cast<std::uint32_t>(flow)}, [&] {
+  return x.recorder.intern({op, x.type, static_cast<std::uint32_t>(flow)}, [&] {
     return Signature{
         .op = op, .type = x.type, .attributes = {.operand_dtype = x.dtype(), .flow = flow}};
   });
 }
 
 Expr watch(const Argument& x, Flow flow, Hook hook) {
-  std::vector<Watcher>& watchers = x.tape.watchers();
+  Watchers& watchers = x.recorder.watchers();
   watchers.push_back({x.type, std::move(hook)});
-  return x.tape.append(intern_identity(x, Op::watch, flow), 1,
-                       std::array{x.node, narrow(watchers.size() - 1)});
+  return x.recorder.append(intern_identity(x, Op::watch, flow), std::array{x.node},
+                           std::array{watchers.last_id().index()});
 }
 
 }  // namespace
 
 Expr detach(Expr x) {
   const Argument value(x, "detach");
-  return value.tape.append(intern_identity(value, Op::copy, Flow::never), 1,
-                           std::array{value.node});
+  return value.recorder.append(intern_identity(value, Op::copy, Flow::never),
+                               std::array{value.node});
 }
 
 Expr with_grad(Expr x) {
@@ -71,8 +71,9 @@ Expr debug_grad(Expr x,
   });
 }
 
-NoGrad::NoGrad(Graph& graph) : tape_(Tape::of(graph)), was_active_(tape_.set_no_grad(true)) {}
+NoGrad::NoGrad(Graph& graph)
+    : recorder_(Recorder::of(graph)), was_active_(recorder_.set_no_grad(true)) {}
 
-NoGrad::~NoGrad() { tape_.set_no_grad(was_active_); }
+NoGrad::~NoGrad() { recorder_.set_no_grad(was_active_); }
 
 }  // namespace copse

@@ -1,5 +1,4 @@
-// The elementwise primitives.
-
+#include <copse/ops/autograd.h>
 #include <copse/ops/elementwise.h>
 
 #include "ops/recording/broadcast.h"
@@ -15,8 +14,8 @@ namespace {
 DType working_dtype(Op op, const Argument& first, DType dtype) {
   first.require_arithmetic(dtype);
   if (is_floating(dtype)) return dtype;
-  if (op == Op::divide || (op >= Op::sqrt && op <= Op::normal_cdf)) return DType::float32;
-  if (dtype == DType::boolean && (op == Op::subtract || op == Op::negate)) {
+  if (has_trait(op, kReal)) return DType::float32;
+  if (dtype == DType::boolean && has_trait(op, kNoBooleans)) {
     first.fail("does not take booleans; use the logical ops, or convert them with `to`");
   }
   return dtype;
@@ -31,36 +30,36 @@ DType working_dtype(Op op, const Argument& first, DType dtype) {
 [[gnu::always_inline]] inline Expr unary(Op op, Expr operand) {
   const Argument x(operand, info(op).name);
   if (x.dtype() != DType::float32) return convert_unary(op, operand);
-  return x.tape.append(intern_by_type(x.tape, op, x.type), 1, std::array{x.node});
+  return x.recorder.append(intern_by_type(x.recorder, op, x.type), std::array{x.node});
 }
 
-/// One of the operands is an `Expr`.
+/// The general case, which broadcasts and converts. At least one operand is an `Expr`.
 [[gnu::noinline]] Expr broadcast_binary(Op op, const ExprOrScalar& a, const ExprOrScalar& b) {
   const Composite first(std::get<Expr>(std::holds_alternative<Expr>(a) ? a : b), info(op).name);
   const TensorType type{common_shape(first, common_shape(first, {}, a), b),
                         working_dtype(op, first, common_dtype(first, a, b))};
   if (op == Op::add && type.dtype == DType::boolean) op = Op::maximum;
   return record(op, {conform(first, a, type), conform(first, b, type)},
-                {type.shape, is_comparison(op) ? DType::boolean : type.dtype});
+                {type.shape, has_trait(op, kCompares) ? DType::boolean : type.dtype});
 }
 
 [[gnu::always_inline]] inline Expr binary(Op op, Expr left, Expr right) {
   const Argument a(left, info(op).name);
   const Argument b = a.beside(right);
   if (a.type != b.type || a.dtype() != DType::float32) return broadcast_binary(op, left, right);
-  return a.tape.append(intern_by_type(a.tape, op, a.type), 2, std::array{a.node, b.node});
+  return a.recorder.append(intern_by_type(a.recorder, op, a.type), std::array{a.node, b.node});
 }
 
 Expr binary(Op op, Expr left, Scalar right) {
   const Argument a(left, info(op).name);
   if (a.dtype() != DType::float32) return broadcast_binary(op, left, right);
-  return binary(op, left, record_full(a.tape, a.type, right));
+  return binary(op, left, record_full(a.recorder, a.type, right));
 }
 
 Expr binary(Op op, Scalar left, Expr right) {
   const Argument b(right, info(op).name);
   if (b.dtype() != DType::float32) return broadcast_binary(op, left, right);
-  return binary(op, record_full(b.tape, b.type, left), right);
+  return binary(op, record_full(b.recorder, b.type, left), right);
 }
 
 }  // namespace
@@ -124,20 +123,78 @@ Expr dropout(Expr x, double rate, bool training) {
   if (!(rate >= 0 && rate <= 1)) input.fail("rate {} is not between 0 and 1", rate);
   if (rate == 0 || !training) return x;
   input.require_real();
-  Tape& tape = input.tape;
-  const RandomKey key = tape.next_random_key();
+  Recorder& recorder = input.recorder;
+  const RandomKey key = recorder.next_random_key();
   const MaskData data{static_cast<float>(rate),
                       narrow(key.seed),
                       narrow(key.seed >> 32U),
                       key.step,
                       key.sample,
                       key.ordinal};
-  const Expr mask =
-      tape.append(intern_by_type(tape, Op::dropout_mask, with_dtype(input.type, DType::float32)), 0,
-                  std::bit_cast<MaskWords>(data));
+  const Expr mask = recorder.append(
+      intern_by_type(recorder, Op::dropout_mask, with_dtype(input.type, DType::float32)), {},
+      std::bit_cast<MaskWords>(data));
   if (input.dtype() == DType::float32 || rate == 1) return x * mask;
-  return x * to(mask, DType::boolean) /
-         (1 - rate);  // The mask's own scale has only float32's precision.
+  // The mask's own scale has only float32's precision.
+  return x * to(mask, DType::boolean) / (1 - rate);
+}
+
+// The rest are made of the primitives above. Where `where` drops a branch, that branch is fed
+// harmless values, since its zero gradient times an infinite slope would be NaN.
+
+namespace {
+
+Expr truth(Expr x) { return to(x, DType::boolean); }
+
+}  // namespace
+
+Expr tan(Expr x) {
+  const Composite op(x, "tan");
+  return sin(x) / cos(x);
+}
+
+Expr leaky_relu(Expr x, double slope) {
+  const Composite op(x, "leaky_relu");
+  return where(x > 0, x, x * slope);
+}
+
+Expr silu(Expr x) {
+  const Composite op(x, "silu");
+  return x * sigmoid(x);
+}
+
+Expr hardswish(Expr x) {
+  const Composite op(x, "hardswish");
+  return x * where(x <= -3, 0, where(x >= 3, 1, (x + 3) / 6));
+}
+
+Expr softplus(Expr x, double beta, double threshold) {
+  const Composite op(x, "softplus");
+  const Expr scaled = x * beta;
+  const Expr is_linear = scaled > threshold;
+  return where(is_linear, x, log1p(exp(where(is_linear, 0, scaled))) / beta);
+}
+
+Expr clamp(Expr x, ExprOrScalar low, ExprOrScalar high) {
+  const Composite op(x, "clamp");
+  const Expr clamped = minimum(maximum(x, low), high);
+  if (std::holds_alternative<Expr>(low) || std::holds_alternative<Expr>(high)) return clamped;
+  return where(logical_and(x > low, x < high), x, detach(clamped));
+}
+
+Expr logical_and(Expr x, Expr y) {
+  const Composite op(x, "logical_and");
+  return minimum(truth(x), truth(op.beside(y)));
+}
+
+Expr logical_or(Expr x, Expr y) {
+  const Composite op(x, "logical_or");
+  return maximum(truth(x), truth(op.beside(y)));
+}
+
+Expr logical_not(Expr x) {
+  const Composite op(x, "logical_not");
+  return eq(truth(x), false);
 }
 
 }  // namespace copse

@@ -11,37 +11,38 @@ using namespace detail;
 
 namespace {
 
-/// Its operands, less any that it never reads.
+/// A node's operands, less any that it never reads.
 std::span<const NodeId> sources_of(const Tape& tape, NodeId node) {
-  const auto operands = tape.nodes().operands(node);
+  const auto operands = tape.nodes.operands(node);
   return tape.signature_of(node).op == Op::copy ? operands.first(1) : operands;
 }
 
 bool is_leaf(const Tape& tape, NodeId node) {
   const Signature& signature = tape.signature_of(node);
-  // A custom op is cut off wherever its inputs are constants, and is no leaf for that.
+  // A custom op is cut off from gradients just for having constant inputs, which makes it no leaf.
   const bool cut_off =
       signature.attributes.flow != Flow::if_operands_do && signature.op != Op::custom;
-  return cut_off || tape.nodes().operands(node).empty();
+  return cut_off || tape.nodes.operands(node).empty();
 }
 
 /// The parameters that a node reads itself, among which some may be `kNone`.
 std::vector<ParameterId> parameters_of(const Signature& signature) {
-  std::vector<ParameterId> parameters = signature.trace_parameters;
+  std::vector<ParameterId> parameters(signature.cell_parameters.begin(),
+                                      signature.cell_parameters.end());
   parameters.insert(parameters.end(), {signature.parameter, signature.bias});
   return parameters;
 }
 
-/// It is known for all earlier nodes.
-bool find_requires_grad(Tape& tape, NodeId node) {
+/// `known` has the answer for all earlier nodes.
+bool find_requires_grad(const Tape& tape, const IdVector<NodeId, bool>& known, NodeId node) {
   const Signature& signature = tape.signature_of(node);
   const Attributes& attributes = signature.attributes;
   if (attributes.flow != Flow::if_operands_do) return attributes.flow == Flow::always;
-  const auto trains = [&](ParameterId id) { return id != kNone && !tape.parameter(id).frozen; };
-  const auto requires_grad = [&](NodeId source) -> bool { return tape.requires_grad()[source]; };
+  const auto trains = [&](ParameterId id) { return id != kNone && !tape.parameters[id].frozen; };
+  const auto requires_grad = [&](NodeId source) -> bool { return known[source]; };
   return is_floating(attributes.dtype) &&
          (trains(signature.parameter) || trains(signature.bias) ||
-          std::ranges::any_of(signature.trace_parameters, trains) ||
+          std::ranges::any_of(signature.cell_parameters, trains) ||
           std::ranges::any_of(sources_of(tape, node), requires_grad));
 }
 
@@ -51,7 +52,7 @@ void walk_back(const Tape& tape, NodeId last, const Follows& follows, const Visi
   for (std::set<NodeId, std::greater<>> open{last}; !open.empty();) {
     const NodeId node = open.extract(open.begin()).value();
     visit(node);
-    for (const NodeId operand : tape.nodes().operands(node)) {
+    for (const NodeId operand : tape.nodes.operands(node)) {
       if (follows(node, operand)) open.insert(operand);
     }
   }
@@ -61,66 +62,72 @@ const char* name_of(const Signature& signature) {
   return detail::name_of(signature.op, signature.attributes);
 }
 
-std::optional<Tensor>* kept_gradient(Tape& tape, NodeId node) {
+std::optional<Tensor>* kept_gradient(Recorder& recorder, NodeId node) {
+  const Tape& tape = recorder.tape();
   if (tape.signature_of(node).op != Op::watch) return nullptr;
-  return &tape.watchers()[*tape.nodes().data(node)].gradient;
+  return &recorder.watchers()[WatcherId(tape.nodes.data(node))].gradient;
 }
 
 ParameterState* whole_parameter(const Tape& tape, NodeId node) {
   const Signature& signature = tape.signature_of(node);
-  return signature.op == Op::parameter ? tape.parameter(signature.parameter).state.get() : nullptr;
+  return signature.op == Op::parameter ? tape.parameters[signature.parameter].state.get() : nullptr;
 }
 
 }  // namespace
 
 bool Expr::requires_grad() const {
-  Tape& tape = Tape::of(*this, "requires_grad");
-  std::vector<bool>& known = tape.requires_grad();
-  while (known.size() <= node_) known.push_back(find_requires_grad(tape, narrow(known.size())));
-  return known[node_];
+  Recorder& recorder = Recorder::of(*this, "requires_grad");
+  IdVector<NodeId, bool>& known = recorder.requires_grad();
+  while (known.size() <= node_) {
+    known.push_back(find_requires_grad(recorder.tape(), known, known.end_id()));
+  }
+  return known[NodeId(node_)];
 }
 
 std::optional<Tensor> Expr::grad() const {
-  Tape& tape = Tape::of(*this, "grad");
-  if (const auto* kept = kept_gradient(tape, node_)) return *kept;
-  ParameterState* parameter = whole_parameter(tape, node_);
-  if (parameter == nullptr || !parameter->has_gradient()) return std::nullopt;
+  Recorder& recorder = Recorder::of(*this, "grad");
+  if (const auto* kept = kept_gradient(recorder, NodeId(node_))) return *kept;
+  ParameterState* parameter = whole_parameter(recorder.tape(), NodeId(node_));
+  if (parameter == nullptr || !parameter->gradient.exists()) return std::nullopt;
   return parameter->dense_gradient();
 }
 
 void Expr::zero_grad() const {
-  Tape& tape = Tape::of(*this, "zero_grad");
-  if (auto* kept = kept_gradient(tape, node_); kept != nullptr && kept->has_value()) {
-    *kept = Tensor::zeros(tape.type_of(node_));
+  Recorder& recorder = Recorder::of(*this, "zero_grad");
+  if (auto* kept = kept_gradient(recorder, NodeId(node_)); kept != nullptr && kept->has_value()) {
+    *kept = Tensor::zeros(recorder.tape().type_of(NodeId(node_)));
   }
-  if (ParameterState* parameter = whole_parameter(tape, node_)) parameter->clear_gradient();
+  if (ParameterState* parameter = whole_parameter(recorder.tape(), NodeId(node_)))
+    parameter->zero_grad();
 }
 
 std::optional<Expr::Producer> Expr::op() const {
-  Tape& tape = Tape::of(*this, "op");
-  if (is_leaf(tape, node_)) return std::nullopt;
-  Producer producer{name_of(tape.signature_of(node_))};
-  for (const NodeId operand : tape.nodes().operands(node_)) {
-    producer.inputs.push_back(tape.handle(operand));
+  Recorder& recorder = Recorder::of(*this, "op");
+  const Tape& tape = recorder.tape();
+  if (is_leaf(tape, NodeId(node_))) return std::nullopt;
+  Producer producer{name_of(tape.signature_of(NodeId(node_)))};
+  for (const NodeId operand : tape.nodes.operands(NodeId(node_))) {
+    producer.inputs.push_back(recorder.handle(operand));
   }
   return producer;
 }
 
 std::vector<Expr> Expr::tape() const {
-  Tape& tape = Tape::of(*this, "tape");
-  const auto floating = [&](NodeId node) { return is_floating(dtype_of(tape.nodes()[node].type)); };
+  Recorder& recorder = Recorder::of(*this, "tape");
+  const Tape& tape = recorder.tape();
+  const auto floating = [&](NodeId node) { return is_floating(dtype_of(tape.nodes[node].type)); };
   std::vector<Expr> values;
   walk_back(
-      tape, node_,
+      tape, NodeId(node_),
       [&](NodeId node, NodeId operand) {
         return !is_leaf(tape, node) && floating(node) && floating(operand);
       },
-      [&](NodeId node) { values.push_back(tape.handle(node)); });
+      [&](NodeId node) { values.push_back(recorder.handle(node)); });
   return values;
 }
 
 MemoryReport Expr::memory_report() const {
-  const Tape& tape = Tape::of(*this, "memory_report");
+  const Tape& tape = Recorder::of(*this, "memory_report").tape();
   MemoryReport report;
   const auto count = [](MemoryReport::Total& total, std::size_t floats) {
     ++total.tensors;
@@ -128,16 +135,16 @@ MemoryReport Expr::memory_report() const {
   };
   std::set<const ParameterState*> parameters;
   walk_back(
-      tape, node_, [](NodeId, NodeId) { return true; },
+      tape, NodeId(node_), [](NodeId, NodeId) { return true; },
       [&](NodeId node) {
         const Signature& signature = tape.signature_of(node);
         for (const ParameterId id : parameters_of(signature)) {
-          if (id != kNone) parameters.insert(tape.parameter(id).state.get());
+          if (id != kNone) parameters.insert(tape.parameters[id].state.get());
         }
         if (signature.op == Op::input || signature.op == Op::full) {
-          count(report.constants, tape.width(signature.type));
+          count(report.constants, tape.types.width(signature.type));
         } else if (!is_view(signature.op)) {
-          count(report.intermediates, tape.width(signature.type));
+          count(report.intermediates, tape.types.width(signature.type));
         }
       });
   for (const ParameterState* parameter : parameters) {
@@ -147,9 +154,9 @@ MemoryReport Expr::memory_report() const {
 }
 
 std::string to_string(Expr x) {
-  if (!Tape::is_live(x)) return "empty or stale Expr";
+  if (!Recorder::is_live(x)) return "empty or stale Expr";
   const Argument value(x, "to_string");
-  return fmt::format("#{} {} {} {}{}", value.node, name_of(value.tape.signature_of(value.node)),
+  return fmt::format("#{} {} {} {}{}", value.node, name_of(value.tape().signature_of(value.node)),
                      value.shape(), value.dtype(), x.requires_grad() ? ", requires grad" : "");
 }
 

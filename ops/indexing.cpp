@@ -10,7 +10,7 @@ using namespace detail;
 namespace {
 
 /// The dims of a `gather` of `picked` positions along an axis of `whole`, or of the `scatter` back.
-Dims around(const Shape& whole, int axis, Index picked) {
+AxisDims around(const Shape& whole, int axis, Index picked) {
   return {size_of_axes(whole, 0, axis), narrow(whole[axis]),
           size_of_axes(whole, axis + 1, whole.rank()), narrow(picked)};
 }
@@ -121,7 +121,8 @@ Expr masked_fill(Expr x, Expr mask, Scalar value) {
                x.graph().full(whole.shape(), value, whole.dtype()), x);
 }
 
-// The next three read a value before they become a `Composite`, which must not span an evaluation.
+// The shapes of the next three depend on a value, which they read. They make their `Composite` only
+// after that, or it would put its name on the errors of whatever is recorded during the read.
 
 Expr masked_select(Expr x, Expr mask, CallSite site) {
   const Argument whole(x, "masked_select");
@@ -150,7 +151,7 @@ Expr repeat_interleave(Expr x, Expr repeats, int dim, CallSite site) {
   for (const Index count : counts) {
     if (count < 0 || count > Shape::kMaxSize - total) {
       whole.fail("cannot repeat a position {} times, in sample {}", count,
-                 whole.tape.context().sample);
+                 whole.recorder.context().sample);
     }
     total += count;
   }

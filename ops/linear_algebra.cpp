@@ -17,14 +17,14 @@ struct WeightProduct {
   ParameterId bias;
   Index outputs;
 
-  Signature signature(Tape& tape) const {
-    return {op, tape.intern({outputs}, DType::float32), weight, bias};
+  Signature signature(Recorder& recorder) const {
+    return {op, recorder.intern({outputs}, DType::float32), weight, bias};
   }
 
   Expr of_vector(const Argument& x) const {
     const Interned interned =
-        x.tape.intern({op, x.type, weight, bias}, [&] { return signature(x.tape); });
-    return x.tape.append(interned, 1, std::array{x.node});
+        x.recorder.intern({op, x.type, weight, bias}, [&] { return signature(x.recorder); });
+    return x.recorder.append(interned, std::array{x.node});
   }
 
   /// A node per row, so that the number of rows is no part of the product's signature.
@@ -62,9 +62,9 @@ Expr linear_in_float64(Expr x, const Parameter& weight, const Parameter* bias) {
 
 Expr record_linear(Expr input, const Parameter& weight, const Parameter* bias) {
   const Argument x(input, "linear");
-  Tape& tape = x.tape;
-  const ParameterId weight_id = tape.intern(state_of(weight));
-  const ParameterId bias_id = bias == nullptr ? kNone : tape.intern(state_of(*bias));
+  Recorder& recorder = x.recorder;
+  const ParameterId weight_id = recorder.intern(state_of(weight));
+  const ParameterId bias_id = bias == nullptr ? kNone : recorder.intern(state_of(*bias));
   const auto checked = [&] {
     check_linear(x, weight, bias);
     return WeightProduct{Op::linear, weight_id, bias_id, weight.shape()[0]};
@@ -73,15 +73,15 @@ Expr record_linear(Expr input, const Parameter& weight, const Parameter* bias) {
     const WeightProduct product = checked();
     return x.dtype() == DType::float32 ? product.of_rows(x) : linear_in_float64(x, weight, bias);
   }
-  const Interned interned = tape.intern({Op::linear, x.type, weight_id, bias_id},
-                                        [&] { return checked().signature(tape); });
-  return tape.append(interned, 1, std::array{x.node});
+  const Interned interned = recorder.intern({Op::linear, x.type, weight_id, bias_id},
+                                            [&] { return checked().signature(recorder); });
+  return recorder.append(interned, std::array{x.node});
 }
 
-/// The weight that `x` is, if it is a whole matrix.
+/// The parameter that `x` is, if it is a whole matrix that a `linear` could use. Otherwise `kNone`.
 ParameterId weight_in(const Argument& x) {
-  const Signature& signature = x.tape.signature_of(x.node);
-  const bool cut_off = signature.attributes.flow == Flow::never && !x.tape.context().no_grad;
+  const Signature& signature = x.tape().signature_of(x.node);
+  const bool cut_off = signature.attributes.flow == Flow::never && !x.recorder.context().no_grad;
   return signature.op == Op::parameter && x.rank() == 2 && !cut_off ? signature.parameter : kNone;
 }
 
@@ -96,22 +96,22 @@ void check_matmul(const Argument& a, const Argument& b) {
   }
 }
 
-/// Of operands with equal leading axes.
+/// The operands must have equal leading axes.
 Expr record_matmul(const Argument& x, const Argument& y) {
-  const Interned interned = x.tape.intern({Op::matmul, x.type, y.type}, [&] {
+  const Interned interned = x.recorder.intern({Op::matmul, x.type, y.type}, [&] {
     check_matmul(x, y);
     const Shape a = x.shape();
     const Shape b = y.shape();
     Extents extents = extents_of(a);
     extents.pop_back();
     if (b.rank() > 1) extents.push_back(b[-1]);
-    const Dims dims{narrow(a.rank() > 1 ? a[-2] : 1), narrow(a[-1]),
-                    narrow(b.rank() > 1 ? b[-1] : 1), size_of_axes(a, 0, a.rank() - 2)};
+    const ProductDims dims{narrow(a.rank() > 1 ? a[-2] : 1), narrow(a[-1]),
+                           narrow(b.rank() > 1 ? b[-1] : 1), size_of_axes(a, 0, a.rank() - 2)};
     return Signature{.op = Op::matmul,
-                     .type = x.tape.intern(shape_from(extents), x.dtype()),
+                     .type = x.recorder.intern(shape_from(extents), x.dtype()),
                      .attributes = {.dims = dims, .operand_dtype = x.dtype()}};
   });
-  return x.tape.append(interned, 2, std::array{x.node, y.node});
+  return x.recorder.append(interned, std::array{x.node, y.node});
 }
 
 void require_ranks(const Argument& x, Expr y, int rank) {

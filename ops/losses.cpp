@@ -24,19 +24,19 @@ Expr error_of(const Argument& x, Expr target) {
 
 Expr cross_entropy(Expr logits, Index label) {
   const Argument x(logits, "cross_entropy");
-  const Interned interned = x.tape.intern({Op::cross_entropy, x.type}, [&] {
+  const Interned interned = x.recorder.intern({Op::cross_entropy, x.type}, [&] {
     x.require_real();
     if (x.rank() != 1) x.fail("one label takes a vector, but got shape {}", x.shape());
-    return Signature{.op = Op::cross_entropy,
-                     .type = x.tape.intern(Shape{}, x.dtype()),
-                     .attributes = {.dims = {.m = 1, .k = narrow(x.shape().size())},
-                                    .operand_dtype = x.dtype()}};
+    return Signature{
+        .op = Op::cross_entropy,
+        .type = x.recorder.intern(Shape{}, x.dtype()),
+        .attributes = {.dims = RunDims{1, narrow(x.shape().size())}, .operand_dtype = x.dtype()}};
   });
-  if (label < 0 || label >= x.tape.shape(x.type).size()) {
+  if (label < 0 || label >= x.tape().types.shape(x.type).size()) {
     x.fail("label {} is outside logits of shape {} in sample {}", label, x.shape(),
-           x.tape.context().sample);
+           x.recorder.context().sample);
   }
-  return x.tape.append(interned, 1, std::array{x.node, narrow(label)});
+  return x.recorder.append(interned, std::array{x.node}, std::array{narrow(label)});
 }
 
 Expr cross_entropy(Expr logits, Expr target, std::optional<Expr> weight, Reduction reduction,

@@ -55,7 +55,7 @@ Expr reduce(Op op, const Argument& x, const IndexList& dims, bool keepdim) {
   }
   return record(op, {x.beside(take(x, runs.layout))},
                 {runs.result, op == Op::argmax ? DType::int64 : x.dtype()},
-                {.m = runs.count, .k = runs.length});
+                RunDims{runs.count, runs.length});
 }
 
 Expr normalise(Op op, Expr logits, int dim) {
@@ -63,8 +63,8 @@ Expr normalise(Op op, Expr logits, int dim) {
   x.require_real();
   const Argument moved = x.beside(transpose(x, dim, -1));
   const int last = std::max(x.rank() - 1, 0);
-  const Dims runs{.m = size_of_axes(moved.shape(), 0, last),
-                  .k = size_of_axes(moved.shape(), last, x.rank())};
+  const RunDims runs{size_of_axes(moved.shape(), 0, last),
+                     size_of_axes(moved.shape(), last, x.rank())};
   return transpose(record(op, {moved}, {moved.shape(), x.dtype()}, runs), dim, -1);
 }
 
@@ -188,7 +188,8 @@ Expr mean(std::span<const Expr> terms) {
   return record_list(Op::sum, terms, "mean") / terms.size();
 }
 
-// The list is never stacked, since then its length would be part of a shape.
+// The lists are never stacked into matrices: their length would then be part of a shape, and
+// samples of different lengths would not merge.
 Expr attention(Expr query, std::span<const Expr> keys, std::span<const Expr> values,
                std::optional<double> scale) {
   const Composite op(query, "attention");

@@ -2,6 +2,7 @@
 
 #include <copse/ops/shapes.h>
 
+#include "ops/recording/broadcast.h"
 #include "ops/recording/layout.h"
 
 namespace copse {
@@ -14,7 +15,7 @@ namespace {
 Signature slice_signature(const Argument& x, Index begin, Index end) {
   return {
       .op = Op::slice,
-      .type = x.tape.intern(with_extent(x.shape(), 0, end - begin), x.dtype()),
+      .type = x.recorder.intern(with_extent(x.shape(), 0, end - begin), x.dtype()),
       .offset = narrow(with_extent(x.shape(), 0, begin).size()) * floats_per_element(x.dtype())};
 }
 
@@ -127,7 +128,7 @@ Expr select(Expr x, int dim, Index index) {
   const Index extent = layout.extents[axis];
   if (index < -extent || index >= extent) {
     whole.fail("index {} is outside dim {} of shape {} in sample {}", index, dim, whole.shape(),
-               whole.tape.context().sample);
+               whole.recorder.context().sample);
   }
   layout.offset = (index < 0 ? index + extent : index) * layout.steps[axis];
   layout.extents.erase(layout.extents.begin() + axis);
@@ -139,13 +140,14 @@ Expr slice(Expr x, int dim, Index start, Index end, Index step) {
   const Argument whole(x, "slice");
   const int axis = whole.true_axis(dim);
   if (step < 1) whole.fail("step {} is not positive", step);
-  const Index extent = whole.tape.shape(whole.type)[axis];
+  const Index extent = whole.tape().types.shape(whole.type)[axis];
   start = std::clamp<Index>(start < 0 ? start + extent : start, 0, extent);
   end = std::clamp(end < 0 ? end + extent : end, start, extent);
   if (axis == 0 && step == 1) {
-    const Interned interned = whole.tape.intern({Op::slice, whole.type, narrow(start), narrow(end)},
-                                                [&] { return slice_signature(whole, start, end); });
-    return whole.tape.append(interned, 1, std::array{whole.node});
+    const Interned interned =
+        whole.recorder.intern({Op::slice, whole.type, narrow(start), narrow(end)},
+                              [&] { return slice_signature(whole, start, end); });
+    return whole.recorder.append(interned, std::array{whole.node});
   }
   Layout layout(whole.shape());
   step = std::min(step, extent + 1);
@@ -158,20 +160,88 @@ Expr slice(Expr x, int dim, Index start, Index end, Index step) {
 void split(Expr x, std::span<Expr> parts) {
   const Argument whole(x, "split");
   const Index count = std::ssize(parts);
-  // The parts' signatures are consecutive, and the last is keyed. No true slice ends at `kNone`.
-  Interned part = whole.tape.intern({Op::slice, whole.type, narrow(count), kNone}, [&] {
-    const Index extent = whole.shape()[whole.true_axis(0)];
-    if (count == 0 || extent % count != 0) {
-      whole.fail("shape {} does not divide into {} equal parts", whole.shape(), count);
+  // One look-up serves all the parts: their signatures are made in a row, and the last has the key.
+  Interned part =
+      whole.recorder.intern({Op::slice, KeyScheme::split, whole.type, narrow(count)}, [&] {
+        const Index extent = whole.shape()[whole.true_axis(0)];
+        if (count == 0 || extent % count != 0) {
+          whole.fail("shape {} does not divide into {} equal parts", whole.shape(), count);
+        }
+        const Index length = extent / count;
+        for (Index i = 1; i < count; ++i) {
+          whole.recorder.add_signature(slice_signature(whole, (i - 1) * length, i * length));
+        }
+        return slice_signature(whole, extent - length, extent);
+      });
+  part.signature = part.signature - narrow(count - 1);
+  whole.recorder.append_each(part, whole.node, parts);
+}
+
+namespace {
+
+Argument first_of(std::span<const Expr> parts, const char* op) {
+  if (parts.empty()) fail(op, "needs at least one part");
+  return {parts.front(), op};
+}
+
+Shape at_least_vector(const Shape& shape) { return shape.rank() == 0 ? Shape{1} : shape; }
+
+Shape joined(const Argument& first, const Shape& head, const Shape& part, int axis) {
+  const Shape tail = at_least_vector(part);
+  if (tail.rank() != head.rank() || with_extent(head, axis, 0) != with_extent(tail, axis, 0)) {
+    first.fail("shapes {} and {} differ beyond dim {}", head, part, axis);
+  }
+  return with_extent(head, axis, head[axis] + tail[axis]);
+}
+
+/// Converts the parts to one dtype, and joins them along their first axis with `dim` moved there.
+[[gnu::noinline]] Expr rearrange_and_cat(std::span<const Expr> parts, int dim) {
+  const Composite first(parts.front(), "cat");
+  const int axis = first.axis(dim);
+  TensorType type{with_extent(at_least_vector(first.shape()), axis, 0), first.dtype()};
+  for (const Expr part : parts) {
+    type = {joined(first, type.shape, first.beside(part).shape(), axis),
+            promote(type.dtype, part.dtype())};
+  }
+  std::vector<Expr> moved(parts.begin(), parts.end());
+  for (Expr& part : moved) part = transpose(to(part, type.dtype), 0, axis);
+  return transpose(cat(moved), 0, axis);
+}
+
+}  // namespace
+
+Expr cat(std::span<const Expr> parts, int dim) {
+  const Argument first = first_of(parts, "cat");
+  if (dim != 0) return rearrange_and_cat(parts, dim);
+  Recorder& recorder = first.recorder;
+  const auto nodes = recorder.nodes_of(parts, "cat");
+  const Tape& tape = recorder.tape();
+  // A key has a fixed size, so each part is keyed with the signature of the parts before it.
+  Interned head{kNone, kNone};
+  for (const NodeId node : nodes) {
+    const TypeId type = tape.nodes[node].type;
+    if (dtype_of(type) != first.dtype()) return rearrange_and_cat(parts, dim);
+    head = recorder.intern({Op::cat, head.signature, type}, [&] {
+      const Shape& part = tape.types.shape(type);
+      const Shape shape = head.type == kNone ? at_least_vector(part)
+                                             : joined(first, tape.types.shape(head.type), part, 0);
+      return Signature{Op::cat, recorder.intern(shape, first.dtype())};
+    });
+  }
+  return recorder.append(head, nodes);
+}
+
+Expr stack(std::span<const Expr> parts, int dim) {
+  const Composite first(first_of(parts, "stack"), "stack");
+  std::vector<Expr> raised(parts.begin(), parts.end());
+  for (Expr& part : raised) {
+    if (first.beside(part).shape() != first.shape()) {
+      first.fail("part 0 has shape {}, but part {} has shape {}", first.shape(),
+                 &part - raised.data(), part.shape());
     }
-    const Index length = extent / count;
-    for (Index i = 1; i < count; ++i) {
-      whole.tape.add_signature(slice_signature(whole, (i - 1) * length, i * length));
-    }
-    return slice_signature(whole, extent - length, extent);
-  });
-  part.signature -= narrow(count - 1);
-  whole.tape.append_each(part, whole.node, parts);
+    part = unsqueeze(part, dim);
+  }
+  return cat(raised, dim);
 }
 
 }  // namespace copse

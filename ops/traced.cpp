@@ -8,89 +8,94 @@
 
 namespace copse::detail {
 
-/// A cell's function, and its trace for each combination of types seen so far.
-class TraceCache {
+/// The function of a `Traced`, and its cell for each combination of input types seen so far.
+class CellCache {
  public:
-  explicit TraceCache(CellBody body) : body_(std::move(body)) {}
+  explicit CellCache(CellBody body) : body_(std::move(body)) {}
 
   const CellBody& body() const { return body_; }
 
-  const Trace& trace(const std::vector<TensorType>& inputs, std::size_t output_count) {
+  const Cell& cell(const std::vector<TensorType>& inputs, std::size_t output_count) {
     const std::lock_guard lock(mutex_);
-    for (const auto& [types, known] : traces_) {
+    for (const auto& [types, known] : cells_) {
       if (types == inputs) return known;
     }
-    return traces_.emplace_back(inputs, make_trace(*tape_, body_, inputs, output_count)).second;
+    return cells_.emplace_back(inputs, trace_cell(recorder_, body_, inputs, output_count)).second;
   }
 
  private:
   CellBody body_;
   std::mutex mutex_;  // Guards the rest.
-  std::shared_ptr<Tape> tape_ = make_tracing_tape();
-  std::list<std::pair<std::vector<TensorType>, Trace>> traces_;
+  Recorder recorder_;
+  std::list<std::pair<std::vector<TensorType>, Cell>> cells_;
 };
 
 namespace {
 
-Signature call_signature(Tape& tape, const std::shared_ptr<TraceCache>& cell,
+Signature call_signature(Recorder& recorder, const std::shared_ptr<CellCache>& cache,
                          std::span<const NodeId> inputs, std::size_t output_count) {
-  const Trace& trace = cell->trace(types_of(tape, inputs), output_count);
-  TensorType result = trace.outputs.front();
+  const Cell& cell = cache->cell(types_of(recorder.tape(), inputs), output_count);
+  TensorType result = cell.outputs.front();
   if (output_count > 1) {
-    result.shape = {trace.ops[trace.result].width / floats_per_element(result.dtype)};
+    result.shape = {cell.ops[cell.result].width / floats_per_element(result.dtype)};
   }
-  // Owning the cell keeps its address, which is part of the key, from being used again.
+  // The signature owns the cache, so that its address, which is part of the key, is not reused.
   Signature signature{
-      .op = Op::call, .type = tape.intern(result.shape, result.dtype), .trace = {cell, &trace}};
-  for (const auto& parameter : trace.parameters) {
-    signature.trace_parameters.push_back(tape.intern(parameter));
+      .op = Op::call, .type = recorder.intern(result.shape, result.dtype), .cell = {cache, &cell}};
+  for (const auto& parameter : cell.parameters) {
+    signature.cell_parameters.push_back(recorder.intern(parameter));
   }
   return signature;
 }
 
-Interned intern_call(Tape& tape, const std::shared_ptr<TraceCache>& cell,
+Interned intern_call(Recorder& recorder, const std::shared_ptr<CellCache>& cache,
                      std::span<const NodeId> inputs, std::size_t output_count) {
-  const std::uint32_t callee = intern_callee(tape, cell.get(), inputs);
-  const auto current = [&](ParameterId id) { return tape.is_current(id); };
-  // Each change of a parameter adds a link to a chain of keys.
-  Interned head{kNone, kNone};
+  const WordListId callee = intern_callee(recorder, cache.get(), inputs);
+  const auto is_current = [&](Interned call) {
+    return std::ranges::all_of(recorder.tape().signatures[call.signature].cell_parameters,
+                               [&](ParameterId id) { return recorder.is_current(id); });
+  };
+  // The key has no room for the cell's parameters. If one of them has changed since the signature
+  // was made, the signature's own id leads on to its replacement.
+  Interned call{kNone, kNone};
   do {
-    head = tape.intern({Op::call, callee, head.signature},
-                       [&] { return call_signature(tape, cell, inputs, output_count); });
-  } while (!std::ranges::all_of(tape.signatures()[head.signature].trace_parameters, current));
-  return head;
+    call = recorder.intern({Op::call, callee, call.signature},
+                           [&] { return call_signature(recorder, cache, inputs, output_count); });
+  } while (!is_current(call));
+  return call;
 }
 
 }  // namespace
 
-std::shared_ptr<TraceCache> make_trace_cache(CellBody body) {
-  return std::make_shared<TraceCache>(std::move(body));
+std::shared_ptr<CellCache> make_cell_cache(CellBody body) {
+  return std::make_shared<CellCache>(std::move(body));
 }
 
-void record_call(const std::shared_ptr<TraceCache>& cell, std::span<const Expr> inputs,
+void record_call(const std::shared_ptr<CellCache>& cell, std::span<const Expr> inputs,
                  std::span<Expr> outputs) {
   if (!cell) fail(kTracedCell, "it has been moved from");
-  Tape& tape = Tape::of(inputs.front(), kTracedCell);
-  if (is_tracing(tape)) return cell->body()(inputs, outputs);
+  Recorder& recorder = Recorder::of(inputs.front(), kTracedCell);
+  if (recorder.is_tracing()) return cell->body()(inputs, outputs);  // Inlined in the outer cell.
 
-  const auto nodes = tape.nodes_of(inputs, kTracedCell);
-  const Interned call = intern_call(tape, cell, nodes, outputs.size());
-  outputs.front() = tape.append(call, narrow(nodes.size()), nodes);
+  const auto nodes = recorder.nodes_of(inputs, kTracedCell);
+  const Interned call = intern_call(recorder, cell, nodes, outputs.size());
+  outputs.front() = recorder.append(call, nodes);
   if (outputs.size() == 1) return;
 
-  const NodeId joined = tape.nodes().size() - 1;
-  const Trace& trace = *tape.signatures()[call.signature].trace;
+  const Tape& tape = recorder.tape();
+  const NodeId joined = tape.nodes.end_id() - 1;
+  const std::vector<TensorType>& types = tape.signatures[call.signature].cell->outputs;
   std::uint32_t offset = 0;
   for (std::uint32_t i = 0; i < outputs.size(); ++i) {
-    // No true slice has the type `kNone`.
-    const Interned view = tape.intern({Op::slice, kNone, call.signature, i}, [&] {
-      return Signature{.op = Op::slice,
-                       .type = tape.intern(trace.outputs[i].shape, trace.outputs[i].dtype),
-                       .offset = offset,
-                       .is_output = true};
-    });
-    outputs[i] = tape.append(view, 1, std::array{joined});
-    offset += tape.width(view.type);
+    const Interned view =
+        recorder.intern({Op::slice, KeyScheme::cell_output, call.signature, i}, [&] {
+          return Signature{.op = Op::slice,
+                           .type = recorder.intern(types[i].shape, types[i].dtype),
+                           .offset = offset,
+                           .is_cell_output = true};
+        });
+    outputs[i] = recorder.append(view, std::array{joined});
+    offset += tape.types.width(view.type);
   }
 }
 

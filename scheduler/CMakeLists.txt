@@ -1,11 +1,12 @@
 target_sources(copse PRIVATE
-  executor.cpp workspace.cpp
-  autodiff/differentiate.cpp autodiff/gradient_shares.cpp autodiff/use_capture.cpp
-  batching/bucket.cpp batching/buckets.cpp batching/list_scheduler.cpp batching/merge.cpp
-  batching/product_graph.cpp batching/windows.cpp
+  executor.cpp pipeline.cpp workspace.cpp
+  autodiff/differentiate.cpp autodiff/gradient_terms.cpp autodiff/use_capture.cpp
+  batching/bucket.cpp batching/buckets.cpp batching/inspect.cpp batching/list_scheduler.cpp
+  batching/lower_bounds.cpp batching/merge.cpp batching/product_graph.cpp batching/select.cpp
+  batching/windows.cpp
   control/fiber.cpp control/loop.cpp control/waiting_sample.cpp
   execution/checks.cpp execution/step_loop.cpp execution/watched_gradients.cpp
-  planning/fuse.cpp planning/plan_memory.cpp
+  planning/fuse.cpp planning/link.cpp planning/plan_memory.cpp planning/prune.cpp
   profile/counters.cpp profile/diagnosis.cpp profile/dot.cpp profile/json.cpp profile/profiler.cpp
   profile/snapshot.cpp profile/text.cpp profile/trace_log.cpp
   serving/batch.cpp serving/prometheus.cpp serving/queue_counters.cpp serving/request_queue.cpp

@@ -12,6 +12,7 @@ namespace copse {
 namespace detail {
 namespace {
 
+/// Checks the options, and replaces each by what will really be used.
 ExecutorOptions settled(ExecutorOptions options) {
   if (options.threads < 0) fail("executor", "{} is not a number of threads", options.threads);
   constexpr std::size_t kLeastStack = 1U << 15U, kMostStack = 1U << 31U;
@@ -22,7 +23,32 @@ ExecutorOptions settled(ExecutorOptions options) {
   if (options.policy == Policy::none) options.fusion = options.dedup = false;
   // Checking reads every op's value, which fusion would not store.
   if (options.check_finite) options.fusion = false;
+  options.threads = ThreadTeam::usable(options.threads);
+  options.kernels = cpu::resolve(options.kernels);
   return options;
+}
+
+Tracing tracing_for(Profiling profiling) {
+  switch (profiling) {
+    case Profiling::counters:
+      return Tracing::ranges;
+    case Profiling::trace:
+      return Tracing::times;
+    case Profiling::off:
+      break;
+  }
+  return Tracing::off;
+}
+
+/// The chosen device, or null for the CPU, which an executor always has.
+std::unique_ptr<Device> open_accelerator(const ExecutorOptions& options) {
+  switch (options.device) {
+    case DeviceKind::cuda:
+      return cuda::make_device(options.cuda, tracing_for(options.profiling));
+    case DeviceKind::cpu:
+      break;
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -30,11 +56,13 @@ ExecutorOptions settled(ExecutorOptions options) {
 ExecutorState::ExecutorState(ExecutorOptions options)
     : options_(settled(std::move(options))),
       logger_(options_.log),
-      gpu_(options_.device == DeviceKind::cuda ? make_cuda_device(options_) : nullptr) {}
+      team_(options_.threads),
+      cpu_(team_, options_.kernels, tracing_for(options_.profiling)),
+      accelerator_(open_accelerator(options_)) {}
 
 ExecutorState::~ExecutorState() = default;
 
-std::shared_ptr<Tape> ExecutorState::lend_tape() {
+std::shared_ptr<Recorder> ExecutorState::lend_recorder() {
   std::unique_lock lock(mutex_);
   if (idle_.empty()) {
     idle_.reserve(workspaces_.size() + 1);  // So that giving one back cannot throw.
@@ -43,8 +71,8 @@ std::shared_ptr<Tape> ExecutorState::lend_tape() {
   Workspace* workspace = idle_.back();
   idle_.pop_back();
   lock.unlock();
-  return {&workspace->tape(), [self = shared_from_this(), workspace](Tape* tape) {
-            tape->clear();
+  return {&workspace->recorder(), [self = shared_from_this(), workspace](Recorder* recorder) {
+            recorder->clear();
             const std::lock_guard guard(self->mutex_);
             self->idle_.push_back(workspace);
           }};
@@ -57,7 +85,7 @@ std::vector<Profiler*> ExecutorState::profilers() {
   return all;
 }
 
-Profile ExecutorState::profile() { return Profiler::profile(profilers()); }
+Profile ExecutorState::profile() { return Profiler::profile(profilers(), device().track_count()); }
 
 void ExecutorState::reset_profile() { std::ranges::for_each(profilers(), &Profiler::reset); }
 
@@ -74,6 +102,6 @@ Profile Executor::profile() const { return state_->profile(); }
 
 void Executor::reset_profile() { state_->reset_profile(); }
 
-Graph::Graph(Executor& executor) : Graph(detail::state_of(executor)->lend_tape()) {}
+Graph::Graph(Executor& executor) : Graph(detail::state_of(executor)->lend_recorder()) {}
 
 }  // namespace copse

@@ -8,12 +8,12 @@
 #include <copse/executor.h>
 
 #include "devices/cpu/device.h"
-#include "devices/device.h"
 #include "runtime/support/logger.h"
 #include "scheduler/profile/profiler.h"
 
 namespace copse::detail {
 
+class Recorder;
 class Workspace;
 
 /// What an executor shares with its graphs and optimizers, any of which may outlive it. All members
@@ -25,11 +25,13 @@ class ExecutorState : public std::enable_shared_from_this<ExecutorState> {
 
   const ExecutorOptions& options() const { return options_; }
   const Logger& logger() const { return logger_; }
-  Device& device() { return gpu_ ? *gpu_ : host_; }
+  Device& device() { return accelerator_ ? *accelerator_ : cpu_; }
   /// For work that stays on the CPU whatever the device.
-  HostDevice& host() { return host_; }
+  cpu::CpuDevice& cpu() { return cpu_; }
+  ThreadTeam& team() { return team_; }
 
-  std::shared_ptr<Tape> lend_tape();
+  /// The recorder of an idle workspace, which becomes idle again when the pointer is dropped.
+  std::shared_ptr<Recorder> lend_recorder();
   std::uint32_t next_random_step() { return random_step_.fetch_add(1, std::memory_order_relaxed); }
 
   void count_update(Instant begin, Instant end) { updates_.add_update(begin, end); }
@@ -41,8 +43,9 @@ class ExecutorState : public std::enable_shared_from_this<ExecutorState> {
 
   ExecutorOptions options_;
   Logger logger_;
-  HostDevice host_{options_};
-  std::unique_ptr<Device> gpu_;
+  ThreadTeam team_;
+  cpu::CpuDevice cpu_;
+  std::unique_ptr<Device> accelerator_;
   std::atomic<std::uint32_t> random_step_ = 0;
 
   Profiler updates_{options_};

@@ -1,29 +1,24 @@
 #pragma once
 
 #include <memory>
-#include <vector>
 
-#include "devices/device.h"
-#include "runtime/tape/evaluator.h"
-#include "scheduler/autodiff/differentiate.h"
-#include "scheduler/batching/bucket.h"
-#include "scheduler/batching/merge.h"
+#include "runtime/tape/recorder.h"
 #include "scheduler/control/fiber.h"
+#include "scheduler/execution/step_loop.h"
 #include "scheduler/executor_state.h"
-#include "scheduler/planning/fuse.h"
-#include "scheduler/planning/plan_memory.h"
+#include "scheduler/pipeline.h"
 
 namespace copse::detail {
 
-/// Everything behind one graph: its tape, the passes that rewrite it, and its values. The passes
-/// keep their arrays from graph to graph, so a warm workspace does not allocate.
+/// Everything behind one graph: its recorder, what the passes have made of its tape, and its values
+/// on the device. An executor lends it to one graph after another, so a warm one allocates nothing.
 ///
-/// An evaluation that throws leaves the workspace as it found it.
+/// A round that throws leaves the workspace as it found it.
 class Workspace final : public Evaluator {
  public:
   explicit Workspace(ExecutorState& executor);
 
-  Tape& tape() { return tape_; }
+  Recorder& recorder() { return recorder_; }
   Profiler& profiler() { return profiler_; }
 
   void evaluate(std::span<const NodeId> outputs, Keep keep) override;
@@ -40,36 +35,31 @@ class Workspace final : public Evaluator {
   std::uint32_t next_random_step() override { return executor_.next_random_step(); }
 
  private:
-  class Evaluation;
-  enum class Progress : std::uint8_t { merged, computed, stored };
+  class Transaction;
 
-  Ref place(NodeId node) const { return merger_.place(bucketer_.buckets().slot(node)); }
-  bool available(ValueId id) const;
-  void truncate_code(const Code::Mark& mark);
+  void plan(const Goal& goal);
+  /// Plans and runs a round. Its backward pass stays readable for as long as the transaction lives.
+  void run(const Goal& goal, Transaction& transaction);
+  void check_memory() const;
+  /// Notes which values have been computed or stored. Returns how many rows ran a second time.
+  Index update_states();
 
   ExecutorState& executor_;
   const ExecutorOptions& options_;
   std::unique_ptr<DeviceContext> context_;
-
+  StepLoop loop_;
   StackPool stacks_{options_.sample_stack_bytes};
-  Tape tape_{*this, options_.profiling == Profiling::trace};
-  Code code_;
-  Selection selection_;
-  Plan plan_;
 
-  Bucketer bucketer_{tape_, options_};
-  Merger merger_{tape_, bucketer_.buckets(), options_, code_};
-  Differentiator differentiator_{code_};
-  UseCapture use_capture_{tape_, code_};
-  Fuser fuser_{code_, selection_};
-  MemoryPlanner memory_planner_{code_, selection_};
+  Recorder recorder_{*this, options_.profiling == Profiling::trace};
+  const Tape& tape_ = recorder_.tape();
+  MergedGraph graph_;
+  Round round_;
+  PassScratch scratch_;
+  std::size_t kept_floats_ = 0;  // By all rounds so far.
 
-  std::vector<Progress> progress_;  // Per value.
-  std::vector<ValueId> roots_;
-  std::size_t kept_floats_ = 0;
-  NodeId counted_nodes_ = 0;
-  Instant recording_since_;
   Profiler profiler_{options_};
+  std::size_t counted_nodes_ = 0;  // Those that the profile has been told of.
+  Instant recording_since_;
 };
 
 }  // namespace copse::detail

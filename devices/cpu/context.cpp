@@ -4,76 +4,97 @@
 
 #include "devices/cpu/packing.h"
 
-namespace copse::detail {
+namespace copse::detail::cpu {
 
-DeviceCalls HostContext::run(const Tape& tape, const Code& code, const Plan& plan) {
+void CpuContext::begin(const Executable& executable) {
+  const auto& [code, plan, bindings] = executable;
   if (plan.temporary_floats > temporaries_.size()) {
     temporaries_.reserve(with_slack(plan.temporary_floats));
   }
   const auto allocate = [](std::size_t floats) { return Buffer(floats); };
   float* kept = kept_.make_room(plan.kept_floats, allocate).data();
   kept += kept_.used();
-  bindings_.resize(code.size());
-  swept_forwards_.resize(tape.parameter_count());
-  for (const Placement& placement : plan.placements) bind(tape, code, placement, kept);
-  loop_.run(code, plan, StepRunner(kernels_, code, plan, bindings_));
-  return {};
+  locations_.resize(code.size());
+  swept_forwards_.resize(bindings.parameters.size());
+  for (const Placement& placement : plan.placements) locate(executable, placement, kept);
+  for (PerThread& thread : threads_) thread.times.clear();
+  runner_.emplace(kernels_, code, plan, locations_);
 }
 
-void HostContext::read(const Tape& tape, const Code& code, Ref from, std::span<std::byte> bytes) {
-  bindings_.resize(code.size());
-  if (is_view(code[from.value].op)) bind_view(tape, code, from.value);
-  const Binding& binding = bindings_[from.value];
-  const float* first = binding.base + from.row * binding.stride + from.column;
+std::size_t CpuContext::tile_count(StepId id, std::size_t threads) const {
+  return runner_->tile_count(id, threads);
+}
+
+void CpuContext::run(StepId id, Tile tile, std::size_t thread) {
+  auto& [scratch, times] = threads_[thread];
+  if (tracing_ != Tracing::times) return runner_->run(id, tile, scratch);
+  const Instant begin = Instant::clock::now();
+  runner_->run(id, tile, scratch);
+  times.push_back({id, std::this_thread::get_id(), begin, Instant::clock::now()});
+}
+
+RunReport CpuContext::finish() {
+  std::vector<TileTime>& all = threads_.front().times;
+  for (const PerThread& thread : std::span(threads_).subspan(1)) {
+    all.insert(all.end(), thread.times.begin(), thread.times.end());
+  }
+  return {all};
+}
+
+void CpuContext::read(const Code& /*code*/, Ref from, std::span<std::byte> bytes) {
+  const Location& location = locations_[from.value];
+  const float* first = location.base + from.row * location.stride + from.column;
   std::copy_n(reinterpret_cast<const std::byte*>(first), bytes.size(), bytes.data());
 }
 
-void HostContext::bind(const Tape& tape, const Code& code, const Placement& placement,
-                       float* kept) {
+void CpuContext::locate(const Executable& executable, const Placement& placement, float* kept) {
+  const Code& code = executable.code;
   const Instruction& instruction = code[placement.value];
+  // Inputs and parameters are located anew for each plan, since the inputs move as they grow.
   for (const Read& read : code.reads(placement.value)) {
-    if (is_view(code[read.value].op)) bind_view(tape, code, read.value);
+    const Instruction& source = code[read.value];
+    if (!is_view(source.op)) continue;
+    auto* base = const_cast<float*>(executable.bindings.host_memory(source));  // Only ever read.
+    locations_[read.value] = {.base = base, .stride = source.width};
   }
-  Binding& binding = bindings_[placement.value];
-  binding = {.stride = instruction.width};
+  Location& location = locations_[placement.value];
+  location = {.stride = instruction.width};
   switch (placement.storage) {
     case Storage::none:
       break;
     case Storage::scratch:
-      binding.in_scratch = true;
-      binding.scratch_offset = placement.offset;
+      location.in_scratch = true;
+      location.scratch_offset = placement.offset;
       break;
     case Storage::temporary:
-      binding.base = temporaries_.data() + placement.offset;
+      location.base = temporaries_.data() + placement.offset;
       break;
     case Storage::kept:
-      binding.base = kept + placement.offset;
+      location.base = kept + placement.offset;
       break;
   }
+  if (instruction.parameter != kNone) prepare_parameter(executable, placement.value);
+}
 
-  if (instruction.parameter == kNone) return;
-  ParameterState& parameter = *tape.parameter(instruction.parameter).state;
-  binding.parameter = &parameter;
-  if (is_accumulation(instruction.op)) {
-    binding.completes_gradient = true;
-    if (instruction.after != kNone) bindings_[instruction.after].completes_gradient = false;
-    const auto rows = accumulated_rows(code, placement.value, parameter);
-    return rows.empty() ? parameter.fetch_gradient().touch_all()
-                        : parameter.fetch_gradient().touch(rows);
+// Gives an accumulation room in the gradient, or a product its packed weight.
+void CpuContext::prepare_parameter(const Executable& executable, ValueId id) {
+  const Instruction& instruction = executable.code[id];
+  ParameterState& parameter = *executable.bindings.parameter(instruction);
+  Location& location = locations_[id];
+  location.parameter = &parameter;
+  if (has_trait(instruction.op, kAccumulates)) {
+    const auto rows = executable.accumulated_rows(id);
+    Gradient& gradient = parameter.gradient.fetch();
+    return rows.empty() ? gradient.touch_all() : gradient.touch(rows);
   }
-  parameter.fetch_values();
+  parameter.values.fetch();
   // A weight is swept to and fro, so that a sweep starts with what the last one left in cache.
-  binding.backwards = swept_forwards_[instruction.parameter];
+  location.backwards = swept_forwards_[instruction.parameter];
   swept_forwards_[instruction.parameter].flip();
   if (kernels_.panel_width() > 0) {
-    binding.panels =
-        packed_weight(parameter, kernels_.panel_width(), instruction.op == Op::linear_transposed);
+    const bool transposed = LinearView(executable.code, id).transposed;
+    location.panels = PackedWeights::of(parameter).panels(kernels_.panel_width(), transposed);
   }
 }
 
-void HostContext::bind_view(const Tape& tape, const Code& code, ValueId id) {
-  auto* base = const_cast<float*>(host_view(tape, code[id]));  // Only ever read.
-  bindings_[id] = {.base = base, .stride = code[id].width};
-}
-
-}  // namespace copse::detail
+}  // namespace copse::detail::cpu

@@ -1,36 +1,50 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "devices/cpu/step_runner.h"
 #include "devices/device.h"
 #include "devices/kept_memory.h"
-#include "scheduler/execution/step_loop.h"
 
-namespace copse::detail {
+namespace copse::detail::cpu {
 
 /// One graph's values in host memory.
-class HostContext final : public DeviceContext {
+class CpuContext final : public DeviceContext {
  public:
-  HostContext(const Kernels& kernels, Threads& threads, const ExecutorOptions& options)
-      : kernels_(kernels), loop_(threads, options) {}
+  CpuContext(const Kernels& kernels, std::size_t threads, Tracing tracing)
+      : kernels_(kernels), tracing_(tracing), threads_(threads) {}
 
-  DeviceCalls run(const Tape& tape, const Code& code, const Plan& plan) override;
-  std::span<const TileTime> tile_times() const override { return loop_.tile_times(); }
+  bool is_asynchronous() const override { return false; }
+  void begin(const Executable& executable) override;
+  std::size_t tile_count(StepId id, std::size_t threads) const override;
+  void run(StepId id, Tile tile, std::size_t thread) override;
+  RunReport finish() override;
+  void abandon() override {}
+
   void keep(const Plan& plan) override { kept_.keep(plan.kept_floats); }
-  void read(const Tape& tape, const Code& code, Ref from, std::span<std::byte> bytes) override;
+  void read(const Code& code, Ref from, std::span<std::byte> bytes) override;
   void reset() override { kept_.reset(); }
 
  private:
-  void bind(const Tape& tape, const Code& code, const Placement& placement, float* kept);
-  void bind_view(const Tape& tape, const Code& code, ValueId id);
+  /// On a cache line of its own, so that threads do not slow each other.
+  struct alignas(kCacheLine) PerThread {
+    ThreadScratch scratch;
+    std::vector<TileTime> times;
+  };
+
+  void locate(const Executable& executable, const Placement& placement, float* kept);
+  void prepare_parameter(const Executable& executable, ValueId id);
 
   const Kernels& kernels_;
-  StepLoop loop_;
-  std::vector<Binding> bindings_;     // Per value.
-  std::vector<bool> swept_forwards_;  // Per parameter, by its last product.
+  Tracing tracing_;
+  std::vector<PerThread> threads_;
+  std::optional<StepRunner> runner_;  // For the plan that has begun.
+
+  IdVector<ValueId, Location> locations_;
+  IdVector<ParameterId, bool> swept_forwards_;  // By the weight's last product.
   Buffer temporaries_;
   KeptMemory<Buffer> kept_;
 };
 
-}  // namespace copse::detail
+}  // namespace copse::detail::cpu

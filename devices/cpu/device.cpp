@@ -5,13 +5,8 @@
 #include "runtime/support/fail.h"
 #include "runtime/support/float_mode.h"
 
-namespace copse::detail {
+namespace copse::detail::cpu {
 namespace {
-
-KernelSet best_kernel_set() {
-  if (avx512_kernels() != nullptr) return KernelSet::avx512;
-  return avx2_kernels() != nullptr ? KernelSet::avx2 : KernelSet::baseline;
-}
 
 const Kernels& kernels_for(KernelSet set) {
   const auto require = [](const Kernels* kernels, const char* name) -> const Kernels& {
@@ -19,50 +14,49 @@ const Kernels& kernels_for(KernelSet set) {
     return *kernels;
   };
   switch (set) {
+    case KernelSet::best:
+      return kernels_for(resolve(set));
     case KernelSet::avx512:
       return require(avx512_kernels(), "AVX-512");
     case KernelSet::avx2:
       return require(avx2_kernels(), "AVX2");
     case KernelSet::reference:
       return reference_kernels();
-    case KernelSet::best:
     case KernelSet::baseline:
       break;
   }
   return baseline_kernels();
 }
 
-const ExecutorOptions& settle(ExecutorOptions& options) {
-  options.threads = Threads::usable(options.threads);
-  if (options.kernels == KernelSet::best) options.kernels = best_kernel_set();
-  return options;
-}
-
 }  // namespace
 
-HostDevice::HostDevice(ExecutorOptions& options)
-    : options_(settle(options)),
-      kernels_(kernels_for(options.kernels)),
-      threads_(options.threads) {}
-
-std::string HostDevice::describe() const {
-  return fmt::format("the CPU with {} threads", options_.threads);
+KernelSet resolve(KernelSet set) {
+  if (set != KernelSet::best) return set;
+  if (avx512_kernels() != nullptr) return KernelSet::avx512;
+  return avx2_kernels() != nullptr ? KernelSet::avx2 : KernelSet::baseline;
 }
 
-std::unique_ptr<DeviceContext> HostDevice::make_context() {
-  return std::make_unique<HostContext>(kernels_, threads_, options_);
+CpuDevice::CpuDevice(ThreadTeam& team, KernelSet kernels, Tracing tracing)
+    : team_(team), kernels_(kernels_for(kernels)), tracing_(tracing) {}
+
+std::string CpuDevice::describe() const {
+  return fmt::format("the CPU with {} threads", team_.size());
 }
 
-std::unique_ptr<Updater> HostDevice::make_updater() { return make_host_updater(*this); }
+std::unique_ptr<DeviceContext> CpuDevice::make_context() {
+  return std::make_unique<CpuContext>(kernels_, team_.size(), tracing_);
+}
 
-void HostDevice::for_each(std::size_t count, std::size_t least_shared,
-                          const std::function<void(std::size_t)>& body) {
+std::unique_ptr<Updater> CpuDevice::make_updater() { return cpu::make_updater(*this); }
+
+void CpuDevice::for_each(std::size_t count, std::size_t least_shared,
+                         const std::function<void(std::size_t)>& body) {
   const auto run = [&](std::size_t i) {
     const KernelFloatMode mode;
     body(i);
   };
-  if (options_.threads > 1 && count >= least_shared) return threads_.for_each(count, run);
+  if (team_.size() > 1 && count >= least_shared) return team_.for_each(count, run);
   for (std::size_t i = 0; i < count; ++i) run(i);
 }
 
-}  // namespace copse::detail
+}  // namespace copse::detail::cpu

@@ -1,22 +1,26 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
-#include <copse/executor.h>
+#include <copse/device.h>
 
 #include "devices/cpu/kernels.h"
 #include "devices/device.h"
 #include "runtime/support/thread_team.h"
 
-namespace copse::detail {
+namespace copse::detail::cpu {
 
-/// The CPU.
-class HostDevice final : public Device {
+/// `set` itself, or for `best` the fastest that this processor has.
+KernelSet resolve(KernelSet set);
+
+class CpuDevice final : public Device {
  public:
-  /// Settles the threads and kernels in `options`, which must outlive the device.
-  explicit HostDevice(ExecutorOptions& options);
+  /// Throws if this processor or build lacks the kernels. The team must outlive it.
+  CpuDevice(ThreadTeam& team, KernelSet kernels, Tracing tracing);
 
   std::string describe() const override;
+  int track_count() const override { return static_cast<int>(team_.size()); }
   std::unique_ptr<DeviceContext> make_context() override;
   std::unique_ptr<Updater> make_updater() override;
 
@@ -27,9 +31,9 @@ class HostDevice final : public Device {
                 const std::function<void(std::size_t)>& body);
 
  private:
-  const ExecutorOptions& options_;
+  ThreadTeam& team_;
   const Kernels& kernels_;
-  Threads threads_;
+  Tracing tracing_;
 };
 
-}  // namespace copse::detail
+}  // namespace copse::detail::cpu

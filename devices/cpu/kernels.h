@@ -5,22 +5,25 @@
 #include <span>
 
 #include "devices/update.h"
-#include "runtime/ir/op.h"
-#include "runtime/tape/recorder.h"
+#include "runtime/ir/attributes.h"
 
-namespace copse::detail {
+namespace copse::detail::cpu {
+
+/// Every kernel set's register tile has a number of rows that divides this, and a panel width that
+/// divides that. Work that is cut at their multiples leaves no partial tiles in the middle.
+constexpr std::size_t kWholeTileRows = 8;
+constexpr std::size_t kWholePanels = 48;
 
 /// An address for each row, which is how gathers cost no copy.
 using RowPointers = const float* const*;
 
-/// An arithmetic op over a few rows. Only `Op::accumulate` reads `out`.
+/// The operands and the result of an instruction, for a few rows. `out` may be the same as `a`.
 struct RowTask {
-  Op op;
   std::size_t rows;
   std::size_t width;  ///< Of the first operand, in floats.
   float* const* out;
-  RowPointers a, b, c;  ///< Null for operands that it does not have.
-  const std::uint32_t* data;
+  RowPointers a, b, c;        ///< Null for operands that it does not have.
+  const std::uint32_t* data;  ///< The rows' data.
   Attributes attributes;
 };
 
@@ -33,13 +36,13 @@ struct InputPart {
 /// Columns `first_column` up to `last_column` of `inputs` times a weight, plus `bias`.
 struct ProductTask {
   std::size_t rows;
-  std::size_t next_rows;  ///< That `inputs` has beyond those, for the next task.
+  std::size_t next_rows;  ///< How many more `inputs` has, which are prefetched for the next task.
   std::span<const InputPart> inputs;
   std::size_t depth;    ///< The width of all the inputs.
   std::size_t columns;  ///< The width of `out`.
   const float* weight;  ///< `[columns, depth]`, or the other way round if `transposed`.
   bool transposed;
-  const float* panels;                    ///< The weight as `pack_rows` lays it out.
+  const float* panels;                    ///< The weight as a `PackedMatrix`.
   const float* bias;                      ///< May be null.
   std::size_t first_column, last_column;  ///< The first is a multiple of the panel width.
   float* out;
@@ -49,7 +52,8 @@ struct ProductTask {
 /// Adds `upstream` transposed times `inputs` to rows `first_output` up to `last_output` of
 /// `gradient`. Each element takes its terms in the order of the rows.
 struct OuterTask {
-  static constexpr std::size_t kPanels = 8;  ///< Of the inputs, packed at a time.
+  static constexpr std::size_t kPanels =
+      8;  ///< How many panels of the inputs are packed at a time.
 
   std::size_t rows;
   RowPointers upstream;
@@ -63,7 +67,7 @@ struct OuterTask {
 /// An optimizer's step on `size` consecutive elements. It leaves the gradient zero.
 struct UpdateTask {
   const UpdateRule& rule;
-  float gradient_scale;  ///< Clipping, applied before all else.
+  float gradient_scale;  ///< The factor for clipping, which is applied first.
   std::size_t size;
   float* weight;
   float* gradient;
@@ -71,7 +75,7 @@ struct UpdateTask {
   float* second_moment;
 };
 
-/// The arithmetic of the host, on one thread and on plain addresses. In every implementation an
+/// The arithmetic of the CPU, on one thread and on plain addresses. In every implementation an
 /// element's bits depend only on the values that it is computed from, not on the task around it.
 class Kernels {
  public:
@@ -81,8 +85,13 @@ class Kernels {
   /// How many columns of a weight `product` wants side by side; 0 if it needs no packed copy.
   virtual std::size_t panel_width() const = 0;
 
-  /// For operands that are held as floats, as are those of all that follows.
-  virtual void rows(const RowTask& task) const = 0;
+  // See `KernelKind`. The tuned sets take only elements that are held as floats, and the reference
+  // takes any dtype.
+  virtual void map(ElementFunction function, const RowTask& task) const = 0;
+  virtual void where(const RowTask& task) const = 0;
+  virtual void runs(RunFunction function, const RowTask& task) const = 0;
+  virtual void matmul(const RowTask& task) const = 0;
+
   /// Adds the terms from left to right. No terms give zero.
   virtual void sum(std::span<const float* const> terms, std::span<float> out) const = 0;
   virtual void product(const ProductTask& task) const = 0;
@@ -91,14 +100,7 @@ class Kernels {
   virtual void update(const UpdateTask& task) const = 0;
 };
 
-/// Plain loops, for every dtype and for what the tuned kernels leave out.
-void run_plain_rows(const RowTask& task);
-/// Likewise for an op of `Form::list`. No terms give zero.
-void fold_plain_list(Op op, DType dtype, std::span<const float* const> terms, std::span<float> out);
-/// `Op::matmul` of float64.
-void run_float64_products(const RowTask& task);
-
-/// Plain loops in double precision: the oracle for tests.
+/// Plain loops in double precision, for float64 and int64 and for testing the others against.
 const Kernels& reference_kernels();
 
 /// The tuned kernels for one instruction set, or null if this processor or build lacks it.
@@ -107,4 +109,4 @@ const Kernels* avx2_kernels();
 /// For the instruction set that the compiler targets anyway: NEON on 64-bit Arm.
 const Kernels& baseline_kernels();
 
-}  // namespace copse::detail
+}  // namespace copse::detail::cpu

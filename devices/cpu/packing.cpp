@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-namespace copse::detail {
+namespace copse::detail::cpu {
 namespace {
 
 /// Writes each column of four rows of `width` as a row of four, `stride` after the last.
@@ -29,39 +29,30 @@ void transpose_four(const float* from, std::size_t width, float* to, std::size_t
 
 }  // namespace
 
-const float* packed_weight(ParameterState& weight, std::size_t panel_width, bool transposed) {
-  const std::lock_guard lock(weight.mutex);
-  auto packed = std::ranges::find_if(weight.packed, [&](const PackedWeight& candidate) {
-    return candidate.panel_width == panel_width && candidate.transposed == transposed;
-  });
-  if (packed == weight.packed.end()) {
-    const std::size_t size = transposed ? round_up(weight.width, panel_width) * weight.rows
-                                        : round_up(weight.rows, panel_width) * weight.width;
-    packed = weight.packed.insert(packed, {panel_width, transposed, 0, Buffer::zeros(size)});
-  }
-  if (packed->version != weight.version) {
-    pack_rows(weight, 0, weight.rows, *packed);
-    packed->version = weight.version;
-  }
-  return packed->panels.data();
-}
+PackedMatrix::PackedMatrix(std::size_t rows, std::size_t width, std::size_t panel_width,
+                           bool transposed)
+    : rows_(rows),
+      width_(width),
+      panel_width_(panel_width),
+      transposed_(transposed),
+      panels_(Buffer::zeros(transposed ? round_up(width, panel_width) * rows
+                                       : round_up(rows, panel_width) * width)) {}
 
-void pack_rows(const ParameterState& weight, std::size_t first, std::size_t last,
-               PackedWeight& packed) {
+void PackedMatrix::pack(const float* matrix, std::size_t first, std::size_t last) {
   constexpr std::size_t kGroup = 4;
-  const std::size_t panel = packed.panel_width;
-  const std::size_t width = weight.width;
+  const std::size_t panel = panel_width_;
+  const std::size_t width = width_;
   for (std::size_t row = first; row < last;) {
-    const float* from = weight.values.data() + row * width;
-    if (packed.transposed) {
+    const float* from = matrix + row * width;
+    if (transposed_) {
       for (std::size_t column = 0; column < width; column += panel) {
         std::copy_n(from + column, std::min(panel, width - column),
-                    packed.panels.data() + column * weight.rows + row * panel);
+                    panels_.data() + column * rows_ + row * panel);
       }
       ++row;
       continue;
     }
-    float* to = packed.panels.data() + (row - row % panel) * width + row % panel;
+    float* to = panels_.data() + (row - row % panel) * width + row % panel;
     if (row + kGroup <= last && row % panel + kGroup <= panel) {
       transpose_four(from, width, to, panel);
       row += kGroup;
@@ -72,4 +63,32 @@ void pack_rows(const ParameterState& weight, std::size_t first, std::size_t last
   }
 }
 
-}  // namespace copse::detail
+const float* PackedWeights::panels(std::size_t panel_width, bool transposed) {
+  const std::lock_guard lock(mutex_);
+  auto copy = std::ranges::find_if(
+      copies_, [&](const Copy& each) { return each.matrix.has_layout(panel_width, transposed); });
+  if (copy == copies_.end()) {
+    copy = copies_.insert(copy, {{weight_.rows, weight_.width, panel_width, transposed}});
+  }
+  if (copy->version != weight_.values.version()) {
+    copy->matrix.pack(weight_.values.host(), 0, weight_.rows);
+    copy->version = weight_.values.version();
+  }
+  return copy->matrix.panels().data();
+}
+
+// A copy that was out of date already is left so, to be packed whole if it is ever used again.
+void PackedWeights::repack_rows(std::size_t first, std::size_t last) {
+  for (Copy& copy : copies_) {
+    if (copy.version == weight_.values.version())
+      copy.matrix.pack(weight_.values.host(), first, last);
+  }
+}
+
+void PackedWeights::repacked_since(std::uint64_t version) {
+  for (Copy& copy : copies_) {
+    if (copy.version == version) copy.version = weight_.values.version();
+  }
+}
+
+}  // namespace copse::detail::cpu

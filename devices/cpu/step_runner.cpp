@@ -2,19 +2,20 @@
 
 #include <algorithm>
 #include <array>
+#include <stdexcept>
 #include <utility>
 
 #include "devices/cpu/portable/moves.h"
-#include "devices/device.h"
+#include "devices/cpu/portable/plain_rows.h"
+#include "runtime/ir/cost.h"
 #include "runtime/ir/custom_kernel.h"
+#include "runtime/ir/row_refused.h"
 
-namespace copse::detail {
+namespace copse::detail::cpu {
 namespace {
 
 /// A product's inputs, this many rows at a time, stay in the second-level cache beside the weight.
 constexpr std::size_t kProductRows = 96;
-/// A multiple of every kernel's register tile.
-constexpr std::size_t kRowUnit = 8;
 /// An outer product's panels of this many rows fit the second-level cache.
 constexpr std::size_t kOuterRows = 192;
 /// A program's scratch stays within this part of the first-level cache.
@@ -23,35 +24,27 @@ constexpr std::size_t kMostProgramRows = 64;
 
 }  // namespace
 
-std::size_t StepRunner::tile_count(const Step& step, std::size_t threads) const {
-  const Op op = code_[plan_.leader(step)].op;
-  const bool splits_columns = is_product(op) && op != Op::matmul;
-  const std::size_t most = splits_columns ? threads : std::min<std::size_t>(threads, step.rows);
+std::size_t StepRunner::tile_count(StepId id, std::size_t threads) const {
+  const Step& step = plan_.steps[id];
+  const std::size_t most =
+      step.splits_weight() ? threads : std::min<std::size_t>(threads, step.rows);
   return std::clamp<std::size_t>(step.work / kLeastTileWork, 1, most);
 }
 
-void StepRunner::run(const Step& step, Tile tile, ThreadScratch& scratch) const {
-  const Op op = code_[plan_.leader(step)].op;
-  if (op == Op::accumulate_outer) {
-    run_outer_product(plan_.leader(step), tile, scratch);
-  } else if (is_linear(op)) {
-    for (const Placement& product : plan_.placements_of(step)) {
-      run_product(product.value, tile, scratch);
-    }
-  } else if (info(op).form == Form::opaque) {
-    run_custom(plan_.leader(step), tile, scratch);
-  } else {
-    run_program(step, tile, scratch);
-  }
-}
-
-void StepRunner::finish(const Step& step) const {
-  for (const Placement& placement : plan_.placements_of(step)) {
-    if (placement.storage != Storage::none) continue;
-    const Binding& binding = bindings_[placement.value];
-    if (binding.completes_gradient && binding.parameter->on_gradient) {
-      binding.parameter->on_gradient();
-    }
+void StepRunner::run(StepId id, Tile tile, ThreadScratch& scratch) const {
+  const Step& step = plan_.steps[id];
+  switch (step.kind) {
+    case StepKind::program:
+    case StepKind::matmul:  // Each row is a product of its own, so it is cut up like a program.
+      return run_program(step, tile, scratch);
+    case StepKind::linear:
+      for (const Placement& each : plan_.placements_of(step))
+        run_product(each.value, tile, scratch);
+      return;
+    case StepKind::outer_product:
+      return run_outer_product(plan_.leader(step), tile, scratch);
+    case StepKind::custom:
+      return run_custom(plan_.leader(step), tile, scratch);
   }
 }
 
@@ -63,59 +56,57 @@ StepRunner::Range StepRunner::share(std::size_t size, std::size_t unit, Tile til
 
 void StepRunner::run_product(ValueId id, Tile tile, ThreadScratch& scratch) const {
   const Instruction& instruction = code_[id];
-  const Binding& binding = bindings_[id];
-  auto inputs = code_.operands(id);
-  const float* bias = nullptr;
-  if (instruction.has_bias) {
-    bias = address(inputs.back().first, {});
-    inputs = inputs.first(inputs.size() - 1);
-  }
+  const Location& location = locations_[id];
+  const LinearView linear(code_, id);
+  const float* bias = linear.bias == nullptr ? nullptr : address(linear.bias->first, {});
 
-  // Few rows are bound by reading the weight, so each thread takes a part of that instead.
+  // With few rows the time goes to reading the weight, so tiles then share out its columns instead.
   const std::size_t panel = std::max<std::size_t>(kernels_.panel_width(), 1);
   const bool by_rows =
-      instruction.rows >= 4 * kRowUnit * tile.count || instruction.width < panel * tile.count;
-  const Range rows = share(instruction.rows, kRowUnit, by_rows ? tile : Tile{});
+      instruction.rows >= 4 * kWholeTileRows * tile.count || instruction.width < panel * tile.count;
+  const Range rows = share(instruction.rows, kWholeTileRows, by_rows ? tile : Tile{});
   const Range columns = share(instruction.width, panel, by_rows ? Tile{} : tile);
 
   const std::size_t blocks = divide_up(rows.size(), kProductRows);
   for (std::size_t i = 0; i < blocks; ++i) {
-    const Range part = share(rows.size(), kRowUnit, {i, blocks});
+    const Range part = share(rows.size(), kWholeTileRows, {i, blocks});
     const Range block{rows.first + part.first, rows.first + part.last};
     const Range with_next{block.first, std::min(block.last + kProductRows, rows.last)};
     kernels_.product({.rows = block.size(),
                       .next_rows = with_next.size() - block.size(),
-                      .inputs = resolve_parts(inputs, with_next, scratch),
-                      .depth = instruction.attributes.dims.k,
+                      .inputs = resolve_parts(linear.inputs, with_next, scratch),
+                      .depth = linear.depth,
                       .columns = instruction.width,
-                      .weight = binding.parameter->values.data(),
-                      .transposed = instruction.op == Op::linear_transposed,
-                      .panels = binding.panels,
+                      .weight = location.parameter->values.host(),
+                      .transposed = linear.transposed,
+                      .panels = location.panels,
                       .bias = bias,
                       .first_column = columns.first,
                       .last_column = columns.last,
-                      .out = binding.base + block.first * binding.stride,
-                      .backwards = binding.backwards != (i % 2 == 1)});
+                      .out = location.base + block.first * location.stride,
+                      .backwards = location.backwards != (i % 2 == 1)});
   }
 }
 
 void StepRunner::run_outer_product(ValueId id, Tile tile, ThreadScratch& scratch) const {
-  const ParameterState& weight = *bindings_[id].parameter;
-  const Range outputs = share(weight.rows, kRowUnit, tile);
+  const ParameterState& weight = *locations_[id].parameter;
+  const Range outputs = share(weight.rows, kWholeTileRows, tile);
   if (outputs.size() == 0) return;
   scratch.floats.reserve((OuterTask::kPanels + 1) * kOuterRows * kernels_.panel_width());
+  const OuterProductView outer(code_, id);
+  std::array<const float*, kOuterRows> left;
   const std::size_t rows = code_[id].rows;
   const std::size_t blocks = divide_up(rows, kOuterRows);
   for (std::size_t i = 0; i < blocks; ++i) {
     const Range block = share(rows, 1, {i, blocks});
-    const auto parts = resolve_parts(code_.operands(id), block, scratch);
+    resolve(outer.left, {block}, left.data());
     kernels_.outer_product({.rows = block.size(),
-                            .upstream = parts.front().rows,
-                            .inputs = parts.subspan(1),
+                            .upstream = left.data(),
+                            .inputs = resolve_parts(outer.right, block, scratch),
                             .columns = weight.width,
                             .first_output = outputs.first,
                             .last_output = outputs.last,
-                            .gradient = weight.gradient.row(0),
+                            .gradient = weight.gradient.host().row(0),
                             .scratch = scratch.floats.data()});
   }
 }
@@ -131,7 +122,7 @@ void StepRunner::run_custom(ValueId id, Tile tile, ThreadScratch& scratch) const
   }
   resolve(code_.whole(id), block, next);
   std::fill_n(address({id, narrow(block.rows.first), 0}, block), rows * instruction.width, 0.0F);
-  run_custom_rows(code_, id, block.rows.first, scratch.pointers);
+  instruction.attributes.custom->run(code_, id, block.rows.first, scratch.pointers);
 }
 
 void StepRunner::run_program(const Step& step, Tile tile, ThreadScratch& scratch) const {
@@ -148,115 +139,152 @@ void StepRunner::run_program(const Step& step, Tile tile, ThreadScratch& scratch
   }
 }
 
-// Ops that only move data are done here, for all kernel sets alike.
-void StepRunner::run_instruction(ValueId id, const Block& block, ThreadScratch& scratch) const {
-  const Instruction& instruction = code_[id];
-  const auto operands = code_.operands(id);
-  const auto for_rows = [&](const auto& function) {
-    for (auto row = narrow(block.rows.first); row < block.rows.last; ++row) {
-      function(row, std::span(address({id, row, 0}, block), instruction.width));
-    }
-  };
-  const auto read = [&](const Operand& operand, std::uint32_t row) {
-    return address(code_.ref(operand, row), block);
-  };
-  const auto data = [&](std::size_t row) {
-    return &code_.words[instruction.first_word + row * info(instruction.op).data_words];
-  };
-  using Out = std::span<float>;
-
-  switch (instruction.op) {
-    case Op::copy:
-    case Op::watch:
-    case Op::cat:
-      return for_rows([&](std::uint32_t row, Out out) {
-        float* to = out.data();
-        for (const Operand& part : operands) to = std::copy_n(read(part, row), part.width, to);
-      });
-    case Op::full:
-      return for_rows([&](std::uint32_t row, Out out) { fill_row(data(row), out); });
-    case Op::expand:
-      return for_rows([&](std::uint32_t row, Out out) {
-        expand_row(instruction.attributes, read(operands[0], row), out);
-      });
-    case Op::take_strided:
-    case Op::add_strided:
-      return for_rows([&](std::uint32_t row, Out out) {
-        stride_row(instruction, data(row), read(operands[0], row), out);
-      });
-    case Op::gather:
-    case Op::scatter:
-      return for_rows([&](std::uint32_t row, Out out) {
-        const std::span indices(elements<Index>(read(operands[1], row)),
-                                operands[1].width / floats_per_element(DType::int64));
-        if (const auto bad = index_row(instruction, read(operands[0], row), indices, out)) {
-          throw bad_index(code_, id, row, *bad);
-        }
-      });
-    case Op::dropout_mask:
-      return for_rows([&](std::uint32_t row, Out out) { draw_dropout_mask(data(row), out); });
-    case Op::sum:
-    case Op::largest:
-      return for_rows([&](std::uint32_t row, Out out) {
-        scratch.pointers.clear();
-        for (const Ref& term : code_.list(operands[0], row)) {
-          scratch.pointers.push_back(address(term, block));
-        }
-        const DType dtype = instruction.attributes.dtype;
-        if (instruction.op == Op::sum && !is_wide(dtype)) {
-          return kernels_.sum(scratch.pointers, out);
-        }
-        fold_plain_list(instruction.op, dtype, scratch.pointers, out);
-      });
-    default:
-      return run_arithmetic(id, block);
+template <class Visit>
+void StepRunner::for_rows(ValueId id, const Block& block, const Visit& visit) const {
+  for (auto row = narrow(block.rows.first); row < block.rows.last; ++row) {
+    visit(row, std::span(address({id, row, 0}, block), code_[id].width));
   }
 }
 
-void StepRunner::run_arithmetic(ValueId id, const Block& block) const {
+void StepRunner::run_instruction(ValueId id, const Block& block, ThreadScratch& scratch) const {
+  const Instruction& instruction = code_[id];
+  const Computation& computation = info(instruction.op).computation;
+  const auto operands = code_.operands(id);
+  const auto read = [&](const Operand& operand, std::uint32_t row) {
+    return address(code_.ref(operand, row), block);
+  };
+  const auto data = [&](std::uint32_t row) { return code_.data(id, row).data(); };
+  const auto each_row = [&](const auto& visit) { for_rows(id, block, visit); };
+  const auto arithmetic = [&](const auto& kernel) { run_arithmetic(id, block, kernel); };
+  using Row = std::uint32_t;
+  using Out = std::span<float>;
+
+  switch (computation.kind) {
+    case KernelKind::copy:
+      return each_row([&](Row row, Out out) {
+        float* to = out.data();
+        for (const Operand& part : operands) to = std::copy_n(read(part, row), part.width, to);
+      });
+    case KernelKind::fill:
+      return each_row([&](Row row, Out out) { fill_row(data(row), out); });
+    case KernelKind::dropout_mask:
+      return each_row([&](Row row, Out out) { draw_dropout_mask(data(row), out); });
+    case KernelKind::expand:
+      return each_row([&](Row row, Out out) {
+        expand_row(instruction.attributes, read(operands[0], row), out);
+      });
+    case KernelKind::take_strided:
+    case KernelKind::add_strided:
+      return each_row([&](Row row, Out out) {
+        stride_row(computation.kind == KernelKind::add_strided, instruction.attributes.dtype,
+                   data(row), read(operands[0], row), out);
+      });
+    case KernelKind::gather:
+    case KernelKind::scatter:
+      return run_indexing(id, block, computation.kind == KernelKind::scatter);
+    case KernelKind::list_sum:
+    case KernelKind::list_max:
+      return run_list(id, block, scratch);
+    case KernelKind::convert:
+      return arithmetic([](const Kernels&, const RowTask& task) { plain_convert(task); });
+    case KernelKind::where:
+      return arithmetic([](const Kernels& set, const RowTask& task) { set.where(task); });
+    case KernelKind::map:
+      return arithmetic(
+          [&](const Kernels& set, const RowTask& task) { set.map(computation.element, task); });
+    case KernelKind::runs:
+      return arithmetic(
+          [&](const Kernels& set, const RowTask& task) { set.runs(computation.run, task); });
+    case KernelKind::matmul:
+      return arithmetic([](const Kernels& set, const RowTask& task) { set.matmul(task); });
+    case KernelKind::accumulate:
+      return run_accumulate(id, block);
+    case KernelKind::none:
+    case KernelKind::linear:
+    case KernelKind::outer_product:
+    case KernelKind::custom:
+      break;
+  }
+  throw std::logic_error("faulty IR: a program has an op that needs another kind of step");
+}
+
+void StepRunner::run_indexing(ValueId id, const Block& block, bool adds) const {
+  const IndexingView indexing(code_, id);
+  for_rows(id, block, [&](std::uint32_t row, std::span<float> out) {
+    const std::span<const Index> indices(
+        elements<Index>(address(code_.ref(indexing.indices, row), block)), indexing.index_count);
+    for (const Index index : indices) {
+      if (!indexing.is_valid(index)) throw bad_index(code_, id, row, index);
+    }
+    index_row(adds, code_[id].attributes, indices, address(code_.ref(indexing.source, row), block),
+              out);
+  });
+}
+
+void StepRunner::run_list(ValueId id, const Block& block, ThreadScratch& scratch) const {
+  const Computation& computation = info(code_[id].op).computation;
+  const DType dtype = code_[id].attributes.dtype;
+  for_rows(id, block, [&](std::uint32_t row, std::span<float> out) {
+    scratch.pointers.clear();
+    for (const Ref& term : code_.list(code_.operands(id).front(), row)) {
+      scratch.pointers.push_back(address(term, block));
+    }
+    if (computation.kind == KernelKind::list_sum && !is_wide(dtype)) {
+      return kernels_.sum(scratch.pointers, out);
+    }
+    plain_list(computation.element, dtype, scratch.pointers, out);
+  });
+}
+
+template <class Kernel>
+void StepRunner::run_arithmetic(ValueId id, const Block& block, const Kernel& kernel) const {
   const Instruction& instruction = code_[id];
   const auto operands = code_.operands(id);
   std::array<float*, kMostProgramRows> out;
   std::array<std::array<const float*, kMostProgramRows>, 3> in;
   const auto input = [&](std::size_t i) { return i < operands.size() ? in[i].data() : nullptr; };
-  RowTask task{instruction.op, block.rows.size(), operands[0].width,
-               out.data(),     input(0),          input(1),
-               input(2),       nullptr,           instruction.attributes};
-  if (info(task.op).data_words > 0) {
-    task.data = &code_.words[instruction.first_word + block.rows.first];
-  }
+  RowTask task{block.rows.size(), operands[0].width, out.data(), input(0),
+               input(1),          input(2),          nullptr,    instruction.attributes};
+  if (info(instruction.op).data_words > 0) task.data = code_.data(id, block.rows.first).data();
 
   // Rows that lie end to end are one long row, with one tail instead of many.
   Block resolved = block;
-  if (info(task.op).form == Form::elementwise &&
+  if (info(instruction.op).form == Form::elementwise &&
       std::ranges::all_of(operands, [&](const Operand& x) { return contiguous(x); })) {
     task.width *= std::exchange(task.rows, 1);
     resolved.rows.last = block.rows.first + 1;
   }
   for (std::size_t i = 0; i < operands.size(); ++i) resolve(operands[i], resolved, in[i].data());
-  if (task.op == Op::accumulate) {
-    const Gradient& gradient = bindings_[id].parameter->gradient;
-    const std::uint32_t* targets = &code_.words[instruction.first_word + block.rows.first];
-    for (std::size_t row = 0; row < task.rows; ++row) out[row] = gradient.row(targets[row]);
-  } else {
-    resolve(code_.whole(id), resolved, out.data());
+  resolve(code_.whole(id), resolved, out.data());
+  kernel(is_wide(instruction.attributes.operand_dtype) ? reference_kernels() : kernels_, task);
+}
+
+void StepRunner::run_accumulate(ValueId id, const Block& block) const {
+  const AccumulateView accumulate(code_, id);
+  const Gradient& gradient = locations_[id].parameter->gradient.host();
+  std::array<float*, kMostProgramRows> sums;
+  std::array<const float*, kMostProgramRows> terms;
+  for (std::size_t i = 0; i < block.rows.size(); ++i) {
+    sums[i] = gradient.row(accumulate.target_rows[block.rows.first + i]);
   }
-  const DType dtype = instruction.attributes.operand_dtype;
-  if (!is_wide(dtype)) return kernels_.rows(task);
-  if (dtype == DType::float64 && task.op == Op::matmul) return run_float64_products(task);
-  run_plain_rows(task);
+  resolve(accumulate.terms, block, terms.data());
+  kernels_.map(ElementFunction::add, {.rows = block.rows.size(),
+                                      .width = accumulate.terms.width,
+                                      .out = sums.data(),
+                                      .a = sums.data(),
+                                      .b = terms.data()});
 }
 
 float* StepRunner::address(Ref ref, const Block& block) const {
-  const Binding& binding = bindings_[ref.value];
-  if (!binding.in_scratch) return binding.base + ref.row * binding.stride + ref.column;
-  return block.scratch + binding.scratch_offset * block.capacity +
-         (ref.row - block.rows.first) * binding.stride + ref.column;
+  const Location& location = locations_[ref.value];
+  if (!location.in_scratch) return location.base + ref.row * location.stride + ref.column;
+  return block.scratch + location.scratch_offset * block.capacity +
+         (ref.row - block.rows.first) * location.stride + ref.column;
 }
 
 bool StepRunner::contiguous(const Operand& operand) const {
   return operand.kind == Operand::Kind::view &&
-         bindings_[operand.first.value].stride == operand.width;
+         locations_[operand.first.value].stride == operand.width;
 }
 
 template <class Float>
@@ -271,7 +299,7 @@ void StepRunner::resolve(const Operand& operand, const Block& block, Float** poi
   }
   Float* start = address(code_.ref(operand, first), block);
   const std::size_t stride =
-      operand.kind == Operand::Kind::view ? bindings_[operand.first.value].stride : 0;
+      operand.kind == Operand::Kind::view ? locations_[operand.first.value].stride : 0;
   for (std::size_t i = 0; i < count; ++i) pointers[i] = start + i * stride;
 }
 
@@ -288,4 +316,4 @@ std::span<const InputPart> StepRunner::resolve_parts(std::span<const Operand> op
   return scratch.parts;
 }
 
-}  // namespace copse::detail
+}  // namespace copse::detail::cpu

@@ -4,9 +4,9 @@
 
 #include "devices/cpu/device.h"
 
-namespace copse::detail {
+namespace copse::detail::cpu {
 
-/// The device must outlive it.
-std::unique_ptr<Updater> make_host_updater(HostDevice& host);
+/// The device must outlive the updater.
+std::unique_ptr<Updater> make_updater(CpuDevice& device);
 
-}  // namespace copse::detail
+}  // namespace copse::detail::cpu

@@ -1,5 +1,5 @@
 target_sources(copse PRIVATE
-  device.cpp memory.cpp replicas.cpp stream_loop.cpp stream_order.cpp updater.cpp upload.cpp
+  device.cpp memory.cpp replicas.cpp stream_order.cpp stream_queue.cpp updater.cpp upload.cpp
   lowering/locator.cpp lowering/lowering.cpp lowering/program_builder.cpp)
 
 # `open_driver` keeps an object file to itself, so that the tests can link another in its place.

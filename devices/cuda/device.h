@@ -2,13 +2,13 @@
 
 #include <memory>
 
-#include <copse/executor.h>
+#include <copse/device.h>
 
 #include "devices/device.h"
 
-namespace copse::detail {
+namespace copse::detail::cuda {
 
-/// Throws if there is no such GPU. The options must outlive it.
-std::unique_ptr<Device> make_cuda_device(const ExecutorOptions& options);
+/// Throws if there is no such GPU.
+std::unique_ptr<Device> make_device(const CudaOptions& options, Tracing tracing);
 
-}  // namespace copse::detail
+}  // namespace copse::detail::cuda

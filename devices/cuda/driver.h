@@ -25,11 +25,11 @@ class Event {
 
   /// Moves it to the present end of a stream. Those that wait for its old place still do.
   virtual void record(Stream stream) = 0;
-  /// Makes what a stream gets from now on wait for it.
+  /// Makes whatever a stream is given from now on wait for this event.
   virtual void hold(Stream stream) = 0;
   virtual bool reached() = 0;
   virtual void wait() = 0;
-  /// Both are timed and have been reached.
+  /// Both events must be timed ones, and have been reached.
   virtual double seconds_since(const Event& earlier) = 0;
 };
 
@@ -64,7 +64,7 @@ class Driver {
   virtual std::byte* allocate_pinned(std::size_t bytes) = 0;
   virtual void free_pinned(std::byte* memory) noexcept = 0;
 
-  /// The driver must outlive it.
+  /// The driver must outlive the event.
   virtual std::unique_ptr<Event> make_event(bool timed) = 0;
   virtual void wait(Stream stream) = 0;
 

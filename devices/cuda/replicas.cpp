@@ -27,9 +27,9 @@ void GpuReplica::clear_gradient() {
 std::shared_ptr<GpuReplica> Replicas::with_values(const Key& parameter) {
   const std::lock_guard lock(mutex_);
   const auto& replica = find(parameter);
-  if (replica->version != parameter->version) {
-    replica->values.write({parameter->fetch_values(), parameter->values.size()});
-    replica->version = parameter->version;
+  if (replica->version != parameter->values.version()) {
+    replica->values.write({parameter->values.fetch(), parameter->values.size()});
+    replica->version = parameter->values.version();
   }
   return replica;
 }
@@ -37,18 +37,18 @@ std::shared_ptr<GpuReplica> Replicas::with_values(const Key& parameter) {
 std::shared_ptr<GpuReplica> Replicas::with_gradient(const Key& parameter) {
   const std::lock_guard lock(mutex_);
   const auto& replica = find(parameter);
-  if (parameter->gradient_holder == replica) return replica;
+  if (parameter->gradient.holder() == replica.get()) return replica;
 
   if (replica->gradient.size() == 0) {
     replica->gradient = Memory(driver_, parameter->values.size());
     replica->gradient.zero();
   }
-  if (Gradient& earlier = parameter->fetch_gradient(); !earlier.touched().empty()) {
+  if (Gradient& earlier = parameter->gradient.fetch(); !earlier.touched().empty()) {
     replica->touched = earlier.touched();
     replica->gradient.write(parameter->dense_gradient().values());
     earlier.clear();
   }
-  parameter->gradient_holder = replica;
+  parameter->gradient.set_holder(replica);
   return replica;
 }
 

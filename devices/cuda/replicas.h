@@ -36,7 +36,7 @@ class Replicas {
   std::shared_ptr<GpuReplica> with_values(const Key& parameter);
   std::shared_ptr<GpuReplica> with_gradient(const Key& parameter);
 
-  /// Frees those of parameters that are gone.
+  /// Frees the replicas of parameters that no longer exist.
   void sweep();
 
  private:

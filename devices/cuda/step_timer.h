@@ -25,8 +25,8 @@ class StepTimer {
     mark(stream);
   }
   void end_step(Stream stream) { mark(stream); }
-  /// Call it once all the steps have run.
-  void end_plan() {
+  /// Call it once all the steps have run. The result is valid until the next plan.
+  std::span<const TileTime> end_plan() {
     const auto instant = [&](std::size_t i) {
       const std::chrono::duration<double> elapsed(events_[i]->seconds_since(*events_[0]));
       return start_ + std::chrono::duration_cast<Instant::duration>(elapsed);
@@ -35,9 +35,8 @@ class StepTimer {
       times_[i].begin = instant(2 * i + 1);
       times_[i].end = instant(2 * i + 2);
     }
+    return times_;
   }
-
-  std::span<const TileTime> times() const { return times_; }
 
  private:
   Event& mark(Stream stream) {

@@ -4,27 +4,28 @@
 
 namespace copse::detail::cuda {
 
-// Time 1 is what was queued before the plan, and step i is queued at time i + 2.
-void StreamOrder::deal(const Plan& plan) {
-  Progress ends{1};
-  std::array<Progress, kWorkStreams> seen{};
-  turns_.assign(plan.steps.size(), {});
+void StreamOrder::assign(const Plan& plan) {
+  // Time 0 is never, time 1 is what was queued before the plan, and step i is queued at time i + 2.
+  const auto time_of = [](StepId id) { return id.index() + 2; };
+  Times ends{1};                           // When each stream was last given something.
+  std::array<Times, kWorkStreams> seen{};  // How far each stream has waited for each other.
+  assignments_.assign(plan.steps.size(), {});
   needs_.assign(plan.steps.size(), ends);
-  for (StepId id = 0; id < plan.steps.size(); ++id) {
-    const Progress& needs = needs_[id];
-    Turn& turn = turns_[id];
-    // It continues a stream that ends with one of its predecessors, or takes the longest idle.
-    turn.stream = narrow(std::ranges::min_element(ends) - ends.begin());
-    for (Stream stream = kWorkStreams; stream-- > 0;) {
-      if (needs[stream] > 0 && needs[stream] == ends[stream]) turn.stream = stream;
+  for (const StepId id : plan.steps.ids()) {
+    const Times& needs = needs_[id];
+    auto& [stream, waits_for] = assignments_[id];
+    // A step continues a stream that ends with one of its predecessors, or takes the longest idle.
+    stream = narrow(std::ranges::min_element(ends) - ends.begin());
+    for (Stream other = kWorkStreams; other-- > 0;) {
+      if (needs[other] > 0 && needs[other] == ends[other]) stream = other;
     }
     for (Stream other = 0; other < kWorkStreams; ++other) {
-      if (other == turn.stream || needs[other] <= seen[turn.stream][other]) continue;
-      turn.waits_for.set(other);
-      seen[turn.stream][other] = ends[other];
+      if (other == stream || needs[other] <= seen[stream][other]) continue;
+      waits_for.set(other);
+      seen[stream][other] = ends[other];
     }
-    ends[turn.stream] = id + 2;
-    for (const StepId next : plan.successors_of(plan.steps[id])) needs_[next][turn.stream] = id + 2;
+    ends[stream] = time_of(id);
+    for (const StepId next : plan.successors_of(plan.steps[id])) needs_[next][stream] = time_of(id);
   }
 }
 

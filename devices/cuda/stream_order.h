@@ -2,34 +2,34 @@
 
 #include <array>
 #include <bitset>
-#include <vector>
 
 #include "devices/cuda/driver.h"
 #include "runtime/ir/plan.h"
 
 namespace copse::detail::cuda {
 
-/// Deals a plan's steps to streams, to be queued in the plan's order. An edge within a stream costs
-/// nothing. For one between streams, the later waits for all that the earlier has been given.
+/// Assigns a plan's steps to streams, on which they will be queued in the plan's order. An edge
+/// within a stream costs nothing. For an edge between streams, the later step waits for all that
+/// the other stream has been given so far.
 class StreamOrder {
  public:
   using Streams = std::bitset<kWorkStreams>;
 
-  struct Turn {
+  struct Assignment {
     Stream stream;
     Streams waits_for;
   };
 
-  /// The main stream is taken to hold what the steps need from before.
-  void deal(const Plan& plan);
-  const Turn& operator[](StepId id) const { return turns_[id]; }
+  /// Whatever the steps need from earlier plans is taken to be on the main stream.
+  void assign(const Plan& plan);
+  const Assignment& operator[](StepId id) const { return assignments_[id]; }
 
  private:
-  /// For each stream, the time at which something was queued there.
-  using Progress = std::array<std::uint32_t, kWorkStreams>;
+  /// A moment for each stream, counted in steps queued.
+  using Times = std::array<std::uint32_t, kWorkStreams>;
 
-  std::vector<Turn> turns_;
-  std::vector<Progress> needs_;  // Per step.
+  IdVector<StepId, Assignment> assignments_;
+  IdVector<StepId, Times> needs_;  // When a step's latest predecessor on each stream was queued.
 };
 
 }  // namespace copse::detail::cuda

@@ -14,7 +14,7 @@ class GpuUpdater final : public Updater {
 
   MomentId add_moment(std::size_t size) override {
     moments_.emplace_back(driver_, size).zero();
-    return narrow(moments_.size() - 1);
+    return moments_.last_id();
   }
   void read_moment(MomentId id, std::span<float> values) override { moments_[id].read(values); }
   void write_moment(MomentId id, std::span<const float> values) override {
@@ -36,10 +36,10 @@ class GpuUpdater final : public Updater {
     upload_.send();
 
     const auto launch = [&](Kernel kernel, std::uint32_t blocks) {
-      constexpr std::uint32_t kThreads = Launch::kMostThreads;
+      constexpr std::uint32_t kBlockSize = Launch::kMostThreads;
       if (blocks == 0) return;
       driver_->launch(kMainStream,
-                      {kernel, blocks, kThreads, kThreads * sizeof(double), description});
+                      {kernel, blocks, kBlockSize, kBlockSize * sizeof(double), description});
     };
     launch(Kernel::partial_norms, blocks_);
     launch(Kernel::total_norms, 1);
@@ -47,9 +47,9 @@ class GpuUpdater final : public Updater {
     for (std::size_t i = 0; i < updates.size(); ++i) {
       ParameterState& parameter = *updates[i].parameter;
       updated_[i]->touched.clear();
-      updated_[i]->version = ++parameter.version;
-      parameter.gradient_holder.reset();
-      parameter.newer_values = updated_[i];
+      parameter.gradient.set_holder(nullptr);
+      parameter.values.mark_changed(updated_[i]);
+      updated_[i]->version = parameter.values.version();
     }
     driver_->download(kMainStream, norms, squares_.address());
     norms_.copied().record(kMainStream);
@@ -64,34 +64,33 @@ class GpuUpdater final : public Updater {
   Address describe(std::span<const ParameterUpdate> updates, float clip_norm) {
     const auto address = [&](MomentId id) { return id == kNone ? 0 : moments_[id].address(); };
     upload_.clear();
-    segments_.clear();
+    items_.clear();
     blocks_ = 0;
     for (std::size_t i = 0; i < updates.size(); ++i) {
       const GpuReplica& replica = *updated_[i];
       const std::size_t size = replica.touched.size() * replica.width;
-      segments_.push_back(
-          {.rule = updates[i].rule,
-           .weight = replica.values.address(),
-           .gradient = replica.gradient.address(),
-           .moments = {address(updates[i].moments[0]), address(updates[i].moments[1])},
-           .rows = replica.touched.all() ? 0 : upload_.add(replica.touched.listed()),
-           .width = narrow(replica.width),
-           .size = narrow(size),
-           .first_block = blocks_});
+      items_.push_back({.rule = updates[i].rule,
+                        .weight = replica.values.address(),
+                        .gradient = replica.gradient.address(),
+                        .moments = {address(updates[i].moments[0]), address(updates[i].moments[1])},
+                        .rows = replica.touched.all() ? 0 : upload_.add(replica.touched.listed()),
+                        .width = narrow(replica.width),
+                        .size = narrow(size),
+                        .first_block = blocks_});
       blocks_ += narrow(divide_up(size, Update::kBlockElements));
     }
-    squares_.reserve(driver_, (segments_.size() + 1 + blocks_) * sizeof(double) / sizeof(float));
-    return upload_.add_one(Update{upload_.add<Segment>(segments_), narrow(segments_.size()),
-                                  blocks_, clip_norm, squares_.address()});
+    squares_.reserve(driver_, (items_.size() + 1 + blocks_) * sizeof(double) / sizeof(float));
+    return upload_.add_one(Update{upload_.add<UpdateItem>(items_), narrow(items_.size()), blocks_,
+                                  clip_norm, squares_.address()});
   }
 
   std::shared_ptr<Driver> driver_;
   Replicas& replicas_;
-  std::vector<Memory> moments_;
+  IdVector<MomentId, Memory> moments_;
 
   // Of the last step.
   std::vector<std::shared_ptr<GpuReplica>> updated_;
-  std::vector<Segment> segments_;
+  std::vector<UpdateItem> items_;
   std::uint32_t blocks_ = 0;
   Upload upload_{driver_};
   Memory squares_;
@@ -100,7 +99,7 @@ class GpuUpdater final : public Updater {
 
 }  // namespace
 
-std::unique_ptr<Updater> make_gpu_updater(std::shared_ptr<Driver> driver, Replicas& replicas) {
+std::unique_ptr<Updater> make_updater(std::shared_ptr<Driver> driver, Replicas& replicas) {
   return std::make_unique<GpuUpdater>(std::move(driver), replicas);
 }
 

@@ -7,6 +7,6 @@
 namespace copse::detail::cuda {
 
 /// The replicas must outlive it.
-std::unique_ptr<Updater> make_gpu_updater(std::shared_ptr<Driver> driver, Replicas& replicas);
+std::unique_ptr<Updater> make_updater(std::shared_ptr<Driver> driver, Replicas& replicas);
 
 }  // namespace copse::detail::cuda

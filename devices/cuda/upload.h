@@ -34,7 +34,7 @@ class Upload {
     return add(std::span(&element, 1));
   }
 
-  /// Returns whether it had to move.
+  /// Makes room on the GPU for all that has been added. Returns whether that moved it.
   bool reserve() { return memory_.reserve(driver_, units_.size() * sizeof(Unit) / sizeof(float)); }
   /// Queues the copy on the main stream. The host may get only a few of them ahead of the GPU.
   void send();
@@ -47,7 +47,7 @@ class Upload {
   std::shared_ptr<Driver> driver_;
   FlatArray<Unit> units_;
   Memory memory_;
-  std::deque<Pinned> buffers_;  // The one that was sent first is first.
+  std::deque<Pinned> buffers_;  // The oldest first.
 };
 
 }  // namespace copse::detail::cuda

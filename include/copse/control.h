@@ -56,18 +56,19 @@ class Loop {
   Loop& operator=(const Loop&) = delete;
   ~Loop();
 
-  /// False if there have been enough.
+  /// Returns false, and begins none, once `maximum_iterations` have run.
   bool begin_iteration();
   void check(std::span<const Expr> state) const;
 
  private:
   const char* op_;
   LoopOptions options_;
-  Tape& tape_;
+  Recorder& recorder_;
   std::vector<TensorType> types_;
   Index begun_ = 0;
+  // The recorder's ids for the iteration around this loop, and for this loop's first one.
   std::uint32_t enclosing_;
-  std::uint32_t first_iteration_ = UINT32_MAX;  // None yet.
+  std::uint32_t first_iteration_;
   bool was_lent_;
 };
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <string_view>
 
+#include <copse/device.h>
 #include <copse/graph.h>
 #include <copse/log.h>
 #include <copse/profile.h>
@@ -25,22 +26,12 @@ enum class Policy {
   none,       ///< One kernel per node, with no fusion and no repeat elimination.
 };
 
-/// The CPU's kernels. `reference` is plain loops in double precision, for testing against.
-enum class KernelSet { best, avx512, avx2, baseline, reference };
-
 /// A kernel's start or end.
 struct StepEvent {
   Index step;           ///< Its number in `Graph::explain`.
   std::string_view op;  ///< The first, if it fuses several. The text never goes away.
   Index rows;           ///< How many nodes each of its ops stands for.
   bool finished;
-};
-
-/// For `DeviceKind::cuda`. See docs/cuda.md.
-struct CudaOptions {
-  int ordinal = 0;  ///< Which GPU, as CUDA numbers them.
-  /// Let float32 products use tensor cores, which keep 10 bits of each factor's fraction.
-  bool tf32 = false;
 };
 
 struct ExecutorOptions {

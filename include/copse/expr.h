@@ -13,7 +13,7 @@ namespace copse {
 class Graph;
 
 namespace detail {
-class Tape;
+class Recorder;
 }
 
 enum class DeviceKind { cpu, cuda };
@@ -95,11 +95,11 @@ class Expr {
   MemoryReport memory_report() const;
 
  private:
-  friend class detail::Tape;
-  Expr(detail::Tape* tape, std::uint32_t node, std::uint32_t epoch)
-      : tape_(tape), node_(node), epoch_(epoch) {}
+  friend class detail::Recorder;
+  Expr(detail::Recorder* recorder, std::uint32_t node, std::uint32_t epoch)
+      : recorder_(recorder), node_(node), epoch_(epoch) {}
 
-  detail::Tape* tape_ = nullptr;
+  detail::Recorder* recorder_ = nullptr;
   std::uint32_t node_ = 0;
   std::uint32_t epoch_ = 0;
 };

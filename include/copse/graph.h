@@ -80,12 +80,12 @@ class Graph {
   void clear();
 
  private:
-  friend class detail::Tape;
+  friend class detail::Recorder;
   friend class detail::LentGraph;
 
-  explicit Graph(std::shared_ptr<detail::Tape> tape);
+  explicit Graph(std::shared_ptr<detail::Recorder> recorder);
 
-  std::shared_ptr<detail::Tape> tape_;
+  std::shared_ptr<detail::Recorder> recorder_;
 };
 
 }  // namespace copse

@@ -31,7 +31,7 @@ class Scope {
   ~Scope();
 
  private:
-  detail::Tape& tape_;
+  detail::Recorder& recorder_;
   std::uint32_t outer_;
 };
 

@@ -16,11 +16,11 @@ namespace copse {
 
 namespace detail {
 
-class TraceCache;
+class CellCache;
 using CellBody = std::function<void(std::span<const Expr> inputs, std::span<Expr> outputs)>;
 
-std::shared_ptr<TraceCache> make_trace_cache(CellBody body);
-void record_call(const std::shared_ptr<TraceCache>& cell, std::span<const Expr> inputs,
+std::shared_ptr<CellCache> make_cell_cache(CellBody body);
+void record_call(const std::shared_ptr<CellCache>& cell, std::span<const Expr> inputs,
                  std::span<Expr> outputs);
 
 }  // namespace detail
@@ -44,8 +44,8 @@ class Traced {
  public:
   template <class Function>
   requires(!std::same_as<Function, Traced>) explicit Traced(Function function)
-      : cell_(detail::make_trace_cache([function = std::move(function)](
-                                           std::span<const Expr> inputs, std::span<Expr> outputs) {
+      : cell_(detail::make_cell_cache([function = std::move(function)](std::span<const Expr> inputs,
+                                                                       std::span<Expr> outputs) {
           std::array<Expr, Inputs> arguments;
           for (std::size_t i = 0; i < Inputs; ++i) arguments[i] = inputs[i];
           const std::array<Expr, Outputs> results{std::apply(function, arguments)};
@@ -65,7 +65,7 @@ class Traced {
   }
 
  private:
-  std::shared_ptr<detail::TraceCache> cell_;
+  std::shared_ptr<detail::CellCache> cell_;
 };
 
 }  // namespace copse

@@ -17,21 +17,23 @@ struct Pools {
 };
 
 /// Numbers the pools, and returns that of each use in turn.
-std::vector<std::size_t> assign_pools(std::span<const Uses* const> all, Estimator estimator) {
+std::vector<std::size_t> assign_pools(std::span<const UseLog::Entry* const> all,
+                                      Estimator estimator) {
   std::vector<std::size_t> pools;
-  std::map<std::uint64_t, std::size_t> by_sample;
-  for (const Uses* uses : all) {
-    for (const std::uint64_t sample : uses->samples) {
-      pools.push_back(estimator == Estimator::expand
-                          ? pools.size()
-                          : by_sample.try_emplace(sample, by_sample.size()).first->second);
+  std::map<std::pair<std::uint32_t, std::uint32_t>, std::size_t> by_sample;
+  for (const UseLog::Entry* uses : all) {
+    for (const std::uint32_t sample : uses->samples) {
+      pools.push_back(
+          estimator == Estimator::expand
+              ? pools.size()
+              : by_sample.try_emplace({uses->pass, sample}, by_sample.size()).first->second);
     }
   }
   return pools;
 }
 
 /// A use that does not add `bias` has 0 for its input.
-Pools pool(std::span<const Uses* const> all, Estimator estimator, std::size_t errors,
+Pools pool(std::span<const UseLog::Entry* const> all, Estimator estimator, std::size_t errors,
            std::size_t inputs, const ParameterState* bias, std::size_t table_rows) {
   const std::vector<std::size_t> pool_of = assign_pools(all, estimator);
   Pools pools{pool_of.empty() ? 0 : std::ranges::max(pool_of) + 1};
@@ -42,7 +44,7 @@ Pools pool(std::span<const Uses* const> all, Estimator estimator, std::size_t er
 
   std::map<std::pair<std::size_t, std::uint32_t>, double> table_shares;
   auto next = pool_of.begin();
-  for (const Uses* uses : all) {
+  for (const UseLog::Entry* uses : all) {
     for (std::size_t use = 0; use < uses->samples.size(); ++use, ++next) {
       const double share = 1 / sizes[*next];
       const float* from = uses->vectors.data() + use * logged;
@@ -76,8 +78,8 @@ Block::Block(ParameterState& weight, ParameterState* bias, UseKind kind, std::si
 }
 
 void Block::measure(const UseLog& log, Estimator estimator, const ForEach& for_each) {
-  std::vector<const Uses*> all;
-  for (const Uses& uses : log.uses) {
+  std::vector<const UseLog::Entry*> all;
+  for (const UseLog::Entry& uses : log.uses) {
     if (uses.kind == kind_) all.push_back(&uses);
   }
   const bool is_table = kind_ == UseKind::lookup;
@@ -105,7 +107,7 @@ bool Block::observe(Index uses, Index samples, const KfacOptions& options) {
   const auto n = static_cast<double>(samples);
   const double pools = options.estimator == Estimator::expand ? static_cast<double>(uses) : n;
   factors_.front().observe(1 / pools, options.decay);
-  // A sample's own error is N times that of a mean.
+  // If the loss is a mean over n samples, each error that was logged is 1/n of the sample's own.
   const double scale = options.loss == KfacOptions::Loss::mean ? n : 1 / n;
   for (Factor& error : factors().subspan(1)) error.observe(scale, options.decay);
   return true;

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "nn/kfac/preconditioner.h"
+#include "nn/kfac/use_log.h"
 
 namespace copse::detail::kfac {
 
@@ -14,7 +15,7 @@ class Block {
   Block(ParameterState& weight, ParameterState* bias, UseKind kind, std::size_t gates,
         std::size_t largest_order);
 
-  /// The input's first.
+  /// The input's factor, and then each gate's.
   std::span<Factor> factors() { return factors_; }
   std::span<const Factor> factors() const { return factors_; }
   UseKind kind() const { return kind_; }

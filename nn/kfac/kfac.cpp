@@ -5,6 +5,7 @@
 
 #include <copse/kfac.h>
 
+#include "nn/gradient_history.h"
 #include "nn/kfac/progress.h"
 #include "nn/kfac/schedule.h"
 #include "nn/parallel/transport.h"
@@ -19,7 +20,7 @@ using namespace detail::kfac;
 
 namespace {
 
-/// What brings `size` down to at most `limit`.
+/// The factor that brings `size` down to at most `limit`.
 double shrinking(double size, double limit) { return size > limit ? limit / size : 1; }
 
 }  // namespace
@@ -81,14 +82,15 @@ class Kfac::State {
  private:
   void check_gradients() const {
     for (const Weight& weight : weights_) {
-      const ParameterState& parameter = *weight.parameter;
-      if (parameter.preconditioned) {
+      ParameterState& parameter = *weight.parameter;
+      const GradientHistory& history = GradientHistory::of(parameter);
+      if (history.preconditioned) {
         fail("kfac", "the gradient of '{}' is already preconditioned; step or zero it first",
              weight.name());
       }
-      if (parameter.has_gradient() && parameter.ranks_summed != ranks_.size()) {
+      if (parameter.gradient.exists() && history.ranks_summed != ranks_.size()) {
         fail("kfac", "it was made for {} ranks, but the gradient of '{}' is summed over {}",
-             ranks_.size(), weight.name(), parameter.ranks_summed);
+             ranks_.size(), weight.name(), history.ranks_summed);
       }
     }
   }
@@ -101,19 +103,18 @@ class Kfac::State {
     set_refreshes(refreshes_at(options_, progress_.step, begun));
   }
 
-  /// Has the parameters log their uses, if this step will need them.
+  /// Starts to log the uses of all weights if this step will need them, and otherwise stops.
   void set_refreshes(bool refreshes) {
     refreshes_ = refreshes;
     for (Weight& weight : weights_) {
-      weight.log = refreshes_ ? std::make_shared<UseLog>() : nullptr;
-      if (refreshes_) weight.parameter->use_log = weight.log;
+      weight.log = refreshes_ ? std::make_shared<UseLog>(weight.parameter) : nullptr;
     }
   }
 
   void refresh(Index samples) {
-    const std::vector<std::size_t> used = take_census(weights_, samples, options_, ranks_);
-    const ForEach for_each = [&host = executor_->host()](std::size_t count, const auto& body) {
-      host.for_each(count, 2, body);
+    const std::vector<std::size_t> used = count_uses(weights_, samples, options_, ranks_);
+    const ForEach for_each = [&cpu = executor_->cpu()](std::size_t count, const auto& body) {
+      cpu.for_each(count, 2, body);
     };
     for (const std::size_t i : used) {
       weights_[i].block->measure(*weights_[i].log, options_.estimator, for_each);
@@ -132,7 +133,7 @@ class Kfac::State {
                                 weight.name());
       }
     }
-    // Those of a run with a longer delay may be overtaken.
+    // Inverses loaded from a run with a longer delay could be due after these newer ones.
     std::erase_if(progress_.pending, [&](const Inversion& older) {
       return older.due() >= progress_.step + options_.delay;
     });
@@ -196,13 +197,13 @@ class Kfac::State {
     std::vector<float> own;
     for (const Weight& weight : weights_) {
       Preconditioner* preconditioner = weight.block ? weight.block->preconditioner() : nullptr;
-      if (preconditioner == nullptr || !weight.parameter->has_gradient()) continue;
+      if (preconditioner == nullptr || !weight.parameter->gradient.exists()) continue;
       active.push_back(preconditioner);
-      weight.parameter->preconditioned = true;
+      GradientHistory::of(*weight.parameter).preconditioned = true;
       const std::span<float> result =
           results.emplace_back(weight.owner, preconditioner->prepare()).second;
       if (shares && weight.owner != ranks_.rank()) continue;
-      preconditioner->compute(executor_->host());
+      preconditioner->compute(executor_->cpu());
       if (shares) own.insert(own.end(), result.begin(), result.end());
     }
     if (!shares) return active;

@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <array>
 
-#include "devices/cpu/packing.h"
+#include "runtime/ir/cost.h"
 
 namespace copse::detail::kfac {
 namespace {
+
+using cpu::InputPart;
+using cpu::Kernels;
+using cpu::OuterTask;
 
 /// This many rows stay in the second-level cache beside an inverse.
 constexpr std::size_t kMostRows = 192;
@@ -18,25 +22,17 @@ Pointers rows_of(const float* matrix, std::size_t width, std::size_t first, std:
   return pointers;
 }
 
-Tensor in_float32(const Factor& factor) {
-  return {factor.shape(), std::vector<float>(factor.inverse.begin(), factor.inverse.end())};
-}
-
-bool is_diagonal(const ParameterState& inverse) { return inverse.shape.rank() == 1; }
-
 }  // namespace
 
 Preconditioner::Preconditioner(ParameterState& weight, ParameterState* bias,
                                std::span<const Factor> left, const Factor& right)
-    : weight_(weight), bias_(bias), right_(right.name, in_float32(right)) {
-  for (const Factor& factor : left) left_.emplace_back(factor.name, in_float32(factor));
-}
+    : weight_(weight), bias_(bias), left_(left.begin(), left.end()), right_(right) {}
 
 std::span<float> Preconditioner::prepare() {
-  Gradient& gradient = weight_.fetch_gradient();
-  const bool mixes_rows = !is_diagonal(left_.front());
+  Gradient& gradient = weight_.gradient.fetch();
+  const bool mixes_rows = !left_.front().diagonal;
   if (mixes_rows || bias_ != nullptr || left_.size() > 1) gradient.touch_all();
-  if (bias_ != nullptr && bias_->has_gradient()) bias_->fetch_gradient().touch_all();
+  if (bias_ != nullptr && bias_->gradient.exists()) bias_->gradient.fetch().touch_all();
   rows_ = gradient.touched().size();
   const std::size_t floats = rows_ * columns();
   if (result_.size() < floats) result_.reserve(rows_ < weight_.rows ? with_slack(floats) : floats);
@@ -55,16 +51,19 @@ void Preconditioner::cut_into_jobs() {
   scratch_.resize(jobs_.size());
 }
 
-void Preconditioner::compute(HostDevice& host) {
+void Preconditioner::compute(cpu::CpuDevice& device) {
   cut_into_jobs();
-  const Kernels& kernels = host.kernels();
-  const bool packs = kernels.panel_width() > 0 && !is_diagonal(right_);
-  const float* panels = packs ? packed_weight(right_, kernels.panel_width(), false) : nullptr;
+  const Kernels& kernels = device.kernels();
+  if (!packed_right_ && kernels.panel_width() > 0 && !right_.diagonal) {
+    packed_right_.emplace(right_.order, right_.order, kernels.panel_width(), false)
+        .pack(right_.values.data(), 0, right_.order);
+  }
+  const float* panels = packed_right_ ? packed_right_->panels().data() : nullptr;
   const auto for_jobs = [&](const std::function<void(std::size_t)>& body) {
     const bool small = rows_ * columns() * columns() < kLeastTileWork;
-    host.for_each(jobs_.size(), small ? SIZE_MAX : 2, body);
+    device.for_each(jobs_.size(), small ? SIZE_MAX : 2, body);
   };
-  if (is_diagonal(left_.front())) {
+  if (left_.front().diagonal) {
     return for_jobs([&](std::size_t i) {
       multiply_right(kernels, jobs_[i], panels, result_.data());
       scale_rows(jobs_[i]);
@@ -78,14 +77,14 @@ void Preconditioner::multiply_right(const Kernels& kernels, Job job, const float
                                     float* out) const {
   constexpr float kZero = 0;
   const Pointers weights =
-      rows_of(weight_.gradient.values().data(), weight_.width, job.first, job.last);
-  const Pointers biases = bias_has_gradient()
-                              ? rows_of(bias_->gradient.values().data(), 1, job.first, job.last)
-                              : rows_of(&kZero, 0, job.first, job.last);
+      rows_of(weight_.gradient.host().values().data(), weight_.width, job.first, job.last);
+  const Pointers biases =
+      bias_has_gradient() ? rows_of(bias_->gradient.host().values().data(), 1, job.first, job.last)
+                          : rows_of(&kZero, 0, job.first, job.last);
   const std::array parts{InputPart{weights.data(), weight_.width}, InputPart{biases.data(), 1}};
   const auto inputs = std::span(parts).first(bias_ == nullptr ? 1 : 2);
   out += job.first * columns();
-  if (!is_diagonal(right_)) {
+  if (!right_.diagonal) {
     return kernels.product({.rows = job.last - job.first,
                             .inputs = inputs,
                             .depth = columns(),
@@ -106,7 +105,7 @@ void Preconditioner::multiply_right(const Kernels& kernels, Job job, const float
 
 // An inverse is symmetric, so its product is a sum of outer products, row by row.
 void Preconditioner::multiply_left(const Kernels& kernels, Job job, Buffer& scratch) const {
-  const std::size_t order = left_.front().rows, top = job.first - job.first % order;
+  const std::size_t order = left_.front().order, top = job.first - job.first % order;
   const float* inverse = left_[job.first / order].values.data();
   std::fill(result_.data() + job.first * columns(), result_.data() + job.last * columns(), 0.0F);
   scratch.reserve((OuterTask::kPanels + 1) * std::min(order, kMostRows) * kernels.panel_width());
@@ -127,25 +126,26 @@ void Preconditioner::multiply_left(const Kernels& kernels, Job job, Buffer& scra
 }
 
 void Preconditioner::scale_rows(Job job) const {
-  const TouchedRows& touched = weight_.gradient.touched();
-  const std::size_t order = left_.front().rows;
-  for (std::size_t slot = job.first; slot < job.last; ++slot) {
-    const std::size_t row = touched.all() ? slot : touched.listed()[slot];
+  const TouchedRows& touched = weight_.gradient.host().touched();
+  const std::size_t order = left_.front().order;
+  for (std::size_t position = job.first; position < job.last; ++position) {
+    const std::size_t row = touched.all() ? position : touched.listed()[position];
     const float scale = left_[row / order].values.data()[row % order];
-    for (float& element : result_.span().subspan(slot * columns(), columns())) element *= scale;
+    for (float& element : result_.span().subspan(position * columns(), columns())) element *= scale;
   }
 }
 
 Preconditioner::Sums Preconditioner::sums() const {
   Sums sums;
   const std::size_t width = weight_.width;
-  for (std::size_t slot = 0; slot < rows_; ++slot) {
-    const auto row = result_.span().subspan(slot * columns(), width);
-    sums.with_gradient += dot(row, weight_.gradient.values().subspan(slot * width, width));
+  for (std::size_t position = 0; position < rows_; ++position) {
+    const auto row = result_.span().subspan(position * columns(), width);
+    sums.with_gradient +=
+        dot(row, weight_.gradient.host().values().subspan(position * width, width));
     sums.weight_squares += dot(row, row);
     if (!bias_has_gradient()) continue;
-    const double bias = result_.data()[slot * columns() + width];
-    sums.with_gradient += bias * *bias_->gradient.row(slot);
+    const double bias = result_.data()[position * columns() + width];
+    sums.with_gradient += bias * *bias_->gradient.host().row(position);
     sums.bias_squares += bias * bias;
   }
   return sums;
@@ -154,19 +154,20 @@ Preconditioner::Sums Preconditioner::sums() const {
 void Preconditioner::store(double weight_scale, double bias_scale) const {
   const std::size_t width = weight_.width;
   const auto scaled = [scale = static_cast<float>(weight_scale)](float x) { return scale * x; };
-  for (std::size_t slot = 0; slot < rows_; ++slot) {
-    const float* row = result_.data() + slot * columns();
-    std::transform(row, row + width, weight_.gradient.values().data() + slot * width, scaled);
+  for (std::size_t position = 0; position < rows_; ++position) {
+    const float* row = result_.data() + position * columns();
+    std::transform(row, row + width, weight_.gradient.host().values().data() + position * width,
+                   scaled);
     if (bias_has_gradient()) {
-      *bias_->gradient.row(slot) = static_cast<float>(bias_scale * row[width]);
+      *bias_->gradient.host().row(position) = static_cast<float>(bias_scale * row[width]);
     }
   }
 }
 
 std::size_t Preconditioner::bytes() const {
   std::size_t floats = right_.values.size() + halfway_.size() + result_.size();
-  for (const ParameterState& inverse : left_) floats += inverse.values.size();
-  for (const PackedWeight& packed : right_.packed) floats += packed.panels.size();
+  for (const Inverse& inverse : left_) floats += inverse.values.size();
+  if (packed_right_) floats += packed_right_->panels().size();
   for (const Buffer& scratch : scratch_) floats += scratch.size();
   return floats * sizeof(float);
 }

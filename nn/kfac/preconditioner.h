@@ -1,8 +1,10 @@
 #pragma once
 
-#include <deque>
+#include <optional>
+#include <vector>
 
 #include "devices/cpu/device.h"
+#include "devices/cpu/packing.h"
 #include "nn/kfac/factor.h"
 #include "runtime/tensors/parameter_state.h"
 
@@ -24,7 +26,7 @@ class Preconditioner {
 
   /// Makes room for the result of the present gradient, and returns it.
   std::span<float> prepare();
-  void compute(HostDevice& host);
+  void compute(cpu::CpuDevice& device);
   Sums sums() const;
   /// Replaces the gradients by multiples of the result.
   void store(double weight_scale, double bias_scale) const;
@@ -32,25 +34,38 @@ class Preconditioner {
   std::size_t bytes() const;
 
  private:
+  /// A factor's inverse, in float32.
+  struct Inverse {
+    explicit Inverse(const Factor& factor)
+        : order(factor.order),
+          diagonal(factor.diagonal),
+          values(factor.inverse.begin(), factor.inverse.end()) {}
+
+    std::size_t order;
+    bool diagonal;
+    std::vector<float> values;
+  };
   /// A run of rows that is one thread's job. It lies within one of the left blocks.
   struct Job {
     std::size_t first, last;
   };
 
-  std::size_t columns() const { return right_.rows; }
-  bool bias_has_gradient() const { return bias_ != nullptr && bias_->gradient.touched().all(); }
+  std::size_t columns() const { return right_.order; }
+  bool bias_has_gradient() const {
+    return bias_ != nullptr && bias_->gradient.host().touched().all();
+  }
   void cut_into_jobs();
-  void multiply_right(const Kernels& kernels, Job job, const float* panels, float* out) const;
-  void multiply_left(const Kernels& kernels, Job job, Buffer& scratch) const;
+  void multiply_right(const cpu::Kernels& kernels, Job job, const float* panels, float* out) const;
+  void multiply_left(const cpu::Kernels& kernels, Job job, Buffer& scratch) const;
   void scale_rows(Job job) const;
 
   ParameterState& weight_;
   ParameterState* bias_;
-  // The inverses are held as parameters, which the kernels know how to pack.
-  std::deque<ParameterState> left_;
-  ParameterState right_;
+  std::vector<Inverse> left_;
+  Inverse right_;
+  std::optional<cpu::PackedMatrix> packed_right_;  // From its first use.
 
-  std::size_t rows_ = 0;  // That have a gradient.
+  std::size_t rows_ = 0;  // How many of the weight's rows have a gradient.
   std::vector<Job> jobs_;
   Buffer halfway_, result_;
   std::vector<Buffer> scratch_;  // Per job.

@@ -4,6 +4,7 @@
 #include <array>
 #include <numeric>
 
+#include "nn/gates.h"
 #include "nn/parallel/transport.h"
 #include "runtime/support/access.h"
 #include "runtime/support/fail.h"
@@ -57,7 +58,8 @@ Index position_of(const ParameterState* parameter, const Weights& weights) {
                                                                        : Tally::kNoBias;
 }
 
-/// A bias is of use to one weight only, so for a vector, `uses` counts the products that added it.
+/// For a bias, `uses` counts the products that added it. It can join a weight's block only if all
+/// of those are that weight's.
 std::vector<Tally> count_own_uses(const Weights& weights) {
   std::vector<Tally> tallies(weights.size());
   for (std::size_t i = 0; i < weights.size(); ++i) {
@@ -114,7 +116,8 @@ Weights choose_weights(const ParameterSet& parameters, const KfacOptions& option
     if (!eligible || parameter.shape().size() == 0 || options.excluded.contains(parameter.name())) {
       continue;
     }
-    Weight weight{state_of(parameter), options.per_gate ? state_of(parameter)->gates : 1};
+    Weight weight{state_of(parameter),
+                  options.per_gate ? Gates::of(*state_of(parameter)).count : 1};
     if (options.gates.contains(weight.name())) weight.gates = options.gates.at(weight.name());
     weights.push_back(std::move(weight));
   }
@@ -123,8 +126,8 @@ Weights choose_weights(const ParameterSet& parameters, const KfacOptions& option
   return weights;
 }
 
-std::vector<std::size_t> take_census(Weights& weights, Index samples, const KfacOptions& options,
-                                     const Communicator& ranks) {
+std::vector<std::size_t> count_uses(Weights& weights, Index samples, const KfacOptions& options,
+                                    const Communicator& ranks) {
   check_samples(weights, samples, options, ranks);
   std::vector<Tally> tallies(weights.size());
   for (const std::vector<Tally>& of_rank :

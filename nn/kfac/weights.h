@@ -34,8 +34,8 @@ Weights choose_weights(const ParameterSet& parameters, const KfacOptions& option
 
 /// Counts the uses in all ranks' logs, and gives blocks to the weights that are new. Returns the
 /// positions of those whose blocks were used. Throws if `samples` cannot be right. Collective.
-std::vector<std::size_t> take_census(Weights& weights, Index samples, const KfacOptions& options,
-                                     const Communicator& ranks);
+std::vector<std::size_t> count_uses(Weights& weights, Index samples, const KfacOptions& options,
+                                    const Communicator& ranks);
 
 /// A guess at how many predictions a sample makes: its uses of the least used weight.
 double predictions_per_sample(const Weights& weights);

@@ -1,8 +1,10 @@
 #include "nn/parallel/gradient_exchange.h"
 
 #include <algorithm>
+#include <list>
 #include <utility>
 
+#include "nn/gradient_history.h"
 #include "nn/parallel/transport.h"
 #include "runtime/support/access.h"
 #include "runtime/support/fail.h"
@@ -10,7 +12,7 @@
 namespace copse::detail {
 namespace {
 
-/// Stands for a number of rows, in a gradient that has them all.
+/// Sent in place of the number of rows, for a gradient that has them all.
 constexpr std::uint32_t kDense = UINT32_MAX;
 
 /// What one rank tells the others.
@@ -22,9 +24,9 @@ struct Message {
 };
 
 void add_rows(ParameterState& parameter, std::span<const std::uint32_t> rows, const float* values) {
-  parameter.gradient.touch(rows);
+  parameter.gradient.host().touch(rows);
   for (const std::uint32_t row : rows) {
-    float* sum = parameter.gradient.row(row);
+    float* sum = parameter.gradient.host().row(row);
     std::transform(sum, sum + parameter.width, values, sum, std::plus());
     values += parameter.width;
   }
@@ -37,32 +39,39 @@ GradientExchange::GradientExchange(const ParameterSet& parameters, const Communi
   for (const Parameter& parameter : parameters) entries_.push_back({state_of(parameter)});
 }
 
+/// While it lives, the exchange hears when the backward pass has finished with one gradient.
+class GradientExchange::Listener final : BackwardObserver {
+ public:
+  Listener(GradientExchange& exchange, Entry& entry)
+      : exchange_(exchange), entry_(entry), observation_(entry.parameter, *this) {}
+
+ private:
+  void on_gradient_ready() override { exchange_.note_ready(entry_); }
+
+  GradientExchange& exchange_;
+  Entry& entry_;
+  Observation observation_;
+};
+
 double GradientExchange::around(const std::function<float()>& backward) {
-  const auto stop_listening = [&] {
-    for (Entry& entry : entries_) entry.parameter->on_gradient = nullptr;
-  };
   for (const Entry& entry : entries_) {
-    if (entry.parameter->ranks_summed == 1) continue;
+    if (GradientHistory::of(*entry.parameter).ranks_summed == 1) continue;
     fail("backward", "the gradient of '{}' is already summed over the ranks; step or zero it first",
          entry.parameter->name);
   }
   next_ = 0;
-  float loss = 0;
-  try {
-    for (Entry& entry : entries_) {
-      entry.ready = false;
-      if (entry.expected) entry.parameter->on_gradient = [this, &entry] { note_ready(entry); };
-    }
-    loss = backward();
-  } catch (...) {
-    stop_listening();
-    throw;
+  std::list<Listener> listeners;
+  for (Entry& entry : entries_) {
+    entry.ready = false;
+    if (entry.expected) listeners.emplace_back(*this, entry);
   }
-  stop_listening();
+  const float loss = backward();
+  listeners.clear();
   for (Entry& entry : entries_) note_ready(entry);
   const double total = finish(loss);
   for (Entry& entry : entries_) {
-    if (entry.parameter->has_gradient()) entry.parameter->ranks_summed = ranks_.size();
+    if (!entry.parameter->gradient.exists()) continue;
+    GradientHistory::of(*entry.parameter).ranks_summed = ranks_.size();
   }
   return total;
 }
@@ -76,16 +85,16 @@ void GradientExchange::note_ready(Entry& entry) {
 }
 
 void GradientExchange::start_sum(Entry& entry) {
-  const Gradient& gradient = entry.parameter->fetch_gradient();
+  const Gradient& gradient = entry.parameter->gradient.fetch();
   if (gradient.touched().all()) return transport_of(ranks_).start_sum(gradient.values());
-  entry.stand_in = Buffer::zeros(entry.parameter->values.size());
-  transport_of(ranks_).start_sum(entry.stand_in.span());
+  entry.zeros = Buffer::zeros(entry.parameter->values.size());
+  transport_of(ranks_).start_sum(entry.zeros.span());
 }
 
 double GradientExchange::finish(float loss) {
   Message own{std::vector<std::uint32_t>(entries_.size(), kDense), {loss}};
   for (std::size_t i = 0; i < entries_.size(); ++i) {
-    Gradient& gradient = entries_[i].parameter->fetch_gradient();
+    Gradient& gradient = entries_[i].parameter->gradient.fetch();
     if (gradient.touched().all()) continue;
     const auto rows = gradient.touched().listed();
     own.words[i] = static_cast<std::uint32_t>(rows.size());
@@ -103,10 +112,10 @@ double GradientExchange::finish(float loss) {
   }
   transport.finish_sums();
   for (Entry& entry : entries_) {
-    const Buffer sum = std::exchange(entry.stand_in, {});
-    if (!entry.expected || entry.parameter->gradient.touched().all()) continue;
-    entry.parameter->gradient.touch_all();
-    std::ranges::copy(sum.span(), entry.parameter->gradient.row(0));
+    const Buffer sum = std::exchange(entry.zeros, {});
+    if (!entry.expected || entry.parameter->gradient.host().touched().all()) continue;
+    entry.parameter->gradient.host().touch_all();
+    std::ranges::copy(sum.span(), entry.parameter->gradient.host().row(0));
   }
 
   double total_loss = 0;

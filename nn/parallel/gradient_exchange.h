@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <vector>
 
@@ -25,10 +26,12 @@ class GradientExchange {
  private:
   struct Entry {
     std::shared_ptr<ParameterState> parameter;
-    bool expected = false;  ///< To be dense on some rank.
-    bool ready = false;
-    Buffer stand_in;  ///< Takes the sum if the gradient is not dense on this rank.
+    bool expected = false;  ///< Whether its gradient is expected to be dense on some rank.
+    bool ready = false;     ///< Whether the backward pass has finished with its gradient.
+    Buffer zeros;           ///< Takes part in the all-reduce if this rank's gradient is not dense.
   };
+
+  class Listener;
 
   void note_ready(Entry& entry);
   void start_sum(Entry& entry);
@@ -36,8 +39,8 @@ class GradientExchange {
 
   Communicator ranks_;
   std::vector<Entry> entries_;
-  std::mutex mutex_;  // Guards `ready` and `next_`, and the transport, during a backward pass.
-  std::size_t next_ = 0;
+  std::mutex mutex_;      // Guards `ready` and `next_`, and the transport, during a backward pass.
+  std::size_t next_ = 0;  // The first entry whose all-reduce has not had its turn.
 };
 
 }  // namespace copse::detail

@@ -6,6 +6,7 @@
 
 #include "runtime/ir/custom_kernel.h"
 #include "runtime/ir/strides.h"
+#include "runtime/ir/views.h"
 #include "runtime/support/fail.h"
 
 namespace copse::detail {
@@ -108,7 +109,8 @@ Operand GradientRules::gradient_of(std::size_t operand) {
     case custom:
       return gradient_by_callback(operand);
 
-    // These have no operands, have no gradient, are gone after merging, or occur only going back.
+    // These have no operands, have no gradient, are gone after merging, or are themselves
+    // gradients.
     case input:
     case parameter:
     case lookup:
@@ -149,7 +151,7 @@ Operand GradientRules::emit(Op op, std::uint32_t width, std::initializer_list<Op
 
 Operand GradientRules::emit_uniform(Instruction instruction, std::span<const std::uint32_t> data,
                                     std::initializer_list<Operand> operands) {
-  instruction.first_word = code_.repeat_words(data, instruction.rows);
+  instruction.first_word = code_.add_data(data, instruction.rows);
   return code_.emit(instruction, operands);
 }
 
@@ -175,7 +177,8 @@ Operand GradientRules::cast(const Operand& x, DType from, DType to) {
   return code_.emit(conversion, {x});
 }
 
-// Where a formula would multiply 0 by an infinity, the slope is 0, which a base of 1 gives.
+// At a base or a power of 0, the usual formulas would multiply 0 by an infinity. The slope there is
+// 0, and putting 1 for the base gives just that.
 Operand GradientRules::pow_gradient(std::size_t operand) {
   const Operand& base = primal_.operands[0];
   const Operand& power = primal_.operands[1];
@@ -192,6 +195,7 @@ Operand GradientRules::pow_gradient(std::size_t operand) {
              {primal_.upstream, map(Op::multiply, {primal_.result, map(Op::log, {safe})})});
 }
 
+// As in PyTorch, two equal operands get half each.
 Operand GradientRules::extremum_gradient(std::size_t operand) {
   const Operand& own = primal_.operands[operand];
   const Operand& other = primal_.operands[1 - operand];
@@ -203,6 +207,7 @@ Operand GradientRules::extremum_gradient(std::size_t operand) {
   return map(Op::where, {constant(0), share, lost});
 }
 
+// The elements that equal the maximum share its gradient evenly.
 Operand GradientRules::reduce_max_gradient() {
   const Operand& x = primal_.operands[0];
   const Operand is_top = compare(Op::equal, x, emit(Op::expand, x.width, {primal_.result}));
@@ -214,7 +219,8 @@ Operand GradientRules::reduce_max_gradient() {
 
 // Each element becomes the sum of its run.
 Operand GradientRules::run_totals(const Operand& x) {
-  const std::uint32_t totals = attributes_.dims.m * floats_per_element(attributes_.dtype);
+  const std::uint32_t totals =
+      attributes_.dims.runs().count * floats_per_element(attributes_.dtype);
   return emit(Op::expand, x.width, {emit(Op::reduce_sum, totals, {x})});
 }
 
@@ -225,25 +231,24 @@ Operand GradientRules::part_of(const Operand& joined, std::size_t operand) const
 }
 
 Operand GradientRules::linear_gradient(std::size_t operand) {
-  const Instruction& primal = primal_.instruction;
-  if (primal.has_bias && operand + 1 == primal_.operands.size()) return primal_.upstream;
+  const LinearView linear(primal_.instruction, primal_.operands);
+  if (&primal_.operands[operand] == linear.bias) return primal_.upstream;
   if (linear_input_gradient_ == kNone) {
-    const Dims& dims = attributes_.dims;
     Instruction back =
-        like_primal(primal.op == Op::linear ? Op::linear_transposed : Op::linear, dims.k);
-    back.parameter = primal.parameter;
-    back.attributes.dims = {1, dims.n, dims.k};
+        like_primal(linear.transposed ? Op::linear : Op::linear_transposed, linear.depth);
+    back.parameter = linear.weight;
+    back.attributes.dims = ProductDims{1, primal_.instruction.width, linear.depth};
     linear_input_gradient_ = code_.append(back, {&primal_.upstream, 1});
   }
   return part_of(code_.whole(linear_input_gradient_), operand);
 }
 
 Operand GradientRules::matmul_gradient(std::size_t operand) {
-  const auto [m, k, n, count] = attributes_.dims;
+  const auto [m, k, n, count] = attributes_.dims.product();
   const Operand& a = primal_.operands[0];
   const Operand& b = primal_.operands[1];
   const Operand& dy = primal_.upstream;
-  const auto matmul = [&](const Operand& left, const Operand& right, Dims dims) {
+  const auto matmul = [&](const Operand& left, const Operand& right, ProductDims dims) {
     Instruction product = like_primal(Op::matmul, primal_.operands[operand].width);
     product.attributes.dims = dims;
     return code_.emit(product, {left, right});
@@ -257,20 +262,21 @@ Operand GradientRules::matmul_gradient(std::size_t operand) {
 Operand GradientRules::transpose(const Operand& matrices, std::uint32_t rows,
                                  std::uint32_t columns) {
   if (rows == 1 || columns == 1) return matrices;
-  const Strides strides{.extents = {rows, columns, attributes_.dims.count, 1, 1, 1},
+  const Strides strides{.extents = {rows, columns, attributes_.dims.product().count, 1, 1, 1},
                         .steps = {columns, 1, rows * columns}};
   return emit_uniform(like_primal(Op::take_strided, matrices.width),
                       std::bit_cast<StridesWords>(strides), {matrices});
 }
 
 Operand GradientRules::gradient_by_callback(std::size_t operand) {
-  const CustomCall& call = *attributes_.custom;
-  if (!call.definition->backward) {
+  const CustomKernel& kernel = *attributes_.custom;
+  if (!kernel.has_gradient()) {
     fail("backward", "'{}' has no backward function; detach its inputs", attributes_.name);
   }
   Instruction gradient = like_primal(Op::custom_gradient, primal_.operands[operand].width);
-  gradient.attributes = {
-      .dims = {.m = narrow(operand)}, .dtype = call.inputs[operand].dtype, .custom = &call};
+  gradient.attributes = {.dtype = kernel.input_dtype(operand),
+                         .differentiated_input = narrow(operand),
+                         .custom = &kernel};
   std::vector<Operand> operands(primal_.operands.begin(), primal_.operands.end());
   operands.insert(operands.end(), {primal_.result, primal_.upstream});
   return code_.whole(code_.append(gradient, operands));

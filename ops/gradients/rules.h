@@ -18,7 +18,8 @@ struct Primal {
 /// Appends what computes the gradient of one operand, as ordinary instructions, and returns it.
 /// For a lists operand, that is the gradient of each of a row's terms.
 ///
-/// A weight's gradient is not an operand's: see `Op::accumulate_outer`.
+/// A weight is no operand, so its gradient has no rule here: `differentiate` gathers all its uses
+/// into one `Op::accumulate_outer`.
 class GradientRules {
  public:
   GradientRules(Code& code, const Primal& primal) : code_(code), primal_(primal) {}
@@ -26,13 +27,14 @@ class GradientRules {
   Operand gradient_of(std::size_t operand);
 
  private:
-  /// With the primal's rows, data and dims, in its dtype.
+  /// An instruction with the primal's rows, data, dims and dtype.
   Instruction like_primal(Op op, std::uint32_t width) const;
   Operand emit(Op op, std::uint32_t width, std::initializer_list<Operand> operands);
+  /// Emits an instruction whose rows all have the same `data`.
   Operand emit_uniform(Instruction instruction, std::span<const std::uint32_t> data,
                        std::initializer_list<Operand> operands);
 
-  // Elementwise, in the width of the first operand.
+  // These emit an elementwise instruction, with as many elements as its operands.
   Operand map(Op op, std::initializer_list<Operand> operands);
   Operand constant(double value);
   Operand compare(Op op, const Operand& a, const Operand& b);

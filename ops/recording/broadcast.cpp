@@ -5,16 +5,17 @@
 namespace copse::detail {
 namespace {
 
-/// Truth values, integers or reals.
+/// Ranks truth values below integers, and those below reals.
 int kind(DType dtype) { return is_floating(dtype) ? 2 : dtype == DType::int64 ? 1 : 0; }
 
-/// A dtype, and how much say it has.
-struct Claim {
+/// An operand's dtype. In promotion, a tensor with axes outweighs one of rank 0, which outweighs a
+/// plain number.
+struct WeightedDType {
   DType dtype;
   int weight;
 };
 
-Claim claim_of(const Argument& first, const ExprOrScalar& operand) {
+WeightedDType weigh(const Argument& first, const ExprOrScalar& operand) {
   if (const auto* number = std::get_if<Scalar>(&operand)) return {number->dtype(), 0};
   const Argument x = first.beside(std::get<Expr>(operand));
   return {x.dtype(), x.rank() == 0 ? 1 : 2};
@@ -47,8 +48,8 @@ DType promote(DType a, DType b) {
 }
 
 DType common_dtype(const Argument& first, const ExprOrScalar& x, const ExprOrScalar& y) {
-  Claim major = claim_of(first, x);
-  Claim minor = claim_of(first, y);
+  WeightedDType major = weigh(first, x);
+  WeightedDType minor = weigh(first, y);
   if (major.weight == minor.weight) return promote(major.dtype, minor.dtype);
   if (major.weight < minor.weight) std::swap(major, minor);
   return kind(minor.dtype) > kind(major.dtype) ? minor.dtype : major.dtype;
@@ -57,7 +58,7 @@ DType common_dtype(const Argument& first, const ExprOrScalar& x, const ExprOrSca
 Argument conform(const Argument& first, const ExprOrScalar& x, const TensorType& type) {
   if (const auto* number = std::get_if<Scalar>(&x)) {
     return first.beside(
-        record_full(first.tape, first.tape.intern(type.shape, type.dtype), *number));
+        record_full(first.recorder, first.recorder.intern(type.shape, type.dtype), *number));
   }
   const Argument converted = first.beside(to(std::get<Expr>(x), type.dtype));
   return converted.shape() == type.shape ? converted : first.beside(expand(converted, type.shape));

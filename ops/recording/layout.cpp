@@ -49,10 +49,10 @@ Expr take(const Argument& x, const Layout& layout) {
   if (result.shape.size() == size && (size <= 1 || (run == size && strides.steps[0] == 1))) {
     return reinterpret(x, result.shape);
   }
-  // A broadcast along the last axes has a kernel that is simpler, and so is its gradient's.
+  // A broadcast along the last axes has a simpler kernel than a strided walk, as does its gradient.
   if (result.shape.size() == size * run && strides.steps[0] == 0 &&
       (size == 1 || (strides.extents[1] == size && strides.steps[1] == 1))) {
-    return record(Op::expand, {x}, result, {.m = narrow(size), .k = narrow(run)});
+    return record(Op::expand, {x}, result, RunDims{narrow(size), narrow(run)});
   }
   return record(Op::take_strided, {x}, result, {}, std::bit_cast<StridesWords>(strides));
 }
@@ -63,13 +63,12 @@ Expr place(const Argument& x, const Layout& layout, const Shape& whole) {
 }
 
 Expr reinterpret(const Argument& x, const Shape& shape) {
-  const TypeId result = x.tape.intern(shape, x.dtype());
-  if (result == x.type && !x.tape.context().no_grad) return x;
-  // A slice of everything. No true slice begins at `kNone`.
-  const Interned interned = x.tape.intern({Op::slice, x.type, kNone, result}, [&] {
+  const TypeId result = x.recorder.intern(shape, x.dtype());
+  if (result == x.type && !x.recorder.context().no_grad) return x;
+  const Interned interned = x.recorder.intern({Op::slice, KeyScheme::reshape, x.type, result}, [&] {
     return Signature{Op::slice, result};
   });
-  return x.tape.append(interned, 1, std::array{x.node});
+  return x.recorder.append(interned, std::array{x.node});
 }
 
 }  // namespace copse::detail

@@ -7,10 +7,11 @@ namespace copse::detail {
 
 /// Where each element of a tensor lies in another, which is row-major.
 struct Layout {
-  /// Of a tensor in itself.
+  /// The layout of a whole tensor in itself.
   explicit Layout(const Shape& shape);
 
-  /// With neighbouring axes that step evenly joined, so the innermost run is as long as can be.
+  /// The walk over those elements. It joins neighbouring axes that step evenly, so that its
+  /// innermost run is as long as can be.
   Strides strides() const;
 
   Index offset = 0;
@@ -18,7 +19,8 @@ struct Layout {
   Extents steps;
 };
 
-/// Of `x` broadcast to `shape`, in which -1 keeps an extent. Throws if it does not broadcast.
+/// The layout of `x` broadcast to `shape`, in which -1 keeps an extent. Throws if it does not
+/// broadcast.
 Layout broadcast_layout(const Argument& x, const IndexList& shape);
 
 /// The elements of `x` that `layout` picks. If those are all of them in order, it copies nothing.

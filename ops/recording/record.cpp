@@ -53,40 +53,41 @@ void Argument::require_arithmetic(DType working) const {
 Expr record(Op op, std::initializer_list<Argument> operands, const TensorType& result, Dims dims,
             std::span<const std::uint32_t> data) {
   const Argument& first = *operands.begin();
-  Tape& tape = first.tape;
-  const TypeId type = tape.intern(result.shape, result.dtype);
-  const char* name = can_refuse(op) ? tape.blame(first.op) : nullptr;
+  Recorder& recorder = first.recorder;
+  const TypeId type = recorder.intern(result.shape, result.dtype);
+  const char* name = has_trait(op, kRefuses) ? recorder.blame(first.op) : nullptr;
 
-  Words words{dims.m, dims.k, dims.n, dims.count};
-  for (const Argument& operand : operands) words.push_back(operand.type);
+  const auto extents = dims.words();
+  Words words(extents.begin(), extents.end());
+  boost::container::static_vector<NodeId, 3> nodes;
+  for (const Argument& operand : operands) {
+    words.push_back(operand.type.index());
+    nodes.push_back(operand.node);
+  }
   if (name != nullptr) append_address(name, words);
-  // Keys that begin with `kNone` are left to this function.
-  const Interned interned =
-      tape.intern({op, kNone, type, tape.intern({words.data(), words.size()})}, [&] {
-        return Signature{
-            .op = op,
-            .type = type,
-            .attributes = {.dims = dims, .operand_dtype = first.dtype(), .name = name}};
-      });
-
-  words.clear();
-  for (const Argument& operand : operands) words.push_back(operand.node);
-  words.insert(words.end(), data.begin(), data.end());
-  return tape.append(interned, narrow(operands.size()), words);
+  const WordListId rest = recorder.intern({words.data(), words.size()});
+  const Interned interned = recorder.intern({op, KeyScheme::general, type, rest}, [&] {
+    return Signature{.op = op,
+                     .type = type,
+                     .attributes = {.dims = dims, .operand_dtype = first.dtype(), .name = name}};
+  });
+  return recorder.append(interned, nodes, data);
 }
 
-Expr record_full(Tape& tape, TypeId type, Scalar value) {
-  return tape.append(intern_by_type(tape, Op::full, type), 0, fill_pattern(value, dtype_of(type)));
+Expr record_full(Recorder& recorder, TypeId type, Scalar value) {
+  return recorder.append(intern_by_type(recorder, Op::full, type), {},
+                         fill_pattern(value, dtype_of(type)));
 }
 
 Expr record_list(Op op, std::span<const Expr> terms, const char* function) {
   if (terms.empty()) fail(function, "needs at least one term, since an empty list has no shape");
   const Argument first(terms.front(), function);
-  Tape& tape = first.tape;
+  Recorder& recorder = first.recorder;
+  const Tape& tape = recorder.tape();
   if (first.dtype() != DType::float32 && first.dtype() != DType::int64) first.require_real();
-  const auto nodes = tape.nodes_of(terms, function);
+  const auto nodes = recorder.nodes_of(terms, function);
   for (const NodeId& node : nodes) {
-    if (tape.nodes()[node].type == first.type) continue;
+    if (tape.nodes[node].type == first.type) continue;
     const auto [shape, dtype] = tape.type_of(node);
     const auto term = &node - nodes.data();
     if (dtype != first.dtype()) {
@@ -94,14 +95,14 @@ Expr record_list(Op op, std::span<const Expr> terms, const char* function) {
     }
     first.fail("term 0 has shape {}, but term {} has shape {}", first.shape(), term, shape);
   }
-  return tape.append(intern_by_type(tape, op, first.type), narrow(nodes.size()), nodes);
+  return recorder.append(intern_by_type(recorder, op, first.type), nodes);
 }
 
-std::uint32_t intern_callee(Tape& tape, const void* callee, std::span<const NodeId> inputs) {
+WordListId intern_callee(Recorder& recorder, const void* callee, std::span<const NodeId> inputs) {
   Words words;
   append_address(callee, words);
-  for (const NodeId input : inputs) words.push_back(tape.nodes()[input].type);
-  return tape.intern({words.data(), words.size()});
+  for (const NodeId input : inputs) words.push_back(recorder.tape().nodes[input].type.index());
+  return recorder.intern({words.data(), words.size()});
 }
 
 std::vector<TensorType> types_of(const Tape& tape, std::span<const NodeId> nodes) {

@@ -1,5 +1,7 @@
 #include "runtime/ir/code.h"
 
+#include <algorithm>
+
 namespace copse::detail {
 
 ValueId Code::append(Instruction instruction, std::span<const Operand> operands) {
@@ -28,7 +30,7 @@ ValueId Code::append(Instruction instruction, std::span<const Operand> operands)
   }
   last_read_.push_back(0);
   instructions_.push_back(instruction);
-  return size() - 1;
+  return instructions_.last_id();
 }
 
 void Code::note_read(ValueId value, bool is_aligned, std::uint32_t first_read) {
@@ -41,32 +43,60 @@ void Code::note_read(ValueId value, bool is_aligned, std::uint32_t first_read) {
   }
 }
 
-std::uint32_t Code::repeat_words(std::span<const std::uint32_t> data, std::uint32_t rows) {
-  const std::uint32_t first = narrow(words.size());
-  words.resize(first + data.size() * rows);
-  for (auto next = words.begin() + first; next != words.end();) {
-    next = std::ranges::copy(data, next).out;
+std::uint32_t Code::add_data(std::span<const std::uint32_t> words, std::uint32_t repeats) {
+  const std::uint32_t first = narrow(words_.size());
+  words_.resize(first + words.size() * repeats);
+  for (auto next = words_.begin() + first; next != words_.end();) {
+    next = std::ranges::copy(words, next).out;
   }
   return first;
 }
 
-Operand Code::close_operand(std::uint32_t first, std::uint32_t width) {
-  const Ref head = refs[first];
-  const std::uint32_t rows = narrow(refs.size()) - first;
-  const std::uint32_t step = rows > 1 && refs[first + 1].row == head.row ? 0 : 1;
-  for (std::uint32_t r = 1; r < rows; ++r) {
-    if (refs[first + r] != Ref{head.value, head.row + r * step, head.column}) {
+std::uint32_t Code::add_nodes(std::span<const NodeId> nodes) {
+  nodes_.insert(nodes_.end(), nodes.begin(), nodes.end());
+  return narrow(nodes_.size() - nodes.size());
+}
+
+Operand Code::rows_operand(std::span<const Ref> refs, std::uint32_t width) {
+  const std::uint32_t first = narrow(refs.data() - refs_.data());
+  const Ref head = refs.front();
+  const std::uint32_t stride = refs.size() > 1 && refs[1].row == head.row ? 0 : 1;
+  for (std::uint32_t r = 1; r < refs.size(); ++r) {
+    if (refs[r] != Ref{head.value, head.row + r * stride, head.column}) {
       return {.kind = Operand::Kind::gather, .width = width, .table = first};
     }
   }
-  refs.truncate(first);
-  return {step == 1 ? Operand::Kind::view : Operand::Kind::repeat, width, head};
+  refs_.truncate(first);
+  return {stride == 1 ? Operand::Kind::view : Operand::Kind::repeat, width, head};
+}
+
+Operand Code::lists_operand(std::span<const Ref> terms, std::span<const std::uint32_t> starts,
+                            std::uint32_t width) {
+  const std::uint32_t first = narrow(terms.data() - refs_.data());
+  const std::uint32_t table = narrow(words_.size());
+  words_.resize(table + starts.size() + 1, first + narrow(terms.size()));
+  for (std::size_t row = 0; row < starts.size(); ++row) words_[table + row] = first + starts[row];
+  return {.kind = Operand::Kind::lists, .width = width, .table = table};
 }
 
 Operand Code::take_rows(const Operand& operand, std::span<const std::uint32_t> rows) {
-  const std::uint32_t first = narrow(refs.size());
-  for (const std::uint32_t row : rows) refs.push_back(ref(operand, row));
-  return close_operand(first, operand.width);
+  return gather(rows.size(), operand.width, [&](std::uint32_t i) { return ref(operand, rows[i]); });
+}
+
+Instruction Code::take_rows(Instruction instruction, std::span<const std::uint32_t> rows) {
+  const auto take = [&](auto& pool, std::uint32_t first, std::size_t per_row) {
+    const std::uint32_t taken = narrow(pool.size());
+    for (const std::uint32_t row : rows) {
+      for (std::size_t i = 0; i < per_row; ++i) pool.push_back(pool[first + row * per_row + i]);
+    }
+    return taken;
+  };
+  instruction.rows = narrow(rows.size());
+  instruction.first_word = take(words_, instruction.first_word, info(instruction.op).data_words);
+  if (std::uint32_t& first_node = instruction.origin.first_node; first_node != kNone) {
+    first_node = take(nodes_, first_node, 1);
+  }
+  return instruction;
 }
 
 std::span<const Ref> Code::listed_refs(const Operand& operand, std::uint32_t rows) const {
@@ -75,9 +105,9 @@ std::span<const Ref> Code::listed_refs(const Operand& operand, std::uint32_t row
     case Operand::Kind::repeat:
       break;
     case Operand::Kind::gather:
-      return {refs.data() + operand.table, rows};
+      return {refs_.data() + operand.table, rows};
     case Operand::Kind::lists:
-      return {refs.data() + words[operand.table], refs.data() + words[operand.table + rows]};
+      return {refs_.data() + words_[operand.table], refs_.data() + words_[operand.table + rows]};
   }
   return {};
 }
@@ -92,7 +122,7 @@ bool Code::same_rows(const Operand& a, const Operand& b, std::uint32_t rows) con
 
 Code::Mark Code::mark() const {
   return {instructions_.size(), operands_.size(), reads_.size(),
-          refs.size(),          words.size(),     nodes.size()};
+          refs_.size(),         words_.size(),    nodes_.size()};
 }
 
 void Code::truncate(const Mark& mark) {
@@ -101,9 +131,9 @@ void Code::truncate(const Mark& mark) {
   last_read_.resize(mark.instructions);
   operands_.resize(mark.operands);
   reads_.resize(mark.reads);
-  refs.truncate(mark.refs);
-  words.resize(mark.words);
-  nodes.resize(mark.nodes);
+  refs_.truncate(mark.refs);
+  words_.resize(mark.words);
+  nodes_.resize(mark.nodes);
 }
 
 }  // namespace copse::detail

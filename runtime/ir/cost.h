@@ -1,5 +1,9 @@
 #pragma once
 
+// A rough model of how long things take. Its unit, called work, is the time of one flop within a
+// large product. It decides only how steps are shared among threads, and what the profile
+// estimates.
+
 #include <algorithm>
 #include <cstdint>
 
@@ -7,18 +11,19 @@
 
 namespace copse::detail {
 
-/// A product with fewer rows waits for its weight to be read.
+/// The least work that repays handing it to another thread: a few microseconds.
+constexpr std::uint64_t kLeastTileWork = 500'000;
+
+/// A product with fewer rows than this is no quicker, since it waits for its weight to be read.
 constexpr std::uint64_t kRowsToHideWeight = 6;
 
 /// The arithmetic of a product; 0 for any other instruction.
 inline std::uint64_t flops(const Instruction& instruction) {
   if (!is_product(instruction.op)) return 0;
-  const auto [m, k, n, count] = instruction.attributes.dims;
+  const auto [m, k, n, count] = instruction.attributes.dims.product();
   return std::uint64_t{2} * instruction.rows * count * m * k * n;
 }
 
-/// A rough time for an instruction, in that of one flop of a large product. It decides only how
-/// work is shared among threads, and what the profile estimates.
 inline std::uint64_t work(const Code& code, ValueId id) {
   constexpr std::uint64_t kUnpackedSlowdown = 4;
   constexpr std::uint64_t kPerRow = 300;
@@ -39,16 +44,15 @@ inline std::uint64_t work(const Code& code, ValueId id) {
   return rows * (kPerRow + width * info(instruction.op).work_per_element);
 }
 
-/// What planning and launching a step costs whatever its rows, in the units of `work`.
+/// What planning and launching a step costs however few its rows are.
 inline std::uint64_t overhead(const Step& step) {
   constexpr std::uint64_t kPerStep = 40'000, kPerInstruction = 20'000;
   return kPerStep + kPerInstruction * step.placement_count;
 }
 
 /// The part of a step's work and overhead that its rows would not cost within a large step.
-inline std::uint64_t waste(const Code& code, const Plan& plan, const Step& step) {
-  const bool waits =
-      step.rows < kRowsToHideWeight && step.flops > 0 && code[plan.leader(step)].op != Op::matmul;
+inline std::uint64_t waste(const Step& step) {
+  const bool waits = step.rows < kRowsToHideWeight && step.splits_weight();
   return overhead(step) + (waits ? step.work - step.flops : 0);
 }
 

@@ -1,35 +1,24 @@
 #pragma once
 
-#include <memory>
+#include <cstddef>
 #include <span>
-#include <vector>
-
-#include <copse/ops/custom.h>
 
 #include "runtime/ir/code.h"
 
 namespace copse::detail {
 
-/// A custom op at some types.
-struct CustomCall {
-  std::shared_ptr<const CustomOp::Definition> definition;
-  std::vector<TensorType> inputs;
-  TensorType result;
-};
+/// The user's code behind `Op::custom` and `Op::custom_gradient`, for one combination of types.
+/// Devices call it through this interface, and so need not know the public `CustomOp`.
+class CustomKernel {
+ public:
+  virtual ~CustomKernel() = default;
 
-/// What is behind an `OpBatch`: some rows of a `custom` or `custom_gradient` instruction.
-struct CustomRows {
-  const CustomCall& call;
-  ValueId value;
-  std::size_t first_row, rows;
-  /// An address per row for each operand in turn, and then for `out`.
-  std::span<const float* const> addresses;
-  const TensorType& out;
+  virtual bool has_gradient() const = 0;
+  virtual DType input_dtype(std::size_t input) const = 0;
+  /// Computes some rows of instruction `id`, from `first_row` on, in host memory. `addresses` has
+  /// one address per row for each operand in turn, and then for the result, which is zero.
+  virtual void run(const Code& code, ValueId id, std::size_t first_row,
+                   std::span<const float* const> addresses) const = 0;
 };
-
-/// Calls the user's function for some rows of an instruction, on host memory. `addresses` are as
-/// in `CustomRows`, and the output is zero.
-void run_custom_rows(const Code& code, ValueId id, std::size_t first_row,
-                     std::span<const float* const> addresses);
 
 }  // namespace copse::detail

@@ -19,7 +19,7 @@ struct MaskData {
 
 using MaskWords = std::array<std::uint32_t, info(Op::dropout_mask).data_words>;
 
-/// A mask is drawn this many elements at a time. All devices share this, so they draw the same.
+/// Draws a mask, four elements at a time. All devices use this class, so they draw the same masks.
 class MaskDraws {
  public:
   static constexpr std::uint32_t kBlock = 4;
@@ -30,7 +30,7 @@ class MaskDraws {
     scale_ = data_.rate < 1 ? 1 / (1 - data_.rate) : 0;
   }
 
-  /// Each is 0 or `1 / (1 - rate)`.
+  /// The elements from `kBlock * index` on. Each is 0 or `1 / (1 - rate)`.
   COPSE_PORTABLE std::array<float, kBlock> block(std::uint32_t index) const {
     const auto draws = r123::Philox4x32()({{index, data_.ordinal, data_.sample, data_.step}},
                                           {{data_.seed_low, data_.seed_high}});

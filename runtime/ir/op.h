@@ -1,14 +1,17 @@
 #pragma once
 
+// The primitive ops, and every fact about each. docs/adding-an-op.md says how to add one.
+
 #include <array>
+#include <cstddef>
 #include <cstdint>
 
-#include "runtime/tape/signature.h"
+#include "runtime/ir/computation.h"
 
 namespace copse::detail {
 
+/// Their order means nothing. `describe` says what each one is.
 enum class Op : std::uint8_t {
-  // Recorded ops.
   input,
   parameter,
   lookup,
@@ -61,7 +64,6 @@ enum class Op : std::uint8_t {
   matmul,
   call,
   custom,
-  // Ops that only the rewriting passes emit.
   tanh_gradient,
   sigmoid_gradient,
   relu_gradient,
@@ -76,137 +78,178 @@ enum class Form : std::uint8_t {
   view,         ///< Names memory that exists already, so it needs no kernel.
   elementwise,  ///< Each element depends on the same element of the operands.
   rowwise,      ///< Each row depends on the same row of the operands.
-  list,         ///< Elementwise over any number of operands, which may differ from row to row.
+  list,         ///< Elementwise over any number of terms, which may differ from row to row.
   product,      ///< Heavy: what policies count, and never fused with the forms above.
   opaque,       ///< Treated as heavy, since its cost is unknown.
 };
 
-/// Whether two nodes with equal signatures and arguments have the same value.
-enum class Purity : std::uint8_t { pure, unique };
-
-constexpr std::uint8_t kPlain = 12, kTranscendental = 50, kRandom = 250, kScalarLoop = 250;
-
-/// The facts about an op. Its operands are always stacked, a row per node. What a bucket shares,
-/// such as a weight, is part of its signature.
-struct OpInfo {
-  Op op;
-  const char* name;
-  Form form;
-  std::uint8_t data_words = 0;             ///< Per node, after its operands.
-  std::uint8_t work_per_element = kPlain;  ///< See `work` in cost.h.
-  Purity purity = Purity::pure;
+/// Facts that hold for some ops. They combine with `|`.
+enum OpTrait : std::uint16_t {
+  kUnique = 1U << 0U,       ///< Two nodes are never repeats, even with the same arguments.
+  kDerived = 1U << 1U,      ///< Only differentiation emits it; no tape has it.
+  kRefuses = 1U << 2U,      ///< It may reject the values of its operands, with `RowRefused`.
+  kMoves = 1U << 3U,        ///< It only moves elements, so the profile counts it as copying.
+  kReal = 1U << 4U,         ///< It converts integers and booleans to float32 first.
+  kNoBooleans = 1U << 5U,   ///< It rejects booleans.
+  kCompares = 1U << 6U,     ///< Its result is boolean.
+  kParameter = 1U << 7U,    ///< It stands for a parameter, multiplies by one, or adds to one.
+  kAccumulates = 1U << 8U,  ///< It adds to its parameter's gradient, and yields no value.
+  kTapeOnly = 1U << 9U,     ///< Merging replaces it, so no instruction has it.
 };
 
-inline constexpr auto kOps = std::to_array<OpInfo>({
-    {Op::input, "input", Form::view, 1, 0, Purity::unique},  // Data: where its elements start.
-    {Op::parameter, "parameter", Form::view},
-    {Op::lookup, "lookup", Form::view, 1},  // Data: the row.
-    {Op::slice, "slice", Form::view},
+/// The facts about an op. What a whole bucket shares, such as a weight, is no operand but part of
+/// its signature.
+struct OpInfo {
+  static constexpr std::uint8_t kAny = UINT8_MAX;
 
-    {Op::full, "full", Form::rowwise, 2},  // Data: a `fill_pattern`.
-    // Data: `MaskData`.
-    {Op::dropout_mask, "dropout_mask", Form::rowwise, 6, kRandom, Purity::unique},
+  const char* name = nullptr;  ///< As users see it, in errors and profiles.
+  Form form{};
+  Computation computation = KernelKind::none;
+  std::uint8_t operands = 0;          ///< How many an instruction has, or `kAny`.
+  std::uint8_t work_per_element = 0;  ///< See `work` in cost.h.
+  std::uint16_t traits = 0;
+  /// The words that each node holds beside its operands, such as a label. Nodes merge even if their
+  /// data differ.
+  std::uint8_t data_words = 0;
+};
 
-    {Op::copy, "copy", Form::elementwise},  // Of its first operand. It never reads a second.
-    {Op::watch, "watch", Form::elementwise, 1, kPlain, Purity::unique},  // Data: its `Watcher`.
-    {Op::convert, "to", Form::elementwise},
-    {Op::where, "where", Form::elementwise},  // The condition is the last operand.
+/// The op table. It is a switch so that an op without a row does not compile.
+constexpr OpInfo describe(Op op) {
+  using enum Form;
+  using K = KernelKind;
+  using E = ElementFunction;
+  using R = RunFunction;
+  constexpr std::uint8_t kAny = OpInfo::kAny;
+  // Work per element: an addition's, an exponential's, and that of a loop without SIMD.
+  constexpr std::uint8_t kLight = 12, kDear = 50, kScalar = 250;
 
-    {Op::add, "add", Form::elementwise},
-    {Op::subtract, "sub", Form::elementwise},
-    {Op::multiply, "mul", Form::elementwise},
-    {Op::divide, "div", Form::elementwise},
-    {Op::pow, "pow", Form::elementwise, 0, kScalarLoop},
-    {Op::minimum, "minimum", Form::elementwise},
-    {Op::maximum, "maximum", Form::elementwise},
-    {Op::equal, "eq", Form::elementwise},
-    {Op::less, "lt", Form::elementwise},
-    {Op::less_equal, "le", Form::elementwise},
+  // clang-format off
+  switch (op) {
+    // The data of an input is where its elements start, and that of a lookup is the table's row.
+    case Op::input:      return {"input",      view, K::none, 0, 0, kUnique, 1};
+    case Op::parameter:  return {"parameter",  view, K::none, 0, 0, kParameter};
+    case Op::lookup:     return {"lookup",     view, K::none, 0, 0, kParameter, 1};
+    case Op::slice:      return {"slice",      view, K::none, 1, 0, kTapeOnly};
 
-    {Op::negate, "neg", Form::elementwise},
-    {Op::abs, "abs", Form::elementwise},
-    {Op::relu, "relu", Form::elementwise},
-    {Op::sqrt, "sqrt", Form::elementwise},
-    {Op::exp, "exp", Form::elementwise, 0, kTranscendental},
-    {Op::log, "log", Form::elementwise, 0, kTranscendental},
-    {Op::log1p, "log1p", Form::elementwise, 0, kTranscendental},
-    {Op::sin, "sin", Form::elementwise, 0, kTranscendental},
-    {Op::cos, "cos", Form::elementwise, 0, kTranscendental},
-    {Op::atan, "atan", Form::elementwise, 0, kTranscendental},
-    {Op::tanh, "tanh", Form::elementwise, 0, kTranscendental},
-    {Op::sigmoid, "sigmoid", Form::elementwise, 0, kTranscendental},
-    {Op::normal_cdf, "normal_cdf", Form::elementwise, 0, kTranscendental},
+    // Their data are a `fill_pattern` and a `MaskData`.
+    case Op::full:         return {"full",         rowwise, K::fill,         0, kLight,  0,       2};
+    case Op::dropout_mask: return {"dropout_mask", rowwise, K::dropout_mask, 0, kScalar, kUnique, 6};
 
-    {Op::cat, "cat", Form::rowwise},
-    {Op::sum, "sum", Form::list},
-    {Op::largest, "largest", Form::list},  // It has no gradient.
+    // On a tape, a copy may have a second operand, which it never reads. The data of a watch is
+    // its `WatcherId`. The condition of a `where` is its last operand.
+    case Op::copy:       return {"copy",       elementwise, K::copy,       1, kLight, kMoves};
+    case Op::watch:      return {"watch",      elementwise, K::copy,       1, kLight, kUnique, 1};
+    case Op::convert:    return {"to",         elementwise, K::convert,    1, kLight};
+    case Op::where:      return {"where",      elementwise, K::where,      3, kLight};
 
-    // Each of these pairs is the other's gradient. The first reads the elements that `Strides`
-    // walks, which is its data, and the second adds to them, from zero.
-    {Op::take_strided, "take_strided", Form::rowwise, 13, kTranscendental},
-    {Op::add_strided, "add_strided", Form::rowwise, 13, kTranscendental},
-    // The first picks `[m, count, n]` out of `[m, k, n]`, and the second adds the other way round.
-    // The second operand has an index for each picked element, or just `count` of them.
-    {Op::gather, "gather", Form::rowwise, 0, kTranscendental},
-    {Op::scatter, "scatter", Form::rowwise, 0, kTranscendental},
+    case Op::add:        return {"add",        elementwise, E::add,        2, kLight};
+    case Op::subtract:   return {"sub",        elementwise, E::subtract,   2, kLight, kNoBooleans};
+    case Op::multiply:   return {"mul",        elementwise, E::multiply,   2, kLight};
+    case Op::divide:     return {"div",        elementwise, E::divide,     2, kLight, kReal};
+    case Op::pow:        return {"pow",        elementwise, E::pow,        2, kScalar};
+    case Op::minimum:    return {"minimum",    elementwise, E::minimum,    2, kLight};
+    case Op::maximum:    return {"maximum",    elementwise, E::maximum,    2, kLight};
+    case Op::equal:      return {"eq",         elementwise, E::equal,      2, kLight, kCompares};
+    case Op::less:       return {"lt",         elementwise, E::less,       2, kLight, kCompares};
+    case Op::less_equal: return {"le",         elementwise, E::less_equal, 2, kLight, kCompares};
 
-    // These work on `m` runs of `k` elements. The first makes each run from one element.
-    {Op::expand, "expand", Form::rowwise},
-    {Op::reduce_sum, "reduce_sum", Form::rowwise},
-    {Op::reduce_max, "reduce_max", Form::rowwise},
-    {Op::argmax, "argmax", Form::rowwise, 0, kTranscendental},
-    {Op::softmax, "softmax", Form::rowwise, 0, kTranscendental},
-    {Op::log_softmax, "log_softmax", Form::rowwise, 0, kTranscendental},
-    {Op::cross_entropy, "cross_entropy", Form::rowwise, 1, kTranscendental},  // Data: the label.
+    case Op::negate:     return {"neg",        elementwise, E::negate,     1, kLight, kNoBooleans};
+    case Op::abs:        return {"abs",        elementwise, E::abs,        1, kLight};
+    case Op::relu:       return {"relu",       elementwise, E::relu,       1, kLight};
+    case Op::sqrt:       return {"sqrt",       elementwise, E::sqrt,       1, kLight, kReal};
+    case Op::exp:        return {"exp",        elementwise, E::exp,        1, kDear,  kReal};
+    case Op::log:        return {"log",        elementwise, E::log,        1, kDear,  kReal};
+    case Op::log1p:      return {"log1p",      elementwise, E::log1p,      1, kDear,  kReal};
+    case Op::sin:        return {"sin",        elementwise, E::sin,        1, kDear,  kReal};
+    case Op::cos:        return {"cos",        elementwise, E::cos,        1, kDear,  kReal};
+    case Op::atan:       return {"atan",       elementwise, E::atan,       1, kDear,  kReal};
+    case Op::tanh:       return {"tanh",       elementwise, E::tanh,       1, kDear,  kReal};
+    case Op::sigmoid:    return {"sigmoid",    elementwise, E::sigmoid,    1, kDear,  kReal};
+    case Op::normal_cdf: return {"normal_cdf", elementwise, E::normal_cdf, 1, kDear,  kReal};
 
-    {Op::linear, "linear", Form::product},                        // Weight times vector.
-    {Op::linear_transposed, "linear_transposed", Form::product},  // Vector times weight.
-    {Op::matmul, "matmul", Form::product},
+    // An instruction holds all the terms of a list as one operand. `largest` has no gradient.
+    case Op::cat:        return {"cat",     rowwise, K::copy,                   kAny, kLight, kMoves};
+    case Op::sum:        return {"sum",     list,    {K::list_sum, E::add},     1,    kLight};
+    case Op::largest:    return {"largest", list,    {K::list_max, E::maximum}, 1,    kLight};
 
-    {Op::call, "call", Form::opaque},  // A traced cell. Merging replaces it by its body.
-    {Op::custom, "custom", Form::opaque, 0, kScalarLoop},
+    // In each of these pairs, one is the gradient of the other. The data of the first two is a
+    // `Strides`, and the second operand of the other two holds their indices.
+    case Op::take_strided: return {"take_strided", rowwise, K::take_strided, 1, kDear, kMoves, 13};
+    case Op::add_strided:  return {"add_strided",  rowwise, K::add_strided,  1, kDear, 0,      13};
+    case Op::gather:       return {"gather",       rowwise, K::gather,  2, kDear, kRefuses | kMoves};
+    case Op::scatter:      return {"scatter",      rowwise, K::scatter, 2, kDear, kRefuses};
+
+    // These see a row as runs: see `RunDims`. The data of a cross-entropy is the label.
+    case Op::expand:        return {"expand",        rowwise, K::expand,        1, kLight};
+    case Op::reduce_sum:    return {"reduce_sum",    rowwise, R::sum,           1, kLight};
+    case Op::reduce_max:    return {"reduce_max",    rowwise, R::max,           1, kLight};
+    case Op::argmax:        return {"argmax",        rowwise, R::argmax,        1, kDear};
+    case Op::softmax:       return {"softmax",       rowwise, R::softmax,       1, kDear};
+    case Op::log_softmax:   return {"log_softmax",   rowwise, R::log_softmax,   1, kDear};
+    case Op::cross_entropy: return {"cross_entropy", rowwise, R::cross_entropy, 1, kDear, 0, 1};
+
+    // A weight times a vector, and a vector times a weight: see `LinearView`.
+    case Op::linear:            return {"linear",            product, K::linear, kAny, 0, kParameter};
+    case Op::linear_transposed: return {"linear_transposed", product, K::linear, 1,    0, kParameter};
+    case Op::matmul:            return {"matmul",            product, K::matmul, 2,    0};
+
+    // A call of a traced cell, and a call of a user's `CustomOp`.
+    case Op::call:   return {"call",   opaque, K::none,   kAny, 0,       kTapeOnly};
+    case Op::custom: return {"custom", opaque, K::custom, kAny, kScalar, kRefuses};
 
     // The next three take the forward result and its gradient.
-    {Op::tanh_gradient, "tanh_gradient", Form::elementwise},
-    {Op::sigmoid_gradient, "sigmoid_gradient", Form::elementwise},
-    {Op::relu_gradient, "relu_gradient", Form::elementwise},
-    // Takes the logits and the loss's gradient. Data: the label.
-    {Op::cross_entropy_gradient, "cross_entropy_gradient", Form::rowwise, 1, kTranscendental},
-    // Of input `m`. Takes all the inputs, the result and its gradient.
-    {Op::custom_gradient, "custom_gradient", Form::opaque, 0, kScalarLoop},
+    case Op::tanh_gradient:
+      return {"tanh_gradient", elementwise, E::tanh_gradient, 2, kLight, kDerived};
+    case Op::sigmoid_gradient:
+      return {"sigmoid_gradient", elementwise, E::sigmoid_gradient, 2, kLight, kDerived};
+    case Op::relu_gradient:
+      return {"relu_gradient", elementwise, E::relu_gradient, 2, kLight, kDerived};
+    // Takes the logits and the gradient of the loss. Its data is the label.
+    case Op::cross_entropy_gradient:
+      return {"cross_entropy_gradient", rowwise, R::cross_entropy_gradient, 2, kDear, kDerived, 1};
+    // Takes all the inputs, the result and the result's gradient.
+    case Op::custom_gradient:
+      return {"custom_gradient", opaque, K::custom, kAny, kScalar, kDerived};
 
-    // Adds each row to a parameter's gradient. Data: the row of the parameter.
-    {Op::accumulate, "accumulate", Form::rowwise, 1},
-    // Adds to a weight's gradient the outer product of the first operand with the others joined,
-    // summed over all rows.
-    {Op::accumulate_outer, "accumulate_outer", Form::product},
-});
-
-consteval bool ops_match_enum() {
-  for (std::size_t i = 0; i < kOps.size(); ++i) {
-    if (static_cast<std::size_t>(kOps[i].op) != i) return false;
+    // See `AccumulateView` and `OuterProductView`.
+    case Op::accumulate:
+      return {"accumulate", rowwise, K::accumulate, 1, kLight, kDerived | kParameter | kAccumulates, 1};
+    case Op::accumulate_outer:
+      return {"accumulate_outer", product, K::outer_product, kAny, 0, kDerived | kParameter | kAccumulates};
   }
-  return kOps.back().op == Op::accumulate_outer;
+  // clang-format on
+  return {};  // Beyond the last op.
 }
-static_assert(ops_match_enum());
+
+inline constexpr std::size_t kOpCount = [] {
+  std::uint8_t count = 0;
+  while (describe(Op{count}).name != nullptr) ++count;
+  return count;
+}();
+
+/// The table as an array, which is quicker to read than the switch.
+inline constexpr auto kOps = [] {
+  std::array<OpInfo, kOpCount> table;
+  for (std::uint8_t i = 0; i < kOpCount; ++i) table[i] = describe(Op{i});
+  return table;
+}();
 
 constexpr const OpInfo& info(Op op) { return kOps[static_cast<std::size_t>(op)]; }
-constexpr const char* name_of(Op op, const Attributes& attributes) {
-  return attributes.name != nullptr ? attributes.name : info(op).name;
-}
-constexpr bool is_product(Op op) { return info(op).form == Form::product; }
-constexpr bool is_heavy(Op op) { return info(op).form >= Form::product; }
-/// Whether the op multiplies each row by a weight.
-constexpr bool is_linear(Op op) { return op == Op::linear || op == Op::linear_transposed; }
-constexpr bool is_comparison(Op op) { return op >= Op::equal && op <= Op::less_equal; }
+constexpr bool has_trait(Op op, OpTrait trait) { return (info(op).traits & trait) != 0; }
+constexpr KernelKind kernel_kind(Op op) { return info(op).computation.kind; }
+
 constexpr bool is_view(Op op) { return info(op).form == Form::view; }
-/// Whether the op adds to a parameter's gradient rather than yielding a value.
-constexpr bool is_accumulation(Op op) { return op == Op::accumulate || op == Op::accumulate_outer; }
-/// Whether a user's call can put the op on a tape.
-constexpr bool is_recorded(Op op) { return op < Op::tanh_gradient; }
-/// Whether the op may refuse the values of its operands, with a `RowRefused`.
-constexpr bool can_refuse(Op op) {
-  return op == Op::gather || op == Op::scatter || op == Op::custom;
+constexpr bool is_product(Op op) { return info(op).form == Form::product; }
+constexpr bool is_heavy(Op op) { return is_product(op) || info(op).form == Form::opaque; }
+/// Whether the op multiplies each row by a weight.
+constexpr bool is_linear(Op op) { return kernel_kind(op) == KernelKind::linear; }
+
+/// The elementwise op that combines two terms of a list op: `add` for `sum`.
+constexpr Op pairwise_op(Op list_op) {
+  const Computation wanted = info(list_op).computation.element;
+  std::uint8_t i = 0;
+  while (info(Op{i}).computation != wanted) ++i;
+  return Op{i};
 }
 
 }  // namespace copse::detail

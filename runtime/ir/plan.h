@@ -8,14 +8,10 @@
 
 namespace copse::detail {
 
-using StepId = std::uint32_t;
-
-/// The least work that repays handing it to another thread: a few microseconds.
-constexpr std::uint64_t kLeastTileWork = 500'000;
-
+/// Where a value lives, which follows from how long it is needed.
 enum class Storage : std::uint8_t {
   none,       ///< The instruction adds to a parameter's gradient and yields nothing.
-  scratch,    ///< Exists one tile of rows at a time, inside its step.
+  scratch,    ///< Exists for a few rows at a time, inside its step.
   temporary,  ///< Lasts until its last reader in this plan has run.
   kept,       ///< Lasts until the graph is cleared.
 };
@@ -24,32 +20,77 @@ enum class Storage : std::uint8_t {
 struct Placement {
   ValueId value;
   Storage storage = Storage::none;
-  /// In floats from the start of the plan's memory of that kind; for scratch, floats per row.
+  /// In floats, from the start of the plan's memory of that kind. For scratch, from the start of
+  /// one row's share.
   std::size_t offset = 0;
 };
 
-/// One kernel launch: products that share their input, or a program of other instructions that is
-/// run over each tile of rows in turn.
+enum class StepKind : std::uint8_t {
+  program,        ///< Cheap instructions, all of which run on a few rows before the next few.
+  linear,         ///< Products by weights, all of the same input.
+  outer_product,  ///< One `Op::accumulate_outer`.
+  matmul,         ///< One `Op::matmul`.
+  custom,         ///< One call of a user's function.
+};
+
+/// The kind of step that an op runs in.
+constexpr StepKind step_kind(Op op) {
+  using enum KernelKind;
+  switch (kernel_kind(op)) {
+    case linear:
+      return StepKind::linear;
+    case outer_product:
+      return StepKind::outer_product;
+    case matmul:
+      return StepKind::matmul;
+    case custom:
+      return StepKind::custom;
+    case none:
+    case copy:
+    case fill:
+    case dropout_mask:
+    case convert:
+    case where:
+    case map:
+    case list_sum:
+    case list_max:
+    case take_strided:
+    case add_strided:
+    case gather:
+    case scatter:
+    case expand:
+    case runs:
+    case accumulate:
+      break;
+  }
+  return StepKind::program;
+}
+
+/// One launch: instructions with the same number of rows, which run together.
 struct Step {
+  StepKind kind;
+  std::uint32_t rows = 0;
   std::uint32_t first_placement = 0, placement_count = 0;
   std::uint32_t first_successor = 0, successor_count = 0;
   std::uint32_t predecessor_count = 0;
-  std::uint32_t rows = 0;
   std::size_t scratch_width = 0;  ///< Floats per row.
   std::uint64_t flops = 0;        ///< Of its products.
-  std::uint64_t work = 0;         ///< Its estimated cost, in the time of one of those flops.
+  std::uint64_t work = 0;         ///< Its estimated time. See cost.h.
+
+  /// Whether threads can share it even if it has one row, each taking a part of the weight.
+  bool splits_weight() const { return kind == StepKind::linear || kind == StepKind::outer_product; }
 };
 
-/// The steps of one evaluation in topological order. A step may start as soon as its predecessors
-/// have finished: every hazard, on reused memory and on gradients too, is an edge.
+/// The steps of one round, in topological order. A step may start as soon as its predecessors have
+/// finished: every hazard, on reused memory and on gradients too, is an edge.
 struct Plan {
-  std::vector<Step> steps;
+  IdVector<StepId, Step> steps;
   std::vector<Placement> placements;
   std::vector<StepId> successors;
   std::size_t kept_floats = 0;
   std::size_t temporary_floats = 0;
   std::uint64_t work = 0;           ///< Of all steps.
-  std::uint64_t critical_path = 0;  ///< The work on the longest path, with a core for every tile.
+  std::uint64_t critical_path = 0;  ///< The work on the longest path, given any number of cores.
 
   std::span<const Placement> placements_of(const Step& step) const {
     return {placements.data() + step.first_placement, step.placement_count};

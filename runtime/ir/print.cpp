@@ -1,33 +1,11 @@
 #include "runtime/ir/print.h"
 
-#include <map>
-#include <stdexcept>
-
 #include <fmt/format.h>
+
+#include "runtime/support/fail.h"
 
 namespace copse::detail {
 namespace {
-
-std::string name_of(const Tape& tape, const Code& code, ValueId id) {
-  if (code[id].op == Op::input) return "inputs";
-  if (is_view(code[id].op)) return tape.parameter(code[id].parameter).state->name;
-  return fmt::format("%{}", id);
-}
-
-std::string describe(const Tape& tape, const Code& code, const Operand& operand,
-                     std::uint32_t rows) {
-  if (operand.kind == Operand::Kind::gather) return fmt::format("gather({})", operand.width);
-  if (operand.kind == Operand::Kind::lists) {
-    return fmt::format("lists({} terms)", code.listed_refs(operand, rows).size());
-  }
-  const auto [value, row, column] = operand.first;
-  const std::uint32_t end = row + (operand.kind == Operand::Kind::view ? rows : 1);
-  if (end - row == code[value].rows && operand.width == code[value].width) {
-    return name_of(tape, code, value);
-  }
-  return fmt::format("{}[{}:{}, {}:{}]", name_of(tape, code, value), row, end, column,
-                     column + operand.width);
-}
 
 const char* name_of(Storage storage) {
   switch (storage) {
@@ -43,94 +21,155 @@ const char* name_of(Storage storage) {
   return "gradient";
 }
 
-/// A value of the plan, and the steps that touch it.
-struct Use {
-  Placement placement;
-  std::size_t end;
-  StepId writer;
-  std::vector<StepId> readers;
-};
-
-/// For each step, whether a path leads from it to each other.
-std::vector<std::vector<bool>> find_paths(const Plan& plan) {
-  const std::size_t count = plan.steps.size();
-  std::vector reaches(count, std::vector<bool>(count));
-  for (StepId from = 0; from < count; ++from) {
-    for (StepId via = from; via < count; ++via) {
-      if (via != from && !reaches[from][via]) continue;
-      for (const StepId to : plan.successors_of(plan.steps[via])) reaches[from][to] = true;
-    }
+const char* name_of(StepKind kind) {
+  switch (kind) {
+    case StepKind::linear:
+      return "linear";
+    case StepKind::outer_product:
+      return "outer product";
+    case StepKind::matmul:
+      return "matmul";
+    case StepKind::custom:
+      return "custom";
+    case StepKind::program:
+      break;
   }
-  return reaches;
+  return "program";
 }
 
-void require(bool condition, ValueId value, const char* fault) {
-  if (!condition) throw std::logic_error(fmt::format("faulty plan: %{} {}", value, fault));
-}
+struct InstructionPrinter {
+  /// As in `%4 = tanh(%3)`.
+  std::string instruction(ValueId id) const {
+    std::vector<std::string> arguments;
+    if (code[id].parameter != kNone) arguments.push_back(bindings.parameter(code[id])->name);
+    for (const Operand& each : code.operands(id)) arguments.push_back(operand(each, code[id].rows));
+    return fmt::format("%{} = {}({})", id, info(code[id].op).name, fmt::join(arguments, ", "));
+  }
+
+  std::string operand(const Operand& operand, std::uint32_t rows) const {
+    switch (operand.kind) {
+      case Operand::Kind::view:
+        return rectangle(operand, rows);
+      case Operand::Kind::repeat:
+        return rectangle(operand, 1);
+      case Operand::Kind::gather:
+        if (!spells_out_lists) return fmt::format("gather({})", operand.width);
+        return fmt::format("gather{{{}}}", refs(code.listed_refs(operand, rows), operand));
+      case Operand::Kind::lists:
+        break;
+    }
+    if (!spells_out_lists) {
+      return fmt::format("lists({} terms)", code.listed_refs(operand, rows).size());
+    }
+    std::string text = "lists";
+    for (std::uint32_t row = 0; row < rows; ++row) {
+      text += fmt::format("{{{}}}", refs(code.list(operand, row), operand));
+    }
+    return text;
+  }
+
+  /// A value's name, followed by the rows and columns that are read unless those are all.
+  std::string rectangle(const Operand& operand, std::uint32_t rows) const {
+    const auto [id, row, column] = operand.first;
+    if (rows == code[id].rows && operand.width == code[id].width) return value(id);
+    return fmt::format("{}[{}:{}, {}:{}]", value(id), row, row + rows, column,
+                       column + operand.width);
+  }
+
+  /// Each with its row, and with its columns unless it reads all.
+  std::string refs(std::span<const Ref> listed, const Operand& operand) const {
+    std::vector<std::string> texts;
+    for (const auto& [id, row, unshifted] : listed) {
+      const std::uint32_t column = unshifted + operand.first.column;
+      const std::string columns = operand.width == code[id].width
+                                      ? ""
+                                      : fmt::format(", {}:{}", column, column + operand.width);
+      texts.push_back(fmt::format("{}[{}{}]", value(id), row, columns));
+    }
+    return fmt::to_string(fmt::join(texts, " "));
+  }
+
+  std::string value(ValueId id) const {
+    if (code[id].op == Op::input) return "inputs";
+    return is_view(code[id].op) ? bindings.parameter(code[id])->name : fmt::format("%{}", id);
+  }
+
+  const Code& code;
+  const Bindings& bindings;
+  bool spells_out_lists;
+};
 
 }  // namespace
 
-std::string describe(const Tape& tape, const Code& code, const Plan& plan) {
+std::string print_code(const Code& code, const Bindings& bindings, ValueId first) {
+  const InstructionPrinter printer{code, bindings, true};
   std::string text;
-  for (StepId id = 0; id < plan.steps.size(); ++id) {
+  for (const ValueId id : IdRange<ValueId>{first, code.end_id()}) {
+    if (id > first && code[id].phase != code[id - 1].phase) text += "next phase\n";
+    text += fmt::format("{}  {} x {}", printer.instruction(id), code[id].rows, code[id].width);
+    if (!code.data(id).empty() && !is_view(code[id].op)) {
+      text += fmt::format(", data {}", fmt::join(code.data(id), " "));
+    }
+    if (code[id].after != kNone) text += fmt::format(", after %{}", code[id].after);
+    text += '\n';
+  }
+  return text;
+}
+
+std::string print_values(std::span<const ValueId> values) {
+  return values.empty() ? "" : fmt::format("%{}", fmt::join(values, " %"));
+}
+
+std::string print_steps(const Plan& plan) {
+  std::string text;
+  for (const StepId id : plan.steps.ids()) {
+    const Step& step = plan.steps[id];
+    text += fmt::format("step {}: {}, {} rows:", id, name_of(step.kind), step.rows);
+    for (const Placement& each : plan.placements_of(step)) text += fmt::format(" %{}", each.value);
+    text += '\n';
+  }
+  return text;
+}
+
+std::string print_memory(const Plan& plan) {
+  std::string text;
+  for (const StepId id : plan.steps.ids()) {
+    std::vector<std::string> places;
+    for (const auto& [value, storage, offset] : plan.placements_of(plan.steps[id])) {
+      places.push_back(fmt::format("%{} {}", value, name_of(storage)));
+      if (storage != Storage::none) places.back() += fmt::format("+{}", offset);
+    }
+    text += fmt::format("step {}: {}\n", id, fmt::join(places, ", "));
+  }
+  return text;
+}
+
+std::string print_edges(const Plan& plan) {
+  std::string text;
+  for (const StepId id : plan.steps.ids()) {
+    const auto successors = plan.successors_of(plan.steps[id]);
+    if (!successors.empty()) text += fmt::format("step {} -> {}\n", id, fmt::join(successors, " "));
+  }
+  return text;
+}
+
+std::string print_plan(const Executable& executable) {
+  const auto& [code, plan, bindings] = executable;
+  const InstructionPrinter printer{code, bindings, false};
+  std::string text;
+  for (const StepId id : plan.steps.ids()) {
     const Step& step = plan.steps[id];
     text += fmt::format("step {}: {} rows", id, step.rows);
     if (step.successor_count > 0) {
       text += fmt::format(", before {}", fmt::join(plan.successors_of(step), " "));
     }
     text += '\n';
-    for (const Placement& placement : plan.placements_of(step)) {
-      const Instruction& instruction = code[placement.value];
-      std::vector<std::string> arguments;
-      if (instruction.parameter != kNone) {
-        arguments.push_back(tape.parameter(instruction.parameter).state->name);
-      }
-      for (const Operand& operand : code.operands(placement.value)) {
-        arguments.push_back(describe(tape, code, operand, instruction.rows));
-      }
-      text +=
-          fmt::format("  %{} = {}({})  width {}, {}\n", placement.value, info(instruction.op).name,
-                      fmt::join(arguments, ", "), instruction.width, name_of(placement.storage));
+    for (const auto& [value, storage, offset] : plan.placements_of(step)) {
+      text += fmt::format("  {}  width {}, {}\n", printer.instruction(value), code[value].width,
+                          name_of(storage));
     }
   }
   return text;
-}
-
-void verify(const Code& code, const Plan& plan) {
-  const auto reaches = find_paths(plan);
-  std::map<ValueId, Use> uses;
-  for (StepId step = 0; step < plan.steps.size(); ++step) {
-    for (const Placement& placement : plan.placements_of(plan.steps[step])) {
-      const ValueId id = placement.value;
-      require(code[id].rows == plan.steps[step].rows, id, "has other rows than its step");
-      require(uses[id].readers.empty(), id, "is read before it is written");
-      uses[id] = {placement, placement.offset + std::size_t{code[id].rows} * code[id].width, step};
-      for (const Read& read : code.reads(id)) {
-        // A value of an earlier plan gets an entry with no placement.
-        Use& source = uses.try_emplace(read.value, Use{.writer = kNone}).first->second;
-        source.readers.push_back(step);
-        if (source.writer == step) {
-          require(read.aligned, id, "reads across rows within its step");
-        } else if (source.writer != kNone) {
-          require(source.placement.storage != Storage::scratch, id, "reads another's scratch");
-          require(reaches[source.writer][step], id, "may run before its operand");
-        }
-      }
-    }
-  }
-  std::erase_if(uses, [](const auto& entry) {
-    const Use& use = entry.second;
-    return use.placement.storage != Storage::temporary || use.end == use.placement.offset;
-  });
-  for (const auto& [earlier_id, earlier] : uses) {
-    for (const auto& [later_id, later] : uses) {
-      if (earlier_id == later_id || earlier.writer > later.writer) continue;
-      if (earlier.end <= later.placement.offset || later.end <= earlier.placement.offset) continue;
-      for (const StepId reader : earlier.readers) {
-        require(reaches[reader][later.writer], later_id, "may overwrite a value still in use");
-      }
-    }
-  }
 }
 
 }  // namespace copse::detail

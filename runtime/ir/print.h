@@ -1,16 +1,26 @@
 #pragma once
 
+// The IR as text. docs/architecture.md explains the notation with an example.
+
+#include <span>
 #include <string>
 
-#include "runtime/ir/plan.h"
+#include "runtime/ir/executable.h"
 
 namespace copse::detail {
 
-/// A paragraph per step, with a line per instruction.
-std::string describe(const Tape& tape, const Code& code, const Plan& plan);
+/// A line for each instruction from `first` on, with its index lists spelled out.
+std::string print_code(const Code& code, const Bindings& bindings, ValueId first);
+/// As in `%3 %4 %7`.
+std::string print_values(std::span<const ValueId> values);
+/// A line for each step, with its kind and its instructions.
+std::string print_steps(const Plan& plan);
+/// A line for each step, with the storage and the offset of its values.
+std::string print_memory(const Plan& plan);
+/// A line for each step that has successors.
+std::string print_edges(const Plan& plan);
 
-/// Throws `std::logic_error` if steps that no path orders could race, or if a step reads scratch
-/// that is not its own. It takes quadratic time, so only builds with assertions call it.
-void verify(const Code& code, const Plan& plan);
+/// A finished plan as `Graph::explain` shows it: a paragraph per step, and a line per instruction.
+std::string print_plan(const Executable& executable);
 
 }  // namespace copse::detail

@@ -1,6 +1,7 @@
 #pragma once
 
-// What each elementwise op means, for one element, on any device. A truth value is 0 or 1.
+// What each `ElementFunction` means for one element, on any device. A truth value is 0 or 1, and a
+// function of one operand ignores `b`.
 
 #include <cmath>
 #include <concepts>
@@ -9,7 +10,7 @@
 
 #include <copse/shape.h>
 
-#include "runtime/ir/op.h"
+#include "runtime/ir/computation.h"
 #include "runtime/support/portable.h"
 
 namespace copse::detail {
@@ -20,74 +21,64 @@ COPSE_PORTABLE bool is_nan(Number x) {
   return false;
 }
 
-/// The ops that mean the same for all numbers.
-template <class Number>
-COPSE_PORTABLE Number choose(Op op, Number a, Number b) {
-  switch (op) {
-    case Op::minimum:
-      return a < b || is_nan(a) ? a : b;
-    case Op::maximum:
-      return a > b || is_nan(a) ? a : b;
-    case Op::equal:
-      return a == b;
-    case Op::less:
-      return a < b;
-    case Op::less_equal:
-      return a <= b;
-    case Op::relu:
-      return a < 0 ? 0 : a;
-    case Op::relu_gradient:
-      return a <= 0 ? 0 : b;
-    default:
-      return a;
-  }
-}
-
-/// An op with one operand ignores `b`.
 template <std::floating_point Real>
-COPSE_PORTABLE Real apply(Op op, Real a, Real b) {
-  switch (op) {
-    case Op::add:
+COPSE_PORTABLE Real apply(ElementFunction function, Real a, Real b) {
+  using F = ElementFunction;
+  switch (function) {
+    case F::add:
       return a + b;
-    case Op::subtract:
+    case F::subtract:
       return a - b;
-    case Op::multiply:
+    case F::multiply:
       return a * b;
-    case Op::divide:
+    case F::divide:
       return a / b;
-    case Op::pow:
+    case F::pow:
       return std::pow(a, b);
-    case Op::negate:
+    case F::minimum:
+      return a < b || std::isnan(a) ? a : b;
+    case F::maximum:
+      return a > b || std::isnan(a) ? a : b;
+    case F::equal:
+      return a == b;
+    case F::less:
+      return a < b;
+    case F::less_equal:
+      return a <= b;
+    case F::negate:
       return -a;
-    case Op::abs:
+    case F::abs:
       return std::abs(a);
-    case Op::sqrt:
+    case F::relu:
+      return a < 0 ? 0 : a;
+    case F::sqrt:
       return std::sqrt(a);
-    case Op::exp:
+    case F::exp:
       return std::exp(a);
-    case Op::log:
+    case F::log:
       return std::log(a);
-    case Op::log1p:
+    case F::log1p:
       return std::log1p(a);
-    case Op::sin:
+    case F::sin:
       return std::sin(a);
-    case Op::cos:
+    case F::cos:
       return std::cos(a);
-    case Op::atan:
+    case F::atan:
       return std::atan(a);
-    case Op::tanh:
+    case F::tanh:
       return std::tanh(a);
-    case Op::sigmoid:
+    case F::sigmoid:
       return 1 / (1 + std::exp(-a));
-    case Op::normal_cdf:
+    case F::normal_cdf:
       return std::erfc(-a / std::numbers::sqrt2_v<Real>) / 2;
-    case Op::tanh_gradient:
+    case F::tanh_gradient:
       return b * (1 - a * a);
-    case Op::sigmoid_gradient:
+    case F::sigmoid_gradient:
       return b * a * (1 - a);
-    default:
-      return choose(op, a, b);
+    case F::relu_gradient:
+      return a <= 0 ? 0 : b;
   }
+  __builtin_unreachable();
 }
 
 /// A negative power is cut towards zero.
@@ -102,25 +93,55 @@ COPSE_PORTABLE std::uint64_t integer_power(Index base, Index power) {
 }
 
 /// Integers wrap around.
-COPSE_PORTABLE Index apply(Op op, Index a, Index b) {
+COPSE_PORTABLE Index apply(ElementFunction function, Index a, Index b) {
+  using F = ElementFunction;
   const auto x = static_cast<std::uint64_t>(a);
   const auto y = static_cast<std::uint64_t>(b);
-  switch (op) {
-    case Op::add:
+  switch (function) {
+    case F::add:
       return static_cast<Index>(x + y);
-    case Op::subtract:
+    case F::subtract:
       return static_cast<Index>(x - y);
-    case Op::multiply:
+    case F::multiply:
       return static_cast<Index>(x * y);
-    case Op::pow:
+    case F::pow:
       return static_cast<Index>(integer_power(a, b));
-    case Op::negate:
+    case F::minimum:
+      return a < b ? a : b;
+    case F::maximum:
+      return a > b ? a : b;
+    case F::equal:
+      return a == b ? 1 : 0;
+    case F::less:
+      return a < b ? 1 : 0;
+    case F::less_equal:
+      return a <= b ? 1 : 0;
+    case F::negate:
       return static_cast<Index>(-x);
-    case Op::abs:
+    case F::abs:
       return static_cast<Index>(a < 0 ? -x : x);
-    default:
-      return choose(op, a, b);
+    case F::relu:
+      return a < 0 ? 0 : a;
+
+    // No integer gets here: recording converts the operands of these to float32, and integers have
+    // no gradients.
+    case F::divide:
+    case F::sqrt:
+    case F::exp:
+    case F::log:
+    case F::log1p:
+    case F::sin:
+    case F::cos:
+    case F::atan:
+    case F::tanh:
+    case F::sigmoid:
+    case F::normal_cdf:
+    case F::tanh_gradient:
+    case F::sigmoid_gradient:
+    case F::relu_gradient:
+      break;
   }
+  __builtin_unreachable();
 }
 
 }  // namespace copse::detail

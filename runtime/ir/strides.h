@@ -19,11 +19,11 @@ struct Strides {
   static constexpr std::size_t kAxes = Shape::kMaxRank;
 
   std::uint32_t offset = 0;
-  /// The innermost first.
+  /// Per axis, the innermost first.
   std::array<std::uint32_t, kAxes> extents{1, 1, 1, 1, 1, 1};
   std::array<std::uint32_t, kAxes> steps{};
 
-  /// From a node's data.
+  /// Reads one from a row's data.
   static Strides from(const std::uint32_t* data) {
     std::array<std::uint32_t, info(Op::take_strided).data_words> words{};
     std::copy_n(data, words.size(), words.begin());
@@ -60,10 +60,11 @@ struct Strides {
     return element;
   }
 
-  // Only axes with a step of 0 bring the walk back to an element, so it visits all equally often.
+  /// How many distinct elements the walk reaches, and how often it visits each. That is equally
+  /// often, since only an axis with a step of 0 brings it back to an element.
   COPSE_PORTABLE std::uint32_t reached() const { return size_of_axes(false); }
   COPSE_PORTABLE std::uint32_t visits() const { return size_of_axes(true); }
-  /// The position of a visit to the n-th element that the walk reaches.
+  /// The position in the walk of one of its visits to the n-th element that it reaches.
   COPSE_PORTABLE std::uint32_t position(std::uint32_t n, std::uint32_t visit) const {
     std::uint32_t found = 0;
     for (std::uint32_t axis = 0, unit = 1; (n | visit) > 0; unit *= extents[axis++]) {

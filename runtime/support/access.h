@@ -4,7 +4,7 @@
 
 namespace copse::detail {
 
-/// The library's way to what its public classes keep from their users.
+/// The friend through which the library reaches the private parts of its public classes.
 struct Access {
   template <class Public>
   static const auto& state(const Public& handle) {

@@ -16,7 +16,7 @@ constexpr std::size_t round_up(std::size_t n, std::size_t unit) {
   return divide_up(n, unit) * unit;
 }
 
-/// How many floats to allocate for a need that varies from batch to batch.
+/// How many floats to allocate for a need that varies, so that most later batches fit too.
 constexpr std::size_t with_slack(std::size_t floats) {
   return round_up(floats + floats / 2, kFloatsPerLine);
 }

@@ -7,8 +7,11 @@
 #include <copse/dtype.h>
 #include <copse/shape.h>
 
+#include "runtime/support/id.h"
+
 namespace copse::detail {
 
+/// Lets fmt print a type that has a `to_string`.
 struct FormatAsString : fmt::formatter<fmt::string_view> {
   template <class Context>
   auto format(const auto& value, Context& context) const {
@@ -24,6 +27,12 @@ template <>
 struct fmt::formatter<copse::IndexList> : copse::detail::FormatAsString {};
 template <>
 struct fmt::formatter<copse::DType> : copse::detail::FormatAsString {};
+template <class Tag>
+struct fmt::formatter<copse::detail::Id<Tag>> : fmt::formatter<fmt::string_view> {
+  auto format(copse::detail::Id<Tag> id, auto& context) const {
+    return fmt::format_to(context.out(), "{}", id.index());
+  }
+};
 
 namespace copse::detail {
 

@@ -23,7 +23,7 @@ class FlatArray {
     return end() - count;
   }
   void push_back(Element element) { *extend(1) = element; }
-  /// `size` is at most the present one.
+  /// Drops the elements from `size` on.
   void truncate(std::size_t size) { size_ = size; }
   void clear() { size_ = 0; }
 

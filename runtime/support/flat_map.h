@@ -7,6 +7,7 @@
 
 namespace copse::detail {
 
+/// Two words as one, for the key of a map.
 constexpr std::uint64_t pack_words(std::uint32_t high, std::uint32_t low) {
   return std::uint64_t{high} << 32U | low;
 }

@@ -13,7 +13,8 @@ class logger;
 
 namespace copse::detail {
 
-/// One executor's spdlog logger. It stays out of spdlog's registry, which belongs to the host.
+/// One executor's spdlog logger. It stays out of spdlog's registry, which is the
+/// application's.
 class Logger {
  public:
   explicit Logger(const LogOptions& options);

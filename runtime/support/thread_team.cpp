@@ -22,103 +22,104 @@ extern "C" [[gnu::weak]] void __tsan_release(void* address);
 namespace copse::detail {
 namespace {
 
-/// What a thread does before it passes the baton comes before what another does after taking it.
-class Baton {
+/// Tells ThreadSanitizer that what one thread does before `release` happens before what another
+/// does after `acquire`.
+class SyncPoint {
  public:
-  void pass() {
+  void release() {
     if (__tsan_release != nullptr) __tsan_release(this);
   }
-  void take() {
+  void acquire() {
     if (__tsan_acquire != nullptr) __tsan_acquire(this);
   }
 };
 
-/// Takes one baton, and passes another however the scope ends.
-class Leg {
+/// Orders a scope after one point and before another, however it ends.
+class OrderedScope {
  public:
-  Leg(Baton& from, Baton& to) : to_(to) { from.take(); }
-  Leg(const Leg&) = delete;
-  Leg& operator=(const Leg&) = delete;
-  ~Leg() { to_.pass(); }
+  OrderedScope(SyncPoint& after, SyncPoint& before) : before_(before) { after.acquire(); }
+  OrderedScope(const OrderedScope&) = delete;
+  OrderedScope& operator=(const OrderedScope&) = delete;
+  ~OrderedScope() { before_.release(); }
 
  private:
-  Baton& to_;
+  SyncPoint& before_;
 };
 
 /// The caller's side of some tasks: they come after its construction and before its destruction.
-struct Relay {
-  Relay() { start.pass(); }
-  Relay(const Relay&) = delete;
-  Relay& operator=(const Relay&) = delete;
-  ~Relay() { finish.take(); }
+struct ForkJoin {
+  ForkJoin() { start.release(); }
+  ForkJoin(const ForkJoin&) = delete;
+  ForkJoin& operator=(const ForkJoin&) = delete;
+  ~ForkJoin() { finish.acquire(); }
 
-  Baton start, finish;
+  SyncPoint start, finish;
 };
 
-class TaskCrew final : public Crew {
+class TbbTaskGroup final : public TaskGroup {
  public:
-  TaskCrew(const Threads::Work& work, Baton& finish, std::vector<Baton>& slots)
-      : work_(work), finish_(finish), slots_(slots) {}
+  TbbTaskGroup(const ThreadTeam::Work& work, SyncPoint& finish, std::vector<SyncPoint>& threads)
+      : work_(work), finish_(finish), threads_(threads) {}
 
-  void run(Job first, Baton& start) {
+  void run(Job first, SyncPoint& start) {
     tasks_.run_and_wait([&] { work_on(first, start); });
   }
 
   void spawn(Job job) override {
-    Baton& start = starts_[job.step % starts_.size()];
-    start.pass();
+    SyncPoint& start = starts_[job.item % starts_.size()];
+    start.release();
     tasks_.run([this, job, &start] { work_on(job, start); });
   }
 
   bool cancelled() const override { return tbb::is_current_task_group_canceling(); }
 
  private:
-  void work_on(Job job, Baton& start) {
-    const auto slot = static_cast<std::size_t>(tbb::this_task_arena::current_thread_index());
-    const Leg in_plan(start, finish_);
-    const Leg in_slot(slots_[slot], slots_[slot]);
-    work_(job, *this, slot);
+  void work_on(Job job, SyncPoint& start) {
+    const auto thread = static_cast<std::size_t>(tbb::this_task_arena::current_thread_index());
+    const OrderedScope in_group(start, finish_);
+    const OrderedScope on_thread(threads_[thread], threads_[thread]);
+    work_(job, *this, thread);
   }
 
-  const Threads::Work& work_;
-  Baton& finish_;
-  std::vector<Baton>& slots_;
-  std::array<Baton, 64> starts_;  // Several, since sharing one would hide races between steps.
+  const ThreadTeam::Work& work_;
+  SyncPoint& finish_;
+  std::vector<SyncPoint>& threads_;
+  std::array<SyncPoint, 64> starts_;  // Several, since sharing one would hide races between tasks.
   tbb::task_group tasks_;
 };
 
 }  // namespace
 
-struct Threads::Arena {
-  explicit Arena(int count) : tasks(count), slots(count) {}
+struct ThreadTeam::Arena {
+  explicit Arena(int count) : tasks(count), threads(count) {}
 
   tbb::task_arena tasks;
-  std::vector<Baton> slots;
+  std::vector<SyncPoint> threads;
 };
 
 // Asking oneTBB for more threads than the process allows would make it print a warning.
-int Threads::usable(int requested) {
+int ThreadTeam::usable(int requested) {
   using Control = tbb::global_control;
   const std::size_t allowed = Control::active_value(Control::max_allowed_parallelism);
   const std::size_t wanted = requested > 0 ? requested : tbb::info::default_concurrency();
   return static_cast<int>(std::min(wanted, allowed));
 }
 
-Threads::Threads(int count) : arena_(std::make_unique<Arena>(count)) {}
+ThreadTeam::ThreadTeam(int size) : size_(size), arena_(std::make_unique<Arena>(size)) {}
 
-Threads::~Threads() = default;
+ThreadTeam::~ThreadTeam() = default;
 
-void Threads::run(Job first, const Work& work) {
-  Relay relay;
+void ThreadTeam::run(Job first, const Work& work) {
+  ForkJoin fork;
   arena_->tasks.execute(
-      [&] { TaskCrew(work, relay.finish, arena_->slots).run(first, relay.start); });
+      [&] { TbbTaskGroup(work, fork.finish, arena_->threads).run(first, fork.start); });
 }
 
-void Threads::for_each(std::size_t count, const std::function<void(std::size_t)>& body) {
-  Relay relay;
+void ThreadTeam::for_each(std::size_t count, const std::function<void(std::size_t)>& body) {
+  ForkJoin fork;
   arena_->tasks.execute([&] {
     tbb::parallel_for(std::size_t{0}, count, [&](std::size_t i) {
-      const Leg leg(relay.start, relay.finish);
+      const OrderedScope scope(fork.start, fork.finish);
       body(i);
     });
   });

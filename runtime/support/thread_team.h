@@ -7,43 +7,48 @@
 
 namespace copse::detail {
 
-/// A tile of a step or, with no tiles yet, a step to start.
+/// What one task is to do. The team only passes it on: part `part` of the `part_count` parts of
+/// some item of work, or the whole item if `part_count` is 0.
 struct Job {
-  std::uint32_t step;
-  std::uint32_t tile = 0, tile_count = 0;
+  std::uint32_t item;
+  std::uint32_t part = 0, part_count = 0;
 };
 
-/// The threads that are at work on one plan.
-class Crew {
+/// The tasks of one call of `ThreadTeam::run`, through which a task adds others.
+class TaskGroup {
  public:
   virtual void spawn(Job job) = 0;
-  /// Whether a job has thrown.
+  /// Whether some task has thrown.
   virtual bool cancelled() const = 0;
 
  protected:
-  ~Crew() = default;
+  ~TaskGroup() = default;
 };
 
-/// An executor's oneTBB arena. Several threads may call it at once, and each joins in the work. The
-/// first exception cancels the jobs that have not started, and is thrown once the others have
-/// ended.
-class Threads {
+/// An executor's threads, as a oneTBB arena. Several threads may call it at once, and each joins in
+/// the work. The first exception cancels the tasks that have not started, and is thrown once the
+/// others have ended.
+class ThreadTeam {
  public:
-  /// `slot` is below the number of threads, and no other job in progress has it.
-  using Work = std::function<void(Job job, Crew& crew, std::size_t slot)>;
+  /// `thread` is below the team's size, and no other task in progress has the same.
+  using Work = std::function<void(Job job, TaskGroup& group, std::size_t thread)>;
 
-  /// As many as the process allows, up to `requested`; 0 asks for every core.
+  /// As many threads as the process allows, up to `requested`; 0 asks for every core.
   static int usable(int requested);
 
-  explicit Threads(int count);
-  ~Threads();
+  explicit ThreadTeam(int size);
+  ~ThreadTeam();
 
+  std::size_t size() const { return size_; }
   /// Returns when `first` and all the jobs that it leads to are done.
   void run(Job first, const Work& work);
+  /// Calls `body` with each number below `count`.
   void for_each(std::size_t count, const std::function<void(std::size_t)>& body);
 
  private:
   struct Arena;
+
+  std::size_t size_;
   std::unique_ptr<Arena> arena_;
 };
 

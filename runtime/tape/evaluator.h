@@ -8,21 +8,21 @@
 #include <copse/error.h>
 #include <copse/expr.h>
 
-#include "runtime/tape/node_list.h"
+#include "runtime/ir/ids.h"
 
 namespace copse::detail {
 
 class StackPool;
 
-/// Which of the values that an evaluation writes stay readable without being computed again.
+/// Which of the values that a round writes stay readable without being computed again.
 enum class Keep { everything, outputs };
 
-/// An evaluation passes the memory limit only because of what the graph holds already.
-struct CrowdedOut : Error {
+/// A round would fit the memory limit, were it not for the values that the graph holds already.
+struct GraphMemoryFull : Error {
   using Error::Error;
 };
 
-/// Runs the nodes of one tape. The scheduler implements it.
+/// Runs the nodes of one tape. The scheduler implements it, so that the runtime need not know it.
 class Evaluator {
  public:
   virtual ~Evaluator() = default;
@@ -36,10 +36,10 @@ class Evaluator {
   virtual std::string explain(std::span<const NodeId> outputs) = 0;
   /// Called when an empty tape gets its first operation.
   virtual void begin_recording() = 0;
-  /// Forgets all evaluations, and frees their values.
+  /// Forgets all rounds, and frees their values.
   virtual void reset() = 0;
 
-  /// For the samples that wait for this tape's values.
+  /// The stacks for samples that wait for this tape's values.
   virtual StackPool& stacks() = 0;
   virtual DeviceKind device() = 0;
   virtual std::uint64_t random_seed() = 0;

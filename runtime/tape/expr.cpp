@@ -7,34 +7,38 @@
 
 namespace copse {
 
-using detail::Tape;
+using detail::NodeId;
+using detail::Recorder;
 
-Shape Expr::shape() const { return Tape::of(*this, "shape").shape_of(node_); }
+Shape Expr::shape() const { return Recorder::of(*this, "shape").tape().shape_of(NodeId(node_)); }
 
-DType Expr::dtype() const { return detail::dtype_of(Tape::of(*this, "dtype").nodes()[node_].type); }
+DType Expr::dtype() const {
+  return detail::dtype_of(Recorder::of(*this, "dtype").tape().nodes[NodeId(node_)].type);
+}
 
-DeviceKind Expr::device() const { return Tape::of(*this, "device").evaluator().device(); }
+DeviceKind Expr::device() const {
+  return Recorder::of(*this, "device").evaluator("ask for the device").device();
+}
 
-Index Expr::id() const { return Tape::of(*this, "id").node(*this, "id"); }
+Index Expr::id() const { return Recorder::of(*this, "id").node(*this, "id").index(); }
 
-Graph& Expr::graph() const { return Tape::of(*this, "graph").graph(); }
+Graph& Expr::graph() const { return Recorder::of(*this, "graph").graph(); }
 
 Tensor Expr::value(CallSite site) const {
-  Tape& tape = Tape::of(*this, "value");
-  const detail::NodeId node = node_;  // Another sample may move this handle meanwhile.
-  tape.note_read(site);
-  tape.evaluate({&node, 1}, detail::Keep::everything);
-  return tape.read(node);
+  Recorder& recorder = Recorder::of(*this, "value");
+  const NodeId node(node_);  // A copy: while this sample waits, another may move the handle.
+  recorder.note_read(site);
+  recorder.evaluate({&node, 1}, detail::Keep::everything);
+  return recorder.read(node);
 }
 
 void Expr::backward(CallSite site) const {
-  Tape& tape = Tape::of(*this, "backward");
-  if (tape.shape_of(node_).size() != 1) {
-    detail::fail("backward", "needs a loss with one element, but got shape {}",
-                 tape.shape_of(node_));
+  Recorder& recorder = Recorder::of(*this, "backward");
+  if (const Shape& shape = recorder.tape().shape_of(NodeId(node_)); shape.size() != 1) {
+    detail::fail("backward", "needs a loss with one element, but got shape {}", shape);
   }
-  tape.note_read({detail::ValueRead::Kind::backward, site, tape.context().scope});
-  tape.evaluator().backward(node_);
+  recorder.note_read({detail::ValueRead::Kind::backward, site, recorder.context().scope});
+  recorder.evaluator().backward(NodeId(node_));
 }
 
 }  // namespace copse

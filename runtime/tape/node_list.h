@@ -1,32 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 
-#include <copse/dtype.h>
-
-#include "runtime/support/flat_array.h"
+#include "runtime/tape/signature.h"
 
 namespace copse::detail {
-
-using NodeId = std::uint32_t;
-using SignatureId = std::uint32_t;
-using ParameterId = std::uint32_t;
-
-/// The absence of any of the 32-bit ids.
-constexpr std::uint32_t kNone = UINT32_MAX;
-
-/// A size or position as a 32-bit id. The tape bounds every count that passes through here.
-constexpr std::uint32_t narrow(std::size_t n) { return static_cast<std::uint32_t>(n); }
-
-/// A shape's number on its tape, above a dtype in the low bits.
-using TypeId = std::uint32_t;
-constexpr std::uint32_t kDTypeBits = 3;
-
-constexpr DType dtype_of(TypeId type) { return static_cast<DType>(type % (1U << kDTypeBits)); }
-constexpr TypeId with_dtype(TypeId type, DType dtype) {
-  return type >> kDTypeBits << kDTypeBits | static_cast<TypeId>(dtype);
-}
 
 struct Node {
   SignatureId signature;
@@ -35,26 +15,58 @@ struct Node {
   std::uint32_t operand_count;
 };
 
-/// A graph as flat arrays, in topological order. A node's arguments are its operands, then its
-/// data: the words, such as a label, that vary between nodes of one signature.
-struct NodeList {
-  FlatArray<Node> nodes;
-  FlatArray<std::uint32_t> arguments;
+/// Recorded operations as flat arrays, in topological order. A node's arguments are its operands,
+/// followed by its data: the words, such as a label, that vary between nodes of one signature.
+class NodeList {
+ public:
+  template <class Operands = std::span<const NodeId>, class Data = std::span<const std::uint32_t>>
+  NodeId append(Interned interned, const Operands& operands, const Data& data = {}) {
+    const std::size_t first = arguments_.size();
+    const std::size_t count = operands.size() + data.size();
+    if (first + count + size() > kMaxSize) reject_size();
+    NodeId* next = std::ranges::copy(operands, arguments_.extend(count)).out;
+    for (const std::uint32_t word : data) *next++ = NodeId(word);
+    nodes_.push_back({interned.signature, interned.type, narrow(first), narrow(operands.size())});
+    return nodes_.last_id();
+  }
+  /// Appends `count` nodes of one type, whose signatures follow each other from `first` on. They
+  /// all have the one `operand`. Returns the first.
+  NodeId append_each(Interned first, NodeId operand, std::size_t count) {
+    const std::uint32_t argument = narrow(arguments_.size());
+    if (argument + count + size() > kMaxSize) reject_size();
+    arguments_.push_back(operand);
+    const NodeId id = end_id();
+    for (Node& node : std::span(nodes_.extend(count), count)) {
+      node = {first.signature, first.type, argument, 1};
+      ++first.signature;
+    }
+    return id;
+  }
+  void clear() {
+    nodes_.clear();
+    arguments_.clear();
+  }
 
-  NodeId size() const { return narrow(nodes.size()); }
-  const Node& operator[](NodeId id) const { return nodes[id]; }
+  std::size_t size() const { return nodes_.size(); }
+  NodeId end_id() const { return nodes_.end_id(); }
+  IdRange<NodeId> ids() const { return nodes_.ids(); }
+  const Node& operator[](NodeId id) const { return nodes_[id]; }
 
   std::span<const NodeId> operands(NodeId id) const {
-    return {arguments.data() + nodes[id].first_argument, nodes[id].operand_count};
+    return {arguments_.data() + nodes_[id].first_argument, nodes_[id].operand_count};
   }
-  const std::uint32_t* data(NodeId id) const {
-    return arguments.data() + nodes[id].first_argument + nodes[id].operand_count;
+  /// One word of a node's data. The op table says how many there are.
+  std::uint32_t data(NodeId id, std::size_t word = 0) const {
+    return arguments_[nodes_[id].first_argument + nodes_[id].operand_count + word].index();
   }
 
-  void clear() {
-    nodes.clear();
-    arguments.clear();
-  }
+  /// Of nodes and arguments together. The passes make a small multiple, and count in 32 bits.
+  static constexpr std::size_t kMaxSize = std::size_t{1} << 28U;
+  [[noreturn]] static void reject_size();
+
+ private:
+  IdArray<NodeId, Node> nodes_;
+  FlatArray<NodeId> arguments_;  // Data words too, so that a node's arguments are in one place.
 };
 
 }  // namespace copse::detail

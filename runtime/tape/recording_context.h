@@ -4,20 +4,11 @@
 #include <span>
 
 #include "runtime/tape/evaluator.h"
-#include "runtime/tape/scope_names.h"
+#include "runtime/tape/provenance.h"
 
 namespace copse::detail {
 
-using IterationId = std::uint32_t;
-
-/// One pass through a loop that limits how many run at once.
-struct Iteration {
-  IterationId enclosing;  ///< Of another such loop, or `kNone`.
-  IterationId loop;       ///< Its loop's first iteration.
-  Index number, window;
-};
-
-/// Has a read of values wait, so that they can be evaluated together with others.
+/// Suspends a sample that reads values, so that they can be evaluated together with other samples'.
 class Waiter {
  public:
   virtual ~Waiter() = default;
@@ -28,28 +19,23 @@ class Waiter {
 struct RecordingContext {
   std::uint32_t sample = 0;
   IterationId iteration = kNone;
-  ScopeId scope = 0;
+  ScopeId scope = kOutermostScope;
   bool no_grad = false;
-  bool lent = false;  ///< Whether the library has called this code, and needs the tape afterwards.
-  const char* composite = nullptr;  ///< The op that is recording others as its parts.
-  Waiter* waiter = nullptr;
+  /// Whether the library has called this code and needs the graph afterwards, as a loop does. Such
+  /// code may not clear the graph.
+  bool lent = false;
+  /// The op that is recording others as its parts, which errors name in their place.
+  const char* composite = nullptr;
+  Waiter* waiter = nullptr;  ///< Null if a read evaluates at once.
 };
 
-/// Nodes from `first_node` on, up to the next segment.
-struct Segment {
-  NodeId first_node = 0;
-  std::uint32_t sample = 0;
-  IterationId iteration = kNone;
-  ScopeId scope = 0;
-};
-
-/// A call that made an evaluation necessary.
+/// The user's call that made a round necessary, for the profiler to name.
 struct ValueRead {
   enum class Kind : std::uint8_t { none, alone, waiting, backward };
 
   Kind kind = Kind::none;
   CallSite site{"", 0};
-  ScopeId scope = 0;
+  ScopeId scope = kOutermostScope;
 };
 
 }  // namespace copse::detail

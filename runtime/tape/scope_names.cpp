@@ -1,7 +1,5 @@
 #include "runtime/tape/scope_names.h"
 
-#include "runtime/tape/node_list.h"
-
 namespace copse::detail {
 
 ScopeId ScopeNames::find_or_add(ScopeId outer, std::string_view name) {
@@ -9,10 +7,11 @@ ScopeId ScopeNames::find_or_add(ScopeId outer, std::string_view name) {
   const auto& inner = scopes_[outer].inner;
   if (const auto found = inner.find(name); found != inner.end()) return found->second;
   if (size() == kMostScopes) scopes_.push_back({"(further scopes)"});
-  if (size() > kMostScopes) return kMostScopes;
+  if (size() > kMostScopes) return ScopeId(kMostScopes);
 
-  const ScopeId id = narrow(size());
-  scopes_.push_back({shortened((outer == 0 ? "" : path(outer) + '/').append(name), kLongestPath)});
+  const ScopeId id = scopes_.end_id();
+  scopes_.push_back(
+      {shortened((outer == kOutermostScope ? "" : path(outer) + '/').append(name), kLongestPath)});
   scopes_[outer].inner.emplace(name, id);
   return id;
 }

@@ -4,16 +4,19 @@
 #include <map>
 #include <string>
 #include <string_view>
-#include <vector>
+
+#include "runtime/support/id.h"
 
 namespace copse::detail {
 
-using ScopeId = std::uint32_t;
+using ScopeId = Id<struct ScopeTag>;
+/// What is outside every `Scope`. It has no name.
+constexpr ScopeId kOutermostScope{0};
 
-/// The scopes that a tape has seen, in any of its graphs. Scope 0 is the outermost, with no name.
+/// The scopes that a tape has seen, in any of its graphs.
 class ScopeNames {
  public:
-  /// Beyond `kMostScopes`, new ones are all one.
+  /// Once there are `kMostScopes`, all further ones share one id, which bounds the profile.
   ScopeId find_or_add(ScopeId outer, std::string_view name);
 
   std::size_t size() const { return scopes_.size(); }
@@ -28,7 +31,7 @@ class ScopeNames {
     std::map<std::string, ScopeId, std::less<>> inner;
   };
 
-  std::vector<Entry> scopes_{1};
+  IdVector<ScopeId, Entry> scopes_ = IdVector<ScopeId, Entry>(1);
 };
 
 /// `text`, or as much as fits `most_bytes` with an ellipsis, never cutting a UTF-8 character.

@@ -1,69 +1,112 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <memory>
+#include <span>
+#include <utility>
 #include <vector>
 
-#include "runtime/tape/node_list.h"
+#include "runtime/ir/attributes.h"
+#include "runtime/ir/ids.h"
+#include "runtime/tape/types.h"
 
 namespace copse::detail {
 
-enum class Op : std::uint8_t;
-struct CustomCall;
-struct Trace;
+struct Cell;
 
-/// Extents, as each op's row in the op table explains. For a product: `count` times, an `m` by `k`
-/// matrix times a `k` by `n` one.
-struct Dims {
-  std::uint32_t m = 0, k = 0, n = 0, count = 1;
-};
+using SignatureId = Id<struct SignatureTag>;
+/// Stands for a list of words that is too long for a `SignatureKey`.
+using WordListId = Id<struct WordListTag>;
 
-/// Whether a value needs a gradient.
-enum class Flow : std::uint8_t { if_operands_do, never, always };
-
-/// What a signature hands on to its instructions.
-struct Attributes {
-  Dims dims;
-  DType dtype = DType::float32;          ///< Of the result.
-  DType operand_dtype = DType::float32;  ///< What the op computes in.
-  Flow flow = Flow::if_operands_do;
-  const char* name = nullptr;  ///< The function that the user called, if running it can fail.
-  const CustomCall* custom = nullptr;
-};
-
-/// All that nodes must share to run as one step.
+/// All that nodes must share to merge into one instruction. Shapes are checked once per signature,
+/// not once per node.
 struct Signature {
   Op op;
   TypeId type;                    ///< Of the result.
   ParameterId parameter = kNone;  ///< A weight or a table.
   ParameterId bias = kNone;
-  std::uint32_t offset = 0;  ///< Where a slice starts, in floats.
-  bool is_output = false;    ///< Whether a slice is one of several outputs of a call.
+  std::uint32_t offset = 0;     ///< Where a slice starts, in floats.
+  bool is_cell_output = false;  ///< Whether a slice is one of several outputs of a call.
   Attributes attributes;
-  std::shared_ptr<const CustomCall> custom;   ///< Owns that of the attributes.
-  std::shared_ptr<const Trace> trace;         ///< What a call runs.
-  std::vector<ParameterId> trace_parameters;  ///< The trace's parameters, on this tape.
+  std::shared_ptr<const CustomKernel> custom;  ///< Owns the one that the attributes point to.
+  std::shared_ptr<const Cell> cell;            ///< What a call runs.
+  /// For each of the cell's own parameter ids, the same parameter's id on this tape.
+  IdVector<ParameterId, ParameterId> cell_parameters;
 };
 
-/// Identifies a signature: the op, and up to three words that determine the rest. They are the
-/// operands' types and the op's attributes.
-struct SignatureKey {
-  Op op;
-  std::uint32_t a = 0, b = 0, c = 0;
-
-  /// Eight bits of a hash.
-  std::uint32_t digest() const {
-    const auto sum = static_cast<std::uint32_t>(op) * 0x9E3779B1U + a * 0x85EBCA6BU +
-                     b * 0xC2B2AE35U + c * 0x27D4EB2FU;
-    return sum >> 24U;
-  }
-};
-
-/// A signature's id, with its type at hand.
+/// A signature's id, with the type of its result at hand.
 struct Interned {
   SignatureId signature;
   TypeId type;
+};
+
+/// Some ops are recorded by several functions, each of which fills a key with other words. Their
+/// keys differ in this, and so can never be mistaken for each other.
+enum class KeyScheme : std::uint8_t {
+  own,          ///< The op's own.
+  general,      ///< That of `record`, which serves any op.
+  reshape,      ///< A slice of a whole value, in another shape.
+  split,        ///< The last of the equal slices of a value.
+  cell_output,  ///< The slice that is one of the outputs of a call.
+};
+
+/// Identifies a signature by its op and up to three words that determine the rest: the operands'
+/// types, and whatever else the user chose. It is far cheaper to make than the signature.
+class SignatureKey {
+ public:
+  /// A number, or any id.
+  struct Word {
+    constexpr Word(std::uint32_t number = 0) : value(number) {}
+    template <class Tag>
+    constexpr Word(Id<Tag> id) : value(id.index()) {}
+
+    std::uint32_t value;
+  };
+  using Packed = std::pair<std::uint64_t, std::uint64_t>;
+
+  /// Set in a packed key under `NoGrad`, so that such nodes never merge with differentiated ones.
+  static constexpr std::uint64_t kNoGradBit = 1U << 16U;
+
+  constexpr SignatureKey(Op op, KeyScheme scheme, Word a, Word b = {}, Word c = {})
+      : head_(static_cast<std::uint32_t>(op) | static_cast<std::uint32_t>(scheme) << 8U),
+        a_(a.value),
+        b_(b.value),
+        c_(c.value) {}
+  constexpr SignatureKey(Op op, Word a, Word b = {}, Word c = {})
+      : SignatureKey(op, KeyScheme::own, a, b, c) {}
+
+  constexpr Packed packed() const { return {pack_words(a_, head_), pack_words(c_, b_)}; }
+  /// Eight bits of a hash.
+  constexpr std::uint32_t digest() const {
+    return (head_ * 0x9E3779B1U + a_ * 0x85EBCA6BU + b_ * 0xC2B2AE35U + c_ * 0x27D4EB2FU) >> 24U;
+  }
+
+ private:
+  std::uint32_t head_, a_, b_, c_;
+};
+
+/// The signatures of one graph, and the keys by which they are found.
+class SignatureTable {
+ public:
+  /// It fills in the dtype of the result. The signature has no key until `set_key` gives it one.
+  Interned add(Signature signature);
+  void set_key(const SignatureKey::Packed& key, Interned interned);
+  /// Null if no signature has that key.
+  const Interned* find(const SignatureKey::Packed& key) const;
+  /// The same id for equal lists.
+  WordListId intern(std::span<const std::uint32_t> words);
+
+  std::size_t size() const { return signatures_.size(); }
+  const Signature& operator[](SignatureId id) const { return signatures_[id]; }
+  auto begin() const { return signatures_.begin(); }
+  auto end() const { return signatures_.end(); }
+
+  void clear();
+
+ private:
+  IdVector<SignatureId, Signature> signatures_;
+  FlatMap<SignatureKey::Packed, Interned> by_key_;
+  FlatMap<SignatureKey::Packed, WordListId> word_lists_;
 };
 
 }  // namespace copse::detail

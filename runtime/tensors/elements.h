@@ -62,7 +62,7 @@ COPSE_PORTABLE To convert(From x, DType dtype) {
   }
 }
 
-/// Two floats' worth of elements of `dtype`, all with one value.
+/// The data of an `Op::full`: two floats' worth of elements of `dtype`, all equal to `value`.
 inline std::array<std::uint32_t, 2> fill_pattern(Scalar value, DType dtype) {
   return with_element(dtype, [&]<class T>(T) {
     std::array<T, sizeof(std::uint64_t) / sizeof(T)> pattern;

@@ -21,7 +21,7 @@ class Gradient {
   /// Makes rows writable through `row`; those new to the gradient are zero. Moves the storage.
   void touch(std::span<const std::uint32_t> rows);
   void touch_all();
-  float* row(std::size_t index) const { return values_.data() + touched_.slot(index) * width_; }
+  float* row(std::size_t index) const { return values_.data() + touched_.position(index) * width_; }
 
   /// Writes the gradient into a zeroed dense array.
   void scatter(float* dense) const;
@@ -33,7 +33,7 @@ class Gradient {
   std::size_t rows_;
   std::size_t width_;
   TouchedRows touched_;
-  Buffer values_;  // Zero beyond what is held.
+  Buffer values_;  // Its spare room is kept zero, so a new row needs no clearing.
 };
 
 }  // namespace copse::detail

@@ -12,7 +12,7 @@ const std::string& Parameter::name() const { return state_->name; }
 const Shape& Parameter::shape() const { return state_->shape; }
 
 Tensor Parameter::value() const {
-  const float* values = state_->fetch_values();
+  const float* values = state_->values.fetch();
   return {shape(), {values, values + shape().size()}};
 }
 
@@ -20,10 +20,7 @@ void Parameter::assign(const Tensor& value) { state_->assign(value); }
 
 Tensor Parameter::grad() const { return state_->dense_gradient(); }
 
-void Parameter::zero_grad() {
-  state_->clear_gradient();
-  state_->forget_history();
-}
+void Parameter::zero_grad() { state_->zero_grad(); }
 
 void Parameter::set_requires_grad(bool required) { state_->frozen = !required; }
 

@@ -14,18 +14,18 @@ class TouchedRows {
   bool empty() const { return !all_ && listed_.empty(); }
   bool all() const { return all_; }
   std::size_t size() const { return all_ ? rows_ : listed_.size(); }
-  /// In the order they came. Empty if all are touched.
+  /// The touched rows, in the order in which they were added. Empty if all are touched.
   std::span<const std::uint32_t> listed() const { return listed_; }
-  /// The place of a touched row among the touched.
-  std::size_t slot(std::size_t row) const { return all_ ? row : slots_[row]; }
+  /// The position of a touched row in a store that holds only the touched ones.
+  std::size_t position(std::size_t row) const { return all_ ? row : positions_[row]; }
 
   void add(std::span<const std::uint32_t> rows) {
     if (all_) return;
-    slots_.resize(rows_, kUntouched);
+    positions_.resize(rows_, kUntouched);
     for (const std::uint32_t row : rows) {
-      if (slots_[row] != kUntouched) continue;
+      if (positions_[row] != kUntouched) continue;
       listed_.push_back(row);
-      slots_[row] = static_cast<std::uint32_t>(listed_.size() - 1);
+      positions_[row] = static_cast<std::uint32_t>(listed_.size() - 1);
     }
   }
   void add_all() {
@@ -33,7 +33,7 @@ class TouchedRows {
     all_ = true;
   }
   void clear() {
-    for (const std::uint32_t row : listed_) slots_[row] = kUntouched;
+    for (const std::uint32_t row : listed_) positions_[row] = kUntouched;
     listed_.clear();
     all_ = false;
   }
@@ -44,7 +44,7 @@ class TouchedRows {
   std::size_t rows_;
   bool all_ = false;
   std::vector<std::uint32_t> listed_;
-  std::vector<std::uint32_t> slots_;
+  std::vector<std::uint32_t> positions_;
 };
 
 }  // namespace copse::detail

@@ -2,183 +2,235 @@
 
 #include <algorithm>
 
+#include "ops/gradients/rules.h"
+#include "runtime/ir/views.h"
+#include "scheduler/autodiff/gradient_terms.h"
+#include "scheduler/autodiff/use_capture.h"
+
 namespace copse::detail {
 
-std::span<const ValueId> Differentiator::run(Ref loss, DType dtype, UseCapture* capture) {
-  shares_.reset();
-  weight_uses_.clear();
-  use_operands_.clear();
-  accumulations_.clear();
-  last_accumulation_.clear();
-  watched_.clear();
-
-  shares_.add(loss, floats_per_element(dtype), emit_seed(loss, dtype));
-  for (ValueId id = loss.value + 1; id-- > 0;) {
-    if (id < loss.value && code_[id].phase != code_[id + 1].phase) code_.begin_phase();
-    if (shares_.has_any(id)) differentiate(id, capture);
-  }
-
-  std::ranges::sort(weight_uses_, {},
-                    [](const WeightUse& use) { return std::pair(use.weight, use.first_operand); });
-  for (auto first = weight_uses_.begin(); first != weight_uses_.end();) {
-    const auto last =
-        std::ranges::upper_bound(first, weight_uses_.end(), first->weight, {}, &WeightUse::weight);
-    emit_weight_gradient({std::exchange(first, last), last});
-  }
-  return accumulations_;
-}
-
-Ref Differentiator::emit_seed(Ref loss, DType dtype) {
-  Instruction one{.op = Op::full,
-                  .rows = 1,
-                  .width = floats_per_element(dtype),
-                  .first_word = code_.repeat_words(fill_pattern(1, dtype), 1),
-                  .attributes = {.dtype = dtype}};
-  // No gradient may be added until the forward pass has accepted all its values.
-  for (ValueId id = 0; id <= loss.value; ++id) {
-    if (can_refuse(code_[id].op)) one.after = loss.value;
-  }
-  return code_.emit(one, {}).first;
-}
-
-void Differentiator::differentiate(ValueId id, UseCapture* capture) {
-  const auto rows = shares_.live_rows(id);
-  Primal primal{.instruction = code_[id], .result = code_.whole(id)};
-  if (is_view(primal.instruction.op)) {
-    const Operand gradient = shares_.total(id, {});
-    const std::uint32_t first_word = narrow(code_.words.size());
-    code_.words.insert(code_.words.end(), rows.begin(), rows.end());
-    return emit_accumulation({.op = Op::accumulate,
-                              .rows = narrow(rows.size()),
-                              .width = gradient.width,
-                              .first_word = first_word,
-                              .parameter = primal.instruction.parameter},
-                             {&gradient, 1});
-  }
-
-  // A copy, since appending moves the code's own.
-  operands_.assign(code_.operands(id).begin(), code_.operands(id).end());
-  primal.operands = operands_;
-  if (rows.size() < primal.instruction.rows) drop_dead_rows(primal, rows);
-  primal.upstream = shares_.total(id, primal.instruction.origin);
-  if (primal.instruction.op == Op::watch) {
-    watched_.push_back(code_.append(primal.instruction, {&primal.upstream, 1}));
-  }
-  if (is_linear(primal.instruction.op) && primal.instruction.attributes.flow == Flow::always) {
-    note_weight_use(primal);
-  }
-  if (capture != nullptr) capture->note(id, primal);
-  pass_to_operands(primal, rows);
-}
-
-// Giving them a zero gradient instead would let an infinity in a row that the loss ignores turn the
-// weights' gradients into NaN.
-void Differentiator::drop_dead_rows(Primal& primal, std::span<const std::uint32_t> rows) {
-  const auto take = [&](auto& array, std::uint32_t first, std::size_t per_row) {
-    const std::uint32_t taken = narrow(array.size());
-    for (const std::uint32_t row : rows) {
-      for (std::size_t i = 0; i < per_row; ++i) array.push_back(array[first + row * per_row + i]);
-    }
-    return taken;
+struct DifferentiateArrays {
+  /// A product by a trainable weight. It has the operands of the outer product that it adds to the
+  /// weight's gradient, in the order of `OuterProductView`.
+  struct WeightTerm {
+    ParameterId weight;
+    BucketId bucket;
+    ProductDims dims;
+    std::uint32_t rows;
+    std::uint32_t first_operand, operand_count;
   };
-  Instruction& instruction = primal.instruction;
-  instruction.rows = narrow(rows.size());
-  instruction.first_word =
-      take(code_.words, instruction.first_word, info(instruction.op).data_words);
-  if (std::uint32_t& first_node = instruction.origin.first_node; first_node != kNone) {
-    first_node = take(code_.nodes, first_node, 1);
-  }
-  primal.result = code_.take_rows(primal.result, rows);
-  for (Operand& operand : operands_) {
-    if (operand.kind != Operand::Kind::lists) operand = code_.take_rows(operand, rows);
-  }
-}
 
-void Differentiator::pass_to_operands(const Primal& primal, std::span<const std::uint32_t> rows) {
-  GradientRules rules(code_, primal);
-  for (std::size_t i = 0; i < primal.operands.size(); ++i) {
-    const Operand& operand = primal.operands[i];
-    if (operand.kind == Operand::Kind::lists) {
-      const Operand gradient = rules.gradient_of(i);
-      for (std::uint32_t slot = 0; slot < rows.size(); ++slot) {
-        for (const Ref& term : code_.list(operand, rows[slot])) {
-          shares_.add(term, operand.width, code_.ref(gradient, slot));
+  GradientTerms terms;
+  std::vector<Operand> operands;
+  std::vector<WeightTerm> weight_terms;
+  std::vector<Operand> weight_operands;
+  std::vector<std::uint32_t> cuts;
+  IdVector<ParameterId, ValueId> last_accumulation;
+};
+
+namespace {
+
+class Differentiator {
+ public:
+  Differentiator(Code& code, UseCapture* capture, BackwardPass& backward,
+                 DifferentiateArrays& scratch)
+      : code_(code), capture_(capture), backward_(backward), scratch_(scratch) {}
+
+  void run(Ref loss, DType dtype) {
+    terms_.reset(code_);
+    scratch_.weight_terms.clear();
+    scratch_.weight_operands.clear();
+    scratch_.last_accumulation.clear();
+    backward_.accumulations.clear();
+    backward_.watched.clear();
+
+    terms_.add(loss, floats_per_element(dtype), emit_seed(loss, dtype));
+    for (ValueId id = loss.value + 1; id > ValueId(0);) {
+      --id;
+      if (id < loss.value && code_[id].phase != code_[id + 1].phase) code_.begin_phase();
+      if (terms_.has_any(id)) differentiate(id);
+    }
+    emit_weight_gradients();
+    for (const ValueId last : scratch_.last_accumulation) {
+      if (last != kNone) code_.mark_completes_gradient(last);
+    }
+  }
+
+ private:
+  using WeightTerm = DifferentiateArrays::WeightTerm;
+
+  /// The gradient of the loss itself, which is 1.
+  Ref emit_seed(Ref loss, DType dtype) {
+    Instruction one{.op = Op::full,
+                    .rows = 1,
+                    .width = floats_per_element(dtype),
+                    .first_word = code_.add_data(fill_pattern(1, dtype)),
+                    .attributes = {.dtype = dtype}};
+    // If the forward pass may refuse a value, no gradient may be added until it has all run.
+    for (const ValueId id : IdRange<ValueId>{ValueId(0), loss.value + 1}) {
+      if (has_trait(code_[id].op, kRefuses)) one.after = loss.value;
+    }
+    return code_.emit(one, {}).first;
+  }
+
+  void differentiate(ValueId id) {
+    const auto rows = terms_.live_rows(id);
+    Primal primal{.instruction = code_[id], .result = code_.whole(id)};
+    if (is_view(primal.instruction.op)) {
+      const Operand gradient = terms_.total(id, {});
+      return emit_accumulation({.op = Op::accumulate,
+                                .rows = narrow(rows.size()),
+                                .width = gradient.width,
+                                .first_word = code_.add_data(rows),
+                                .parameter = primal.instruction.parameter},
+                               {&gradient, 1});
+    }
+
+    // A copy, since appending moves the code's own operands.
+    operands_.assign(code_.operands(id).begin(), code_.operands(id).end());
+    primal.operands = operands_;
+    if (rows.size() < primal.instruction.rows) drop_dead_rows(primal, rows);
+    primal.upstream = terms_.total(id, primal.instruction.origin);
+    if (primal.instruction.op == Op::watch) {
+      backward_.watched.push_back(code_.append(primal.instruction, {&primal.upstream, 1}));
+    }
+    if (is_linear(primal.instruction.op) && primal.instruction.attributes.flow == Flow::always) {
+      note_weight_term(primal);
+    }
+    if (capture_ != nullptr) capture_->note(id, primal);
+    pass_to_operands(primal, rows);
+  }
+
+  // Leaves out the rows that the loss does not depend on. To give them a gradient of zero would not
+  // do: an infinity in such a row would then turn the weights' gradients into NaN.
+  void drop_dead_rows(Primal& primal, std::span<const std::uint32_t> rows) {
+    primal.instruction = code_.take_rows(primal.instruction, rows);
+    primal.result = code_.take_rows(primal.result, rows);
+    for (Operand& operand : operands_) {
+      if (operand.kind != Operand::Kind::lists) operand = code_.take_rows(operand, rows);
+    }
+  }
+
+  void pass_to_operands(const Primal& primal, std::span<const std::uint32_t> rows) {
+    GradientRules rules(code_, primal);
+    for (std::size_t i = 0; i < primal.operands.size(); ++i) {
+      const Operand& operand = primal.operands[i];
+      if (operand.kind == Operand::Kind::lists) {
+        const Operand gradient = rules.gradient_of(i);
+        for (std::uint32_t live = 0; live < rows.size(); ++live) {
+          for (const Ref& term : code_.list(operand, rows[live])) {
+            terms_.add(term, operand.width, code_.ref(gradient, live));
+          }
         }
+      } else if (needs_gradient(operand, primal.instruction.rows)) {
+        terms_.add(operand, primal.instruction.rows, rules.gradient_of(i));
       }
-    } else if (needs_gradient(operand, primal.instruction.rows)) {
-      shares_.add(operand, primal.instruction.rows, rules.gradient_of(i));
     }
   }
-}
 
-bool Differentiator::needs_gradient(const Operand& operand, std::uint32_t rows) const {
-  const auto needs = [&](const Ref& ref) { return code_[ref.value].needs_gradient; };
-  return needs(code_.ref(operand, 0)) ||
-         std::ranges::any_of(code_.listed_refs(operand, rows), needs);
-}
-
-void Differentiator::note_weight_use(const Primal& primal) {
-  const Instruction& linear = primal.instruction;
-  const auto parts = primal.operands.first(primal.operands.size() - (linear.has_bias ? 1 : 0));
-  Dims dims = linear.attributes.dims;
-  const std::uint32_t first = narrow(use_operands_.size());
-  use_operands_.push_back(primal.upstream);
-  use_operands_.insert(use_operands_.end(), parts.begin(), parts.end());
-  if (linear.op == Op::linear_transposed) {  // Its input is never in parts.
-    std::swap(dims.k, dims.n);
-    std::swap(use_operands_[first], use_operands_.back());
+  bool needs_gradient(const Operand& operand, std::uint32_t rows) const {
+    const auto needs = [&](const Ref& ref) { return code_[ref.value].needs_gradient; };
+    return needs(code_.ref(operand, 0)) ||
+           std::ranges::any_of(code_.listed_refs(operand, rows), needs);
   }
-  weight_uses_.push_back(
-      {linear.parameter, linear.origin.bucket, dims, linear.rows, first, narrow(1 + parts.size())});
-}
 
-// One product over the rows of all uses. They may have cut their inputs differently, so it cuts
-// wherever any of them did.
-void Differentiator::emit_weight_gradient(std::span<const WeightUse> uses) {
-  Instruction outer{.op = Op::accumulate_outer,
-                    .rows = 0,
-                    .width = 0,
-                    .parameter = uses.front().weight,
-                    .attributes = {.dims = uses.front().dims},
-                    .origin = {.bucket = uses.front().bucket}};
-  cuts_.assign(1, 0);
-  for (const WeightUse& use : uses) {
-    outer.rows += use.rows;
-    std::uint32_t column = 0;
-    for (const Operand& operand :
-         std::span(use_operands_).subspan(use.first_operand, use.operand_count)) {
-      column += operand.width;
-      const auto place = std::ranges::lower_bound(cuts_, column);
-      if (place == cuts_.end() || *place != column) cuts_.insert(place, column);
+  void note_weight_term(const Primal& primal) {
+    const Instruction& instruction = primal.instruction;
+    const LinearView linear(instruction, primal.operands);
+    ProductDims dims = instruction.attributes.dims.product();
+    std::vector<Operand>& operands = scratch_.weight_operands;
+    const std::uint32_t first = narrow(operands.size());
+    operands.push_back(primal.upstream);
+    operands.insert(operands.end(), linear.inputs.begin(), linear.inputs.end());
+    if (linear.transposed) {  // Its input, which is never in parts, runs along the weight's rows.
+      std::swap(dims.k, dims.n);
+      std::swap(operands[first], operands.back());
+    }
+    scratch_.weight_terms.push_back({linear.weight, instruction.origin.bucket, dims,
+                                     instruction.rows, first, narrow(operands.size() - first)});
+  }
+
+  void emit_weight_gradients() {
+    std::vector<WeightTerm>& all = scratch_.weight_terms;
+    std::ranges::sort(all, {}, [](const WeightTerm& term) {
+      return pack_words(term.weight.index(), term.first_operand);
+    });
+    for (auto first = all.begin(); first != all.end();) {
+      const auto last =
+          std::ranges::upper_bound(first, all.end(), first->weight, {}, &WeightTerm::weight);
+      emit_weight_gradient({std::exchange(first, last), last});
     }
   }
-  operands_.clear();
-  for (std::size_t i = 1; i < cuts_.size(); ++i) {
-    operands_.push_back(stack_columns(uses, cuts_[i - 1], cuts_[i]));
-  }
-  if (uses.front().dims.k > 0 && uses.front().dims.n > 0) emit_accumulation(outer, operands_);
-}
 
-// Columns count across a use's operands laid side by side.
-Operand Differentiator::stack_columns(std::span<const WeightUse> uses, std::uint32_t begin,
-                                      std::uint32_t end) {
-  const std::uint32_t first = narrow(code_.refs.size());
-  for (const WeightUse& use : uses) {
-    const Operand* operand = &use_operands_[use.first_operand];
-    std::uint32_t column = begin;
-    while (column >= operand->width) column -= operand++->width;
-    const Operand part = operand->columns(column, end - begin);
-    for (std::uint32_t row = 0; row < use.rows; ++row) code_.refs.push_back(code_.ref(part, row));
+  // One outer product over the rows of all the terms. They may have cut their inputs into different
+  // parts, so it has a cut wherever any of them has.
+  void emit_weight_gradient(std::span<const WeightTerm> terms) {
+    const WeightTerm& first = terms.front();
+    Instruction outer{.op = Op::accumulate_outer,
+                      .rows = 0,
+                      .width = 0,
+                      .parameter = first.weight,
+                      .attributes = {.dims = first.dims},
+                      .origin = {.bucket = first.bucket}};
+    std::vector<std::uint32_t>& cuts = scratch_.cuts;
+    cuts.assign(1, 0);
+    for (const WeightTerm& term : terms) {
+      outer.rows += term.rows;
+      std::uint32_t column = 0;
+      for (const Operand& operand : operands_of(term)) {
+        column += operand.width;
+        const auto place = std::ranges::lower_bound(cuts, column);
+        if (place == cuts.end() || *place != column) cuts.insert(place, column);
+      }
+    }
+    operands_.clear();
+    for (std::size_t i = 1; i < cuts.size(); ++i) {
+      operands_.push_back(stack_columns(terms, outer.rows, cuts[i - 1], cuts[i]));
+    }
+    if (first.dims.k > 0 && first.dims.n > 0) emit_accumulation(outer, operands_);
   }
-  return code_.close_operand(first, end - begin);
-}
 
-void Differentiator::emit_accumulation(Instruction instruction, std::span<const Operand> operands) {
-  if (last_accumulation_.size() <= instruction.parameter) {
-    last_accumulation_.resize(instruction.parameter + 1, kNone);
+  std::span<const Operand> operands_of(const WeightTerm& term) const {
+    return std::span(scratch_.weight_operands).subspan(term.first_operand, term.operand_count);
   }
-  instruction.after = std::exchange(last_accumulation_[instruction.parameter], code_.size());
-  accumulations_.push_back(code_.append(instruction, operands));
+
+  /// Some columns of all the terms' `rows`. Columns count across a term's operands, side by side.
+  Operand stack_columns(std::span<const WeightTerm> terms, std::uint32_t rows, std::uint32_t begin,
+                        std::uint32_t end) {
+    const std::span<Ref> refs = code_.new_refs(rows);
+    Ref* next = refs.data();
+    for (const WeightTerm& term : terms) {
+      const Operand* operand = operands_of(term).data();
+      std::uint32_t column = begin;
+      while (column >= operand->width) column -= operand++->width;
+      const Operand part = operand->columns(column, end - begin);
+      for (std::uint32_t row = 0; row < term.rows; ++row) *next++ = code_.ref(part, row);
+    }
+    return code_.rows_operand(refs, end - begin);
+  }
+
+  /// Those of one parameter are chained, so that they never race and always add in the same order.
+  void emit_accumulation(Instruction instruction, std::span<const Operand> operands) {
+    auto& last = scratch_.last_accumulation;
+    if (instruction.parameter >= last.end_id())
+      last.resize(instruction.parameter.index() + 1, kNone);
+    instruction.after = std::exchange(last[instruction.parameter], code_.end_id());
+    backward_.accumulations.push_back(code_.append(instruction, operands));
+  }
+
+  Code& code_;
+  UseCapture* capture_;
+  BackwardPass& backward_;
+  DifferentiateArrays& scratch_;
+  GradientTerms& terms_ = scratch_.terms;
+  std::vector<Operand>& operands_ = scratch_.operands;
+};
+
+}  // namespace
+
+void differentiate(Code& code, Ref loss, DType dtype, UseCapture* capture, BackwardPass& backward,
+                   DifferentiateScratch& scratch) {
+  Differentiator(code, capture, backward, scratch.get()).run(loss, dtype);
 }
 
 }  // namespace copse::detail

@@ -1,61 +1,67 @@
 #include "scheduler/autodiff/use_capture.h"
 
+#include "runtime/ir/views.h"
+
 namespace copse::detail {
 
-bool UseCapture::begin() {
-  copies_.clear();
-  uses_.clear();
-  used_otherwise_.clear();
-  for (ParameterId id = 0; id < tape_.parameter_count(); ++id) {
-    if (tape_.parameter(id).logged()) return true;
-  }
-  return false;
+bool UseCapture::is_needed(const Tape& tape) {
+  return std::ranges::any_of(tape.parameters, &BoundParameter::has_observed_uses);
 }
 
 void UseCapture::note(ValueId id, const Primal& primal) {
-  const Instruction& instruction = primal.instruction;
-  ValueId accounted_for = kNone;
-  if (is_linear(instruction.op)) {
-    Uses uses{instruction.op == Op::linear ? UseKind::product : UseKind::transposed};
-    auto inputs = primal.operands;
-    const bool is_use = instruction.attributes.flow == Flow::always &&
-                        tape_.parameter(instruction.parameter).logged();
-    if (instruction.has_bias) {
-      const ValueId bias = inputs.back().first.value;
-      inputs = inputs.first(inputs.size() - 1);
-      if (is_use && code_[bias].needs_gradient) {
-        accounted_for = bias;
-        uses.bias = tape_.parameter(code_[bias].parameter).state.get();
-      }
-    }
-    if (is_use) copy_uses(instruction.parameter, std::move(uses), primal, inputs);
-  } else if (is_lookup(instruction)) {
-    accounted_for = code_.ref(primal.operands[0], 0).value;
-    Uses uses{UseKind::lookup};
-    for (std::uint32_t row = 0; row < instruction.rows; ++row) {
-      uses.table_rows.push_back(code_.ref(primal.operands[0], row).row);
-    }
-    copy_uses(code_[accounted_for].parameter, std::move(uses), primal, {});
+  const auto nodes = code_.nodes(primal.instruction);
+  // The parameter, if any, that this instruction reads as part of a use: a bias or a table.
+  ValueId part_of_use = kNone;
+  if (is_linear(primal.instruction.op)) {
+    part_of_use = note_product(primal);
+  } else if (!nodes.empty() && tape_.signature_of(nodes.front()).op == Op::lookup) {
+    part_of_use = note_lookups(primal);
   }
   for (const Read& read : code_.reads(id)) {
     const Instruction& source = code_[read.value];
-    if (is_view(source.op) && source.needs_gradient && read.value != accounted_for) {
+    if (is_view(source.op) && source.needs_gradient && read.value != part_of_use) {
       used_otherwise_.push_back(source.parameter);
     }
   }
 }
 
+ValueId UseCapture::note_product(const Primal& primal) {
+  const LinearView linear(primal.instruction, primal.operands);
+  if (primal.instruction.attributes.flow != Flow::always ||
+      !tape_.parameters[linear.weight].has_observed_uses()) {
+    return kNone;
+  }
+  Uses uses{linear.transposed ? UseKind::transposed : UseKind::product};
+  ValueId bias = kNone;
+  if (linear.bias != nullptr && code_[linear.bias->first.value].needs_gradient) {
+    bias = linear.bias->first.value;
+    uses.bias = tape_.parameters[code_[bias].parameter].state.get();
+  }
+  copy_uses(linear.weight, std::move(uses), primal, linear.inputs);
+  return bias;
+}
+
+// Merging has made these lookups a copy of rows of the table.
+ValueId UseCapture::note_lookups(const Primal& primal) {
+  const Operand& rows = primal.operands.front();
+  const ValueId table = code_.ref(rows, 0).value;
+  Uses uses{UseKind::lookup};
+  for (std::uint32_t row = 0; row < primal.instruction.rows; ++row) {
+    uses.table_rows.push_back(code_.ref(rows, row).row);
+  }
+  copy_uses(code_[table].parameter, std::move(uses), primal, {});
+  return table;
+}
+
 void UseCapture::copy_uses(ParameterId weight, Uses uses, const Primal& primal,
                            std::span<const Operand> inputs) {
-  if (!tape_.parameter(weight).logged()) return;
+  if (!tape_.parameters[weight].has_observed_uses()) return;
   const Instruction& instruction = primal.instruction;
-  // It was merged before the log began, so one row may stand for several uses.
-  if (instruction.origin.first_node == kNone) return used_otherwise_.push_back(weight);
+  const auto nodes = code_.nodes(instruction);
+  // Then it was merged before the observer came, and one row may stand for several uses.
+  if (nodes.empty()) return used_otherwise_.push_back(weight);
 
-  for (const NodeId node :
-       std::span(code_.nodes).subspan(instruction.origin.first_node, instruction.rows)) {
-    uses.samples.push_back(tape_.sample_of(node));
-  }
+  for (const NodeId node : nodes) uses.samples.push_back(tape_.provenance.sample_of(node));
   std::vector<Operand> parts{primal.upstream};
   parts.insert(parts.end(), inputs.begin(), inputs.end());
   Instruction copy{
@@ -65,33 +71,20 @@ void UseCapture::copy_uses(ParameterId weight, Uses uses, const Primal& primal,
   uses_.emplace_back(weight, std::move(uses));
 }
 
-bool UseCapture::is_lookup(const Instruction& instruction) const {
-  const std::uint32_t first = instruction.origin.first_node;
-  return first != kNone && tape_.signature_of(code_.nodes[first]).op == Op::lookup;
-}
-
-void UseCapture::deliver(DeviceContext& context) {
-  const auto log_of = [&](ParameterId id) {
-    const ParameterUse& use = tape_.parameter(id);
-    return use.frozen ? nullptr : use.state->use_log.lock();
-  };
+void UseCapture::report(DeviceContext& context) {
+  IdVector<ParameterId, UseReport> reports(tape_.parameters.size(),
+                                           {.has_samples = tape_.provenance.has_samples()});
   for (std::size_t i = 0; i < copies_.size(); ++i) {
     auto& [weight, uses] = uses_[i];
-    const auto log = log_of(weight);
-    if (!log) continue;
     uses.vectors.resize(uses.samples.size() * code_[copies_[i]].width);
-    context.read(tape_, code_, {copies_[i], 0, 0}, std::as_writable_bytes(std::span(uses.vectors)));
-    for (std::uint64_t& sample : uses.samples) sample |= std::uint64_t{log->passes} << 32U;
-    log->uses.push_back(std::move(uses));
+    context.read(code_, {copies_[i], 0, 0}, std::as_writable_bytes(std::span(uses.vectors)));
+    reports[weight].uses.push_back(std::move(uses));
   }
-  for (const ParameterId id : used_otherwise_) {
-    if (const auto log = log_of(id)) log->used_otherwise = true;
-  }
-  for (ParameterId id = 0; id < tape_.parameter_count(); ++id) {
-    if (const auto log = log_of(id)) {
-      log->has_samples |= tape_.has_samples();
-      ++log->passes;
-    }
+  for (const ParameterId id : used_otherwise_) reports[id].used_otherwise = true;
+  for (const ParameterId id : reports.ids()) {
+    const BoundParameter& parameter = tape_.parameters[id];
+    if (!parameter.has_observed_uses()) continue;
+    parameter.state->observers.notify(&BackwardObserver::on_uses, std::exchange(reports[id], {}));
   }
 }
 

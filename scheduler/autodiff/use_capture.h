@@ -4,32 +4,36 @@
 
 #include "devices/device.h"
 #include "ops/gradients/rules.h"
+#include "runtime/tape/tape.h"
 
 namespace copse::detail {
 
-/// Adds to a backward pass the copies from which the parameters' `UseLog`s are filled.
+/// Serves the observers that want the uses of a weight, during one backward pass. It adds
+/// instructions that copy each use's error and input, and reports those once the plan has run.
 class UseCapture {
  public:
+  /// Whether any parameter of a tape has such an observer.
+  static bool is_needed(const Tape& tape);
+
   UseCapture(const Tape& tape, Code& code) : tape_(tape), code_(code) {}
 
-  /// Starts a pass. Returns whether any parameter of the tape has a log.
-  bool begin();
   /// Call it for each instruction that is differentiated.
   void note(ValueId id, const Primal& primal);
-  /// What the plan must keep.
+  /// The instructions that it has added, whose values the plan must keep.
   std::span<const ValueId> copies() const { return copies_; }
-  /// Fills the logs, once the plan has run.
-  void deliver(DeviceContext& context);
+  /// Calls `BackwardObserver::on_uses`.
+  void report(DeviceContext& context);
 
  private:
+  ValueId note_product(const Primal& primal);
+  ValueId note_lookups(const Primal& primal);
   void copy_uses(ParameterId weight, Uses uses, const Primal& primal,
                  std::span<const Operand> inputs);
-  bool is_lookup(const Instruction& instruction) const;
 
   const Tape& tape_;
   Code& code_;
   std::vector<ValueId> copies_;
-  std::vector<std::pair<ParameterId, Uses>> uses_;  // Per copy.
+  std::vector<std::pair<ParameterId, Uses>> uses_;  // For each copy.
   std::vector<ParameterId> used_otherwise_;
 };
 

@@ -1,150 +1,203 @@
 #include "scheduler/batching/bucket.h"
 
 #include <algorithm>
-#include <numeric>
 
-#include "runtime/ir/op.h"
+#include "scheduler/batching/list_scheduler.h"
+#include "scheduler/batching/lower_bounds.h"
+#include "scheduler/batching/windows.h"
 
 namespace copse::detail {
 
-std::span<const BucketId> Bucketer::run(std::span<const NodeId> outputs) {
-  buckets_.close_round();
-  round_.reset();
-  keys_.reset(round_.signatures());
-  round_.select(
-      outputs, buckets_.nodes_seen(), [&](NodeId node) { return buckets_.placed(node); },
-      [&](SignatureId key, ProductKeys::KeySet users) { return keys_.note(key, users); });
-  keys_.rank_keys();
-  place_by_policy();
-  buckets_.finish();
-  put_in_order();
-  return order_;
-}
+struct BucketArrays {
+  /// Buckets of one signature and time, which are kept apart by their leads.
+  struct Siblings {
+    BucketId last = kNone;
+    std::uint32_t count = 0;
+  };
 
-void Bucketer::clear() {
-  round_.clear();
-  buckets_.clear();
-}
+  LowerBounds bounds;
+  ListScheduler list_scheduler;
+  /// By lead, signature and turn, which are all that decides a node's bucket.
+  FlatMap<std::pair<std::uint64_t, std::uint64_t>, BucketId> choices;
+  FlatMap<std::pair<Time, std::uint64_t>, Siblings> siblings;
+  IdVector<SignatureId, std::uint32_t> buckets_so_far, rows_of_signature;
+};
 
-void Bucketer::place_by_policy() {
-  windowed_ = windows_.begin(round_);
-  // Counting products within a rank gives a lone key one bucket per node on its longest path.
-  at_bound_ = options_.policy == Policy::automatic && !keys_.interleaved() && !windowed_;
-  const std::size_t bound = at_bound_ ? 0 : keys_.find_bounds(round_);
-  if (windowed_ || options_.policy == Policy::none) return place_one_by_one();
-  if (options_.policy == Policy::agenda) {
-    return place(ready_sets_.by_mean_depth(round_, buckets_).of_node);
-  }
-  place({});
-  if (options_.policy == Policy::depth || at_bound_) return;
-  // Playing the round through costs about as much as one more product per this many nodes.
-  constexpr std::size_t kNodesPerProduct = 256;
-  if ((product_buckets_ - bound) * kNodesPerProduct < round_.size()) return;
-  const auto launches = ready_sets_.by_critical_path(round_, keys_);
-  if (launches.count >= product_buckets_) return;
-  undo();
-  place(launches.of_node);
-}
+namespace {
 
-void Bucketer::begin_placing() {
-  buckets_.begin(round_);
-  product_buckets_ = 0;
-  recycle(choices_);
-  recycle(lanes_);
-}
+class Bucketer {
+ public:
+  Bucketer(const Tape& tape, const Selection& selection, const PassOptions& options,
+           Buckets& buckets, BucketArrays& scratch)
+      : tape_(tape),
+        selection_(selection),
+        options_(options),
+        buckets_(buckets),
+        scratch_(scratch) {}
 
-// A window's gate counts as one more operand. Ready sets know nothing of it, so `agenda` goes by
-// depth.
-void Bucketer::place_one_by_one() {
-  begin_placing();
-  round_.for_nodes([&](std::uint32_t i) {
-    const NodeId node = round_.node(i);
-    const bool gated = windowed_ && buckets_.kind_of(round_.signature(i)) == Bucket::Kind::computed;
-    const BucketId gate = gated ? windows_.gate(node) : kNone;
-    const BucketId id = options_.policy == Policy::none ? buckets_.open(node, i + 1, kNone, 0)
-                                                        : find_bucket(node, 0, kNone, gate);
-    buckets_.add(node, id);
-    if (gated) windows_.note(id);
-  });
-}
-
-// Within a cell, a node nearly always goes where the same node of the last cell went, as its next
-// row. Checking that guess costs far less than finding the bucket.
-void Bucketer::place(std::span<const std::uint32_t> launches) {
-  begin_placing();
-  BucketId last = kNone;
-  round_.for_nodes([&](std::uint32_t i) {
-    const NodeId node = round_.node(i);
-    BucketId id = last == kNone ? kNone : buckets_[last].successor;
-    if (id == kNone || !buckets_.add_if_regular(node, id)) {
-      id = find_bucket(node, launches.empty() ? 0 : launches[i], id);
-      buckets_.add(node, id);
-      if (last != kNone) buckets_[last].successor = id;
+  void run(Schedule& schedule) {
+    schedule.windowed = has_windows(tape_.provenance, live_);
+    // Counting products within each rank meets the lower bound, unless a recurrence has several.
+    const bool meets_bound = options_.policy == Policy::automatic &&
+                             !selection_.products.interleaved() && !schedule.windowed;
+    const std::size_t bound = meets_bound ? 0 : scratch_.bounds.find(tape_, selection_);
+    if (schedule.windowed || options_.policy == Policy::none) {
+      place_one_by_one(schedule.windowed);
+    } else if (options_.policy == Policy::agenda) {
+      place(scratch_.list_scheduler.by_mean_depth(tape_, live_, options_).of_node);
+    } else {
+      place({});
+      if (options_.policy == Policy::automatic && !meets_bound) try_critical_path(bound);
     }
-    last = id;
-  });
-}
-
-inline BucketId Bucketer::find_bucket(NodeId node, std::uint32_t launch, BucketId guess,
-                                      BucketId lead) {
-  const NodeList& nodes = round_.tape().nodes();
-  for (const NodeId operand : nodes.operands(node)) {
-    const BucketId other = buckets_.slot(operand).bucket;
-    if (lead == kNone || buckets_[other].time > buckets_[lead].time) lead = other;
+    buckets_.end_round();
+    put_in_order(schedule.order);
+    judge(schedule.order, meets_bound);
   }
-  const SignatureId signature = nodes[node].signature;
-  if (guess != kNone) {
-    const Bucket& bucket = buckets_[guess];
-    if (bucket.signature == signature && bucket.lead == lead && bucket.launch == launch) {
-      return guess;
+
+ private:
+  /// Under `Policy::automatic` a time has three fields: a rank, a count of products within that
+  /// rank, and a count of cheap ops since the last product.
+  static constexpr Time kProductTick = Time{1} << 29U;
+  static constexpr Time kRankTick = Time{1} << 58U;
+  /// More leads than this are no longer the gates of one cell, and would only make buckets thin.
+  static constexpr std::uint32_t kMostSiblings = 8;
+
+  void begin_placing() {
+    buckets_.begin_round(tape_, live_, options_);
+    product_buckets_ = 0;
+    recycle(scratch_.choices);
+    recycle(scratch_.siblings);
+  }
+
+  // Within a cell, a node nearly always goes where the same node of the last cell went, as its next
+  // row. Checking that guess costs far less than finding the bucket. `turns` may be empty.
+  void place(std::span<const std::uint32_t> turns) {
+    begin_placing();
+    const NodeList& nodes = tape_.nodes;
+    Buckets& buckets = buckets_;
+    const LiveNodes& live = live_;
+    BucketId last = kNone;
+    live.for_each([&](std::uint32_t i) {
+      const NodeId node = live.node(i);
+      BucketId id = last == kNone ? kNone : buckets[last].successor;
+      if (id == kNone || !buckets.add_if_regular(nodes, node, id)) {
+        id = find_bucket(node, turns.empty() ? 0 : turns[i], id);
+        buckets.add(nodes, node, id);
+        if (last != kNone) buckets[last].successor = id;
+      }
+      last = id;
+    });
+  }
+
+  // A window's barrier counts as one more operand of a node. The list scheduler knows nothing of
+  // barriers, so within a window `Policy::agenda` goes by depth.
+  void place_one_by_one(bool windowed) {
+    begin_placing();
+    Windows windows(tape_.provenance, buckets_);
+    live_.for_each([&](std::uint32_t i) {
+      const NodeId node = live_.node(i);
+      const bool waits =
+          windowed && bucket_kind(tape_, live_.signature(i), options_) == Bucket::Kind::computed;
+      const BucketId barrier = waits ? windows.barrier(node) : kNone;
+      const BucketId id = options_.policy == Policy::none
+                              ? buckets_.open(tape_, options_, node, i + 1, kNone, 0)
+                              : find_bucket(node, 0, kNone, barrier);
+      buckets_.add(tape_.nodes, node, id);
+      if (waits) windows.note(id);
+    });
+  }
+
+  // Places the round again by list scheduling, if that gives fewer products than it has now.
+  void try_critical_path(std::size_t bound) {
+    // List scheduling costs about as much as one more product for each this many nodes.
+    constexpr std::size_t kNodesPerProduct = 256;
+    if ((product_buckets_ - bound) * kNodesPerProduct < live_.size()) return;
+    const Turns turns = scratch_.list_scheduler.by_critical_path(tape_, selection_);
+    if (turns.count >= product_buckets_) return;
+    buckets_.truncate(buckets_.of_round().first, live_);
+    place(turns.of_node);
+  }
+
+  BucketId find_bucket(NodeId node, std::uint32_t turn, BucketId guess, BucketId lead = kNone) {
+    for (const NodeId operand : tape_.nodes.operands(node)) {
+      const BucketId other = buckets_.slot(operand).bucket;
+      if (lead == kNone || buckets_[other].time > buckets_[lead].time) lead = other;
+    }
+    const SignatureId signature = tape_.nodes[node].signature;
+    if (guess != kNone) {
+      const Bucket& bucket = buckets_[guess];
+      if (bucket.signature == signature && bucket.lead == lead && bucket.turn == turn) return guess;
+    }
+    auto& choices = scratch_.choices;
+    const std::pair<std::uint64_t, std::uint64_t> key{pack_words(lead.index(), signature.index()),
+                                                      turn};
+    if (const auto found = choices.find(key); found != choices.end()) return found->second;
+    return choices[key] = choose_bucket(node, lead, turn);
+  }
+
+  [[gnu::noinline]] BucketId choose_bucket(NodeId node, BucketId lead, std::uint32_t turn) {
+    const SignatureId signature = tape_.nodes[node].signature;
+    const Time lead_time = lead == kNone ? 0 : buckets_[lead].time;
+    if (bucket_kind(tape_, signature, options_) == Bucket::Kind::slice) {
+      return buckets_.open(tape_, options_, node, lead_time, lead, turn);
+    }
+
+    const bool product = is_heavy(tape_.signatures[signature].op);
+    Time time = lead_time + 1;
+    if (turn != 0) {
+      time = turn * kProductTick;
+    } else if (product && options_.policy == Policy::automatic) {
+      const Time start_of_rank = selection_.products.rank(signature) * kRankTick;
+      time = std::max(lead_time - lead_time % kProductTick, start_of_rank) + kProductTick;
+    }
+    // Nothing fuses with what an earlier round computed, so such a lead keeps no nodes apart.
+    const bool splits_by_lead = options_.fusion && !product && lead_time > 0;
+    auto& siblings = scratch_.siblings[{time, signature.index()}];
+    if (siblings.count < (splits_by_lead ? kMostSiblings : 1)) {
+      siblings = {buckets_.open(tape_, options_, node, time, lead, turn), siblings.count + 1};
+      product_buckets_ += product ? 1 : 0;
+    }
+    return siblings.last;
+  }
+
+  void put_in_order(std::vector<BucketId>& order) const {
+    order.clear();
+    for (const BucketId id : buckets_.of_round()) order.push_back(id);
+    if (options_.policy == Policy::none) return;  // The tape's order is right already.
+    std::ranges::sort(order, [&buckets = buckets_](BucketId a, BucketId b) {
+      return buckets[a].time != buckets[b].time ? buckets[a].time < buckets[b].time : a < b;
+    });
+  }
+
+  // Notes for the profiler why each bucket is not larger.
+  void judge(std::span<const BucketId> order, bool meets_bound) {
+    auto& so_far = scratch_.buckets_so_far;
+    auto& rows = scratch_.rows_of_signature;
+    so_far.assign(tape_.signatures.size(), 0);
+    rows.assign(tape_.signatures.size(), 0);
+    for (const BucketId id : order) rows[buckets_[id].signature] += buckets_[id].rows;
+    for (const BucketId id : order) {
+      Bucket& bucket = buckets_[id];
+      bucket.beyond_bound =
+          !meets_bound && ++so_far[bucket.signature] > scratch_.bounds[bucket.signature];
+      bucket.only_one = bucket.rows == rows[bucket.signature];
     }
   }
-  const std::pair<std::uint64_t, std::uint64_t> key{pack_words(lead, signature), launch};
-  if (const auto found = choices_.find(key); found != choices_.end()) return found->second;
-  return choices_[key] = choose_bucket(node, lead, launch);
-}
 
-BucketId Bucketer::choose_bucket(NodeId node, BucketId lead, std::uint32_t launch) {
-  const SignatureId signature = round_.tape().nodes()[node].signature;
-  const Time lead_time = lead == kNone ? 0 : buckets_[lead].time;
-  if (buckets_.kind_of(signature) == Bucket::Kind::slice) {
-    return buckets_.open(node, lead_time, lead, launch);
-  }
+  const Tape& tape_;
+  const Selection& selection_;
+  const LiveNodes& live_ = selection_.nodes;
+  const PassOptions options_;
+  Buckets& buckets_;
+  BucketArrays& scratch_;
+  std::size_t product_buckets_ = 0;
+};
 
-  const bool product = is_heavy(round_.signatures()[signature].op);
-  Time time = lead_time + 1;
-  if (launch != 0) {
-    time = launch * kProductTick;
-  } else if (product && options_.policy == Policy::automatic) {
-    time = std::max(lead_time - lead_time % kProductTick, keys_.rank(signature) * kRankTick) +
-           kProductTick;
-  }
-  // What earlier rounds computed is not fused with, so it is worth no lane.
-  const bool has_lanes = options_.fusion && !product && lead_time > 0;
-  Lanes& lanes = lanes_[{time, signature}];
-  if (lanes.count < (has_lanes ? kMostLanes : 1)) {
-    lanes = {buckets_.open(node, time, lead, launch), lanes.count + 1};
-    product_buckets_ += product ? 1 : 0;
-  }
-  return lanes.last;
-}
+}  // namespace
 
-void Bucketer::put_in_order() {
-  order_.resize(buckets_.size() - buckets_.first_of_round());
-  std::iota(order_.begin(), order_.end(), buckets_.first_of_round());
-  if (options_.policy != Policy::none) {
-    std::ranges::sort(order_, {}, [&](BucketId id) { return std::pair(buckets_[id].time, id); });
-  }
-
-  buckets_so_far_.assign(round_.signatures().size(), 0);
-  rows_of_signature_.assign(round_.signatures().size(), 0);
-  for (const BucketId id : order_) rows_of_signature_[buckets_[id].signature] += buckets_[id].rows;
-  for (const BucketId id : order_) {
-    Bucket& bucket = buckets_[id];
-    bucket.beyond_bound =
-        !at_bound_ && ++buckets_so_far_[bucket.signature] > keys_.bound(bucket.signature);
-    bucket.only_one = bucket.rows == rows_of_signature_[bucket.signature];
-  }
+void bucket_nodes(const Tape& tape, const Selection& selection, const PassOptions& options,
+                  Buckets& buckets, Schedule& schedule, BucketScratch& scratch) {
+  Bucketer(tape, selection, options, buckets, scratch.get()).run(schedule);
 }
 
 }  // namespace copse::detail

@@ -3,90 +3,76 @@
 #include <algorithm>
 #include <bit>
 
-#include "runtime/ir/op.h"
-
 namespace copse::detail {
 
-void Buckets::close_round() {
-  for (; first_of_round_ < size(); ++first_of_round_) buckets_[first_of_round_].time = 0;
+Bucket::Kind bucket_kind(const Tape& tape, SignatureId id, const PassOptions& options) {
+  const Signature& signature = tape.signatures[id];
+  if (signature.op == Op::slice) {
+    // A slice under `NoGrad` must be a copy, since a gradient would pass through a mere view.
+    const bool may_be_view = options.fusion && signature.attributes.flow != Flow::never;
+    return signature.is_cell_output || may_be_view ? Bucket::Kind::slice : Bucket::Kind::computed;
+  }
+  if (signature.op == Op::lookup && tape.has_observed_uses(signature))
+    return Bucket::Kind::computed;
+  return is_view(signature.op) ? Bucket::Kind::source : Bucket::Kind::computed;
 }
 
-void Buckets::begin(const Round& round) {
+void Buckets::begin_round(const Tape& tape, const LiveNodes& live, const PassOptions& options) {
+  for (; first_of_round_ < end_id(); ++first_of_round_) buckets_[first_of_round_].time = 0;
   entries_.clear();
   arguments_.clear();
   repeats_ = 0;
-  const std::size_t new_nodes = tape_.nodes().size() - slots_.size();
+  const std::size_t new_nodes = tape.nodes.size() - slots_.size();
   std::ranges::fill(std::as_writable_bytes(std::span(slots_.extend(new_nodes), new_nodes)),
-                    std::byte{0xFF});  // `kNone`, at the speed of `memset`.
-  if (options_.dedup) chains_.assign(std::bit_ceil(round.size() / 2 + 1), kNone);
+                    std::byte{0xFF});  // That makes each bucket `kNone`, at the speed of `memset`.
+  if (options.dedup) chains_.assign(std::bit_ceil(live.size() / 2 + 1), kNone);
 }
 
-void Buckets::undo(const Round& round) {
-  round.for_nodes([&](std::uint32_t i) {
-    if (round.node(i) < slots_.size()) slots_[round.node(i)].bucket = kNone;
-  });
-  buckets_.resize(first_of_round_);
-}
-
-void Buckets::clear() {
-  slots_.clear();
-  buckets_.clear();
-  first_of_round_ = 0;
-}
-
-Bucket::Kind Buckets::kind_of(SignatureId signature) const {
-  const Signature& facts = tape_.signatures()[signature];
-  const Op op = facts.op;
-  if (op == Op::slice) {
-    const bool stops =
-        facts.attributes.flow == Flow::never;  // A gradient would pass through a view.
-    return facts.is_output || (options_.fusion && !stops) ? Bucket::Kind::slice
-                                                          : Bucket::Kind::computed;
-  }
-  if (op == Op::lookup && tape_.is_logged(facts)) return Bucket::Kind::computed;
-  return is_view(op) ? Bucket::Kind::source : Bucket::Kind::computed;
-}
-
-BucketId Buckets::open(NodeId node, Time time, BucketId lead, std::uint32_t launch) {
-  const SignatureId signature = tape_.nodes()[node].signature;
-  const OpInfo& op = info(tape_.signatures()[signature].op);
-  const bool logged = tape_.is_logged(tape_.signatures()[signature]);
+BucketId Buckets::open(const Tape& tape, const PassOptions& options, NodeId node, Time time,
+                       BucketId lead, std::uint32_t turn) {
+  const SignatureId signature = tape.nodes[node].signature;
+  const Op op = tape.signatures[signature].op;
+  const bool observed = tape.has_observed_uses(tape.signatures[signature]);
   Bucket bucket{.time = time,
                 .signature = signature,
                 .first_node = node,
                 .lead = lead,
-                .launch = launch,
-                .kind = kind_of(signature),
-                .data_words = op.data_words,
-                .merges_repeats = options_.dedup && op.purity == Purity::pure && !logged,
-                .lists_nodes = options_.check_finite || logged};
-  const auto operands = tape_.nodes().operands(node);
-  if (!operands.empty() && operands.size() <= 2 && op.form != Form::list && op.data_words == 0 &&
-      !bucket.lists_nodes) {
+                .turn = turn,
+                .kind = bucket_kind(tape, signature, options),
+                .data_words = info(op).data_words,
+                .merges_repeats = options.dedup && !has_trait(op, kUnique) && !observed,
+                .lists_nodes = options.keeps_all || observed};
+  const auto operands = tape.nodes.operands(node);
+  const bool can_be_regular = !operands.empty() && operands.size() <= 2 &&
+                              info(op).form != Form::list && bucket.data_words == 0 &&
+                              !bucket.lists_nodes;
+  if (can_be_regular) {
     bucket.front = slots_[operands.front()];
     bucket.back = slots_[operands.back()];
   }
   buckets_.push_back(bucket);
-  return size() - 1;
+  return buckets_.last_id();
 }
 
-std::uint32_t Buckets::irregular_row(NodeId node, BucketId id) {
+std::uint32_t Buckets::irregular_row(const NodeList& nodes, NodeId node, BucketId id) {
   Bucket& bucket = buckets_[id];
-  const std::span data(tape_.nodes().data(node), bucket.data_words);
-  if (bucket.kind == Bucket::Kind::source) return data.empty() ? 0 : data.front();
+  const std::uint32_t data_words = bucket.data_words;
+  if (bucket.kind == Bucket::Kind::source) return data_words == 0 ? 0 : nodes.data(node);
 
-  const auto operands = tape_.nodes().operands(node);
+  const auto operands = nodes.operands(node);
   const std::uint32_t first = narrow(arguments_.size());
-  const std::uint32_t count = narrow(operands.size() + data.size());
+  const std::uint32_t count = narrow(operands.size() + data_words);
   const std::span wanted(arguments_.extend(count), count);
   Slot* next = wanted.data();
-  std::uint64_t hash = WordHash::mix(0, id);
+  std::uint64_t hash = WordHash::mix(0, id.index());
   const auto append = [&](Slot argument) {
     *next++ = argument;
     hash = WordHash::mix(hash, std::bit_cast<std::uint64_t>(argument));
   };
   for (const NodeId operand : operands) append(slots_[operand]);
-  for (const std::uint32_t word : data) append(std::bit_cast<Slot>(pack_words(word, kNone)));
+  for (std::uint32_t i = 0; i < data_words; ++i) {
+    append(std::bit_cast<Slot>(pack_words(nodes.data(node, i), kNone)));
+  }
 
   std::uint32_t same_hash = kNone;
   if (bucket.merges_repeats) {
@@ -105,9 +91,10 @@ std::uint32_t Buckets::irregular_row(NodeId node, BucketId id) {
   return bucket.rows++;
 }
 
-void Buckets::finish() {
+void Buckets::end_round() {
   listed_.clear();
-  for (Bucket& bucket : std::span(buckets_).subspan(first_of_round_)) {
+  for (const BucketId id : of_round()) {
+    Bucket& bucket = buckets_[id];
     bucket.first_listed = narrow(listed_.size());
     listed_.extend(bucket.rows - bucket.regular_rows);
   }
@@ -116,6 +103,18 @@ void Buckets::finish() {
     listed_[bucket.first_listed + entry.slot.row - bucket.regular_rows] = {
         arguments(entry).data(), entry.argument_count, entry.node};
   }
+}
+
+void Buckets::truncate(BucketId first, const LiveNodes& live) {
+  if (first == end_id()) return;
+  live.for_each([&](std::uint32_t i) { slots_[live.node(i)].bucket = kNone; });
+  buckets_.resize(first.index());
+}
+
+void Buckets::clear() {
+  slots_.clear();
+  buckets_.clear();
+  first_of_round_ = BucketId(0);
 }
 
 }  // namespace copse::detail

@@ -5,15 +5,13 @@
 #include <span>
 #include <vector>
 
-#include <copse/executor.h>
-
 #include "runtime/support/buffer.h"
-#include "runtime/support/flat_array.h"
+#include "runtime/tape/tape.h"
 #include "scheduler/batching/live_nodes.h"
+#include "scheduler/batching/options.h"
 
 namespace copse::detail {
 
-using BucketId = std::uint32_t;
 /// When a bucket runs: later than its operands, and 0 if an earlier round made it.
 using Time = std::uint64_t;
 
@@ -25,70 +23,67 @@ struct Slot {
   bool operator==(const Slot&) const = default;
 };
 
-/// Nodes of one signature, none of which depends on another.
+/// Nodes of one signature, none of which depends on another. Each is one row.
 struct alignas(kCacheLine) Bucket {
   enum class Kind : std::uint8_t {
-    computed,
-    source,  ///< Inputs, parameters or lookups. A node's row is its data.
-    slice,   ///< Some columns of the bucket `front`. A node's row is its operand's.
+    computed,  ///< It becomes an instruction.
+    source,    ///< Inputs, parameters or lookups. A node's row is its data: where it is in memory.
+    slice,     ///< Some columns of the bucket `front`. A node's row is its operand's.
   };
 
   Time time;
   SignatureId signature;
   NodeId first_node;
-  BucketId lead;  ///< With `launch`, why its first node went here. See `Bucketer`.
-  std::uint32_t launch;
-  BucketId successor = kNone;  ///< Where the node after its latest one went.
+  BucketId lead;       ///< The bucket of its first node's latest operand.
+  std::uint32_t turn;  ///< Its first node's turn, if a list scheduler chose. See `Turns`.
+  /// Where the node that followed its latest one on the tape went. That is the guess for next time.
+  BucketId successor = kNone;
   Kind kind;
   std::uint8_t data_words;
-  bool merges_repeats : 1;
+  bool merges_repeats : 1;        ///< Whether identical nodes share a row.
   bool lists_nodes : 1;           ///< Whether it must be able to name the node of any row.
   bool beyond_bound : 1 = false;  ///< See `Origin`.
   bool ends_phase : 1 = false;    ///< Whether a loop's window has later buckets wait for it.
-  bool only_one : 1 = false;      ///< Whether it holds the round's every node of its signature.
+  bool only_one : 1 = false;      ///< Whether it is the round's only bucket of its signature.
 
-  /// Its first `regular_rows` rows need no list: their operands are the consecutive rows from
-  /// `front` and from `back`. Most of a cell's ops have no other rows.
+  /// Its first `regular_rows` rows need no list of operands: row r has the operands `front` and
+  /// `back`, each moved down by r rows. For an op with one operand, those two are the same. Most of
+  /// a cell's buckets have no other rows.
   Slot front{kNone, 0}, back{kNone, 0};
   std::uint32_t regular_rows = 0;
   std::uint32_t rows = 0;
-  std::uint32_t first_listed = 0;
+  std::uint32_t first_listed = 0;  ///< See `Buckets::listed_rows`.
 };
 
-/// A graph's buckets, and the slot of each of its nodes. With `dedup`, the identical nodes of a
-/// round share a slot.
+Bucket::Kind bucket_kind(const Tape& tape, SignatureId signature, const PassOptions& options);
+
+/// A graph's buckets, from all its rounds, and the slot of each node that is in one.
 class Buckets {
  public:
   /// A row that is not regular.
   struct ListedRow {
-    const Slot* arguments;  ///< Its operands, then its data, a word in each `row`.
+    /// The slots of its operands, followed by its data. Each word of that is the `row` of a slot.
+    std::span<const Slot> arguments() const { return {first_argument, argument_count}; }
+
+    const Slot* first_argument;
     std::uint32_t argument_count;
     NodeId node;
   };
 
-  Buckets(const Tape& tape, const ExecutorOptions& options) : tape_(tape), options_(options) {}
+  // Filling.
 
-  /// Makes the buckets so far those of earlier rounds.
-  void close_round();
-  /// Prepares to place a round, whose buckets will be those from `first_of_round` on.
-  void begin(const Round& round);
-  /// Call it once all of its nodes are added.
-  void finish();
-  /// Takes back the round's buckets and slots.
-  void undo(const Round& round);
-  void clear();
-
-  /// A new bucket, into which `node` is to go first.
-  BucketId open(NodeId node, Time time, BucketId lead, std::uint32_t launch);
-  Bucket::Kind kind_of(SignatureId signature) const;
-  void add(NodeId node, BucketId id) {
-    if (!add_if_regular(node, id)) set_slot(node, id, irregular_row(node, id));
+  /// Starts a round. The buckets so far become those of earlier rounds.
+  void begin_round(const Tape& tape, const LiveNodes& live, const PassOptions& options);
+  /// A new bucket, to which `node` must be added first.
+  BucketId open(const Tape& tape, const PassOptions& options, NodeId node, Time time, BucketId lead,
+                std::uint32_t turn);
+  void add(const NodeList& nodes, NodeId node, BucketId id) {
+    if (!add_if_regular(nodes, node, id)) set_slot(node, id, irregular_row(nodes, node, id));
   }
-  /// Adds a node if it is one of the bucket's regular rows, or the next. That is always valid,
-  /// since it then reads the same buckets as the first.
-  bool add_if_regular(NodeId node, BucketId id) {
+  /// Adds a node only if it repeats one of the bucket's regular rows, or can be the next of them.
+  /// That is valid whatever the policy, since the node then reads the same buckets as the first.
+  bool add_if_regular(const NodeList& nodes, NodeId node, BucketId id) {
     Bucket& bucket = buckets_[id];
-    const NodeList& nodes = tape_.nodes();
     if (nodes[node].signature != bucket.signature || bucket.front.bucket == kNone) return false;
     const Slot front = slots_[nodes.operands(node).front()];
     if (front.bucket != bucket.front.bucket) return false;
@@ -110,51 +105,63 @@ class Buckets {
     set_slot(node, id, row);
     return true;
   }
+  /// Call it once all of the round's nodes are added.
+  void end_round();
 
-  bool placed(NodeId node) const { return node < slots_.size() && slots_[node].bucket != kNone; }
-  /// No later node is placed.
-  NodeId nodes_seen() const { return narrow(slots_.size()); }
+  /// Drops the buckets from `first` on. Their nodes must all be among `live`.
+  void truncate(BucketId first, const LiveNodes& live);
+  void clear();
+
+  // Reading.
+
+  bool placed(NodeId node) const { return node < slots_.end_id() && slots_[node].bucket != kNone; }
+  /// No node from this one on is placed.
+  NodeId first_unseen_node() const { return slots_.end_id(); }
   Slot slot(NodeId node) const { return slots_[node]; }
-  BucketId first_of_round() const { return first_of_round_; }
-  BucketId size() const { return narrow(buckets_.size()); }
+
+  BucketId end_id() const { return buckets_.end_id(); }
   Bucket& operator[](BucketId id) { return buckets_[id]; }
   const Bucket& operator[](BucketId id) const { return buckets_[id]; }
-  /// The rows after the regular ones, for a bucket of a round that has been finished.
+
+  // Of the latest round.
+
+  IdRange<BucketId> of_round() const { return {first_of_round_, end_id()}; }
+  /// A bucket's rows after its regular ones.
   std::span<const ListedRow> listed_rows(const Bucket& bucket) const {
     return {listed_.data() + bucket.first_listed, bucket.rows - bucket.regular_rows};
   }
-
+  /// How many nodes took the row of an identical one.
   Index repeats() const { return repeats_; }
 
  private:
+  /// A listed row while the round is being filled.
   struct Entry {
     NodeId node;
     std::uint32_t first_argument, argument_count;
     Slot slot;
-    std::uint32_t same_hash;  ///< The next in its chain.
+    std::uint32_t same_hash;  ///< The next entry in its chain.
   };
 
-  /// As one word: the next node loads it so, and a load cannot be forwarded from two stores.
+  /// It stores one word, not two. The next node loads the slot as one, and a processor cannot
+  /// forward two stores to one load without stalling.
   void set_slot(NodeId node, BucketId id, std::uint32_t row) {
     static_assert(std::endian::native == std::endian::little);
-    slots_[node] = std::bit_cast<Slot>(pack_words(row, id));
+    slots_[node] = std::bit_cast<Slot>(pack_words(row, id.index()));
   }
-  std::uint32_t irregular_row(NodeId node, BucketId id);
+  std::uint32_t irregular_row(const NodeList& nodes, NodeId node, BucketId id);
   std::span<const Slot> arguments(const Entry& entry) const {
     return {arguments_.data() + entry.first_argument, entry.argument_count};
   }
 
-  const Tape& tape_;
-  const ExecutorOptions& options_;
-  FlatArray<Slot> slots_;  // Per recorded node.
-  std::vector<Bucket> buckets_;
+  IdArray<NodeId, Slot> slots_;
+  IdVector<BucketId, Bucket> buckets_;
 
-  // Of the round.
-  BucketId first_of_round_ = 0;
+  // Of the latest round.
+  BucketId first_of_round_{0};
   FlatArray<Entry> entries_;
   FlatArray<Slot> arguments_;
-  FlatArray<ListedRow> listed_;        // The entries, bucket by bucket.
-  std::vector<std::uint32_t> chains_;  // Entries by the hash of their bucket and arguments.
+  FlatArray<ListedRow> listed_;        // The entries, sorted by bucket and row.
+  std::vector<std::uint32_t> chains_;  // A hash table of the entries, for finding repeats.
   Index repeats_ = 0;
 };
 

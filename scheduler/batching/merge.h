@@ -1,59 +1,42 @@
 #pragma once
 
-#include <span>
-#include <vector>
+// Merge: makes each bucket one instruction, with a row for each of its nodes.
+//
+//   bucket A:  #2 = tanh(#0)   #3 = tanh(#1)            %1 = tanh(inputs...)         2 rows
+//   bucket B:  #4 = exp(#2)    #5 = exp(#3)      ==>    %2 = exp(%1)                 2 rows
+//   bucket C:  #6 = log(#5)    #7 = log(#4)             %3 = log(gather{%2[1] %2[0]})
+//
+// An operand whose rows are in order is a view, and any other has an index list; neither is a copy.
+// Slices and lookups only name memory, and become no instruction. A product reads the parts of a
+// concatenation directly. A bucket of calls becomes the instructions of its cell.
 
-#include "ops/recording/cell_tracer.h"
 #include "runtime/ir/code.h"
-#include "scheduler/batching/buckets.h"
+#include "runtime/support/scratch.h"
+#include "scheduler/batching/bucket.h"
 
 namespace copse::detail {
 
-/// Turns each bucket into one instruction, and remembers where each node's value will be.
-class Merger {
- public:
-  Merger(const Tape& tape, const Buckets& buckets, const ExecutorOptions& options, Code& code)
-      : tape_(tape), buckets_(buckets), options_(options), code_(code) {}
-
-  void merge(std::span<const BucketId> order);
-  /// Call it when the code has been truncated.
-  void forget_dropped_values();
-
-  Ref place(Slot slot) const { return code_.ref(results_[slot.bucket], slot.row); }
-
- private:
+/// Where in the code the buckets of all rounds have their values.
+struct BucketValues {
   /// The instructions that stand for a parameter's memory: as one row, and row by row.
   struct ParameterViews {
     ValueId whole = kNone, table = kNone;
   };
 
-  Operand emit_bucket(BucketId id, const Signature& signature);
-  Operand stack_operand(const Bucket& bucket, std::size_t index, std::uint32_t width);
-  Operand list_operands(const Bucket& bucket, std::uint32_t width);
-  Operand emit_lookups(Instruction instruction, std::span<const Buckets::ListedRow> rows);
+  Ref place(const Code& code, Slot slot) const { return code.ref(results[slot.bucket], slot.row); }
+  /// Forgets the views among the instructions from `first` on, which are being dropped.
+  void truncate(ValueId first);
 
-  /// Of `operands_`.
-  Operand emit_op(Instruction instruction, std::uint32_t offset, ParameterId bias);
-  Operand emit_linear(Instruction instruction, Operand input, ParameterId bias);
-  bool take_cat_parts(const Operand& input, std::uint32_t rows);
-  Operand emit_call(const Instruction& call, const Signature& signature);
-  Operand part_of_cat(const Operand& output) const;
-  Operand emit_detached(Instruction instruction, const Operand& value);
-  Operand emit_traced(Instruction instruction, const TracedOp& op, const Signature& call);
-
-  /// All inputs, a parameter or a table, as rows that a node's data picks from.
-  Operand source(Op op, ParameterId parameter, std::uint32_t width);
-
-  const Tape& tape_;
-  const Buckets& buckets_;
-  const ExecutorOptions& options_;
-  Code& code_;
-
-  std::vector<Operand> results_;  // Per bucket.
-  ValueId first_of_round_ = 0;
-  ValueId inputs_ = kNone;
-  std::vector<ParameterViews> parameter_views_;
-  std::vector<Operand> operands_, traced_values_;
+  IdVector<BucketId, Operand> results;
+  ValueId inputs = kNone;  ///< The instruction that stands for all of the tape's inputs.
+  IdVector<ParameterId, ParameterViews> parameters;
 };
+
+using MergeScratch = Scratch<struct MergeArrays>;
+
+/// Appends the scheduled buckets to `code`, and notes in `values` where each one's rows are.
+void merge_buckets(const Tape& tape, const Buckets& buckets, const Schedule& schedule,
+                   const PassOptions& options, Code& code, BucketValues& values,
+                   MergeScratch& scratch);
 
 }  // namespace copse::detail

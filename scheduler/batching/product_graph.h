@@ -9,61 +9,58 @@
 
 namespace copse::detail {
 
-/// Which products of a round depend on which. A key is a product's signature, and any other
-/// heavy op counts as a product.
-class ProductKeys {
+/// Which of a round's products depend on which. Its vertices are signatures, not nodes, so a
+/// recurrence is a cycle. Any heavy op counts as a product.
+///
+/// A tree-LSTM has `leaf -> inner -> inner -> classifier`, with ranks 0, 1 and 2.
+class ProductGraph {
  public:
-  using KeySet = Round::Tags;
-  static constexpr std::size_t kRanks = 63;
+  /// A bit for each product. Beyond `kBits` they share bits, which only costs batching.
+  using Set = LiveNodes::Tags;
+  static constexpr std::size_t kBits = 63;
 
-  void reset(std::span<const Signature> signatures);
-  /// Notes a node on which products with the keys `users` depend, and returns its own key, if any.
-  KeySet note(SignatureId signature, KeySet users) {
-    Key& key = keys_[signature];
-    if (!key.is_product) return 0;
-    if (key.nodes++ == 0) {
-      key.bit = narrow(present_.size() % kRanks);
-      present_.push_back(signature);
+  void reset(const SignatureTable& signatures);
+  /// Notes a node on which the products `users` depend. Returns its own bit, if it is a product.
+  Set note(SignatureId signature, Set users) {
+    Vertex& vertex = vertices_[signature];
+    if (!vertex.is_product) return 0;
+    if (vertex.nodes++ == 0) {
+      vertex.bit = narrow(products_.size() % kBits);
+      products_.push_back(signature);
     }
-    users_[key.bit] |= users;
-    return KeySet{1} << key.bit;
+    users_[vertex.bit] |= users;
+    return Set{1} << vertex.bit;
   }
   /// Call it once all nodes are noted.
-  void rank_keys();
+  void find_ranks();
 
-  /// Below `kRanks`. Keys that depend on each other share a rank; otherwise a key's rank is above
-  /// that of every key it depends on. So a key loses nothing by waiting for all lower ranks.
-  std::uint32_t rank(SignatureId key) const { return ranks_[keys_[key].bit]; }
-  /// Whether some recurrence passes through more than one key.
+  /// The signatures of the round's products.
+  std::span<const SignatureId> products() const { return products_; }
+  std::uint32_t node_count(SignatureId product) const { return vertices_[product].nodes; }
+  /// Whether one node of a product may depend on another.
+  bool is_recurrent(SignatureId product) const {
+    const Vertex& vertex = vertices_[product];
+    return vertex.nodes > 1 && (users_[vertex.bit] >> vertex.bit & 1U) != 0;
+  }
+  /// Below `kBits`. Products that depend on each other share a rank; otherwise a product's rank is
+  /// above that of every product that it depends on. So it loses nothing by waiting for all lower
+  /// ranks.
+  std::uint32_t rank(SignatureId product) const { return ranks_[vertices_[product].bit]; }
+  /// Whether some recurrence passes through more than one product.
   bool interleaved() const { return interleaved_; }
 
-  /// Finds for each key the most nodes that it has on one path: no schedule has fewer buckets.
-  /// Returns the total. Beyond the largest few recurrent keys, it settles for 1 each.
-  std::size_t find_bounds(const Round& round);
-  std::uint32_t bound(SignatureId key) const { return keys_[key].bound; }
-
  private:
-  static constexpr std::size_t kKeysPerSweep = 4;
-  static constexpr std::size_t kMostBoundedKeys = 16;
-  /// Floats, whose maximum is one vector instruction everywhere. Beyond 2^24 they stop counting.
-  using Counts = std::array<float, kKeysPerSweep>;
-
-  struct Key {
+  struct Vertex {
     bool is_product = false;
     std::uint32_t nodes = 0;
-    std::uint32_t bit = 0;  ///< Its place in a `KeySet`. Keys beyond `kRanks` share places.
-    std::uint32_t bound = 1;
+    std::uint32_t bit = 0;
   };
 
-  void count_on_paths(const Round& round, std::span<const SignatureId> counted);
-
-  std::vector<Key> keys_;  // Per signature.
-  std::vector<SignatureId> present_;
-  std::array<KeySet, kRanks> users_{};
-  std::array<std::uint32_t, kRanks> ranks_{};
+  IdVector<SignatureId, Vertex> vertices_;
+  std::vector<SignatureId> products_;
+  std::array<Set, kBits> users_{};  // By bit: the products that depend on that one.
+  std::array<std::uint32_t, kBits> ranks_{};
   bool interleaved_ = false;
-
-  std::vector<Counts> counts_, increments_;
 };
 
 }  // namespace copse::detail

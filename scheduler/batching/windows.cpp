@@ -2,29 +2,27 @@
 
 namespace copse::detail {
 
-bool Windows::begin(const Round& round) {
-  if (!tape_.has_iterations()) return false;
-  latest_.clear();
-  end_of_segment_ = 0;
+bool has_windows(const Provenance& provenance, const LiveNodes& live) {
+  if (!provenance.has_iterations()) return false;
   bool windowed = false;
-  NodeId unchecked = 0;
-  round.for_nodes([&](std::uint32_t i) {
-    if (windowed || round.node(i) < unchecked) return;
-    const Segment& segment = tape_.segment_of(round.node(i));
-    windowed = segment.iteration != kNone;
-    unchecked = tape_.end_of(segment);
+  NodeId first_unchecked(0);
+  live.for_each([&](std::uint32_t i) {
+    if (windowed || live.node(i) < first_unchecked) return;
+    const Region& region = provenance.region_of(live.node(i));
+    windowed = region.iteration != kNone;
+    first_unchecked = provenance.end_of(region);
   });
   return windowed;
 }
 
-BucketId Windows::gate(NodeId node) {
-  if (node >= end_of_segment_) {
-    const Segment& segment = tape_.segment_of(node);
-    end_of_segment_ = tape_.end_of(segment);
-    enter(segment.iteration);
-    if (gate_ != kNone) buckets_[gate_].ends_phase = true;
+BucketId Windows::barrier(NodeId node) {
+  if (node >= end_of_region_) {
+    const Region& region = provenance_.region_of(node);
+    end_of_region_ = provenance_.end_of(region);
+    enter(region.iteration);
+    if (barrier_ != kNone) buckets_[barrier_].ends_phase = true;
   }
-  return gate_;
+  return barrier_;
 }
 
 void Windows::note(BucketId bucket) {
@@ -33,12 +31,12 @@ void Windows::note(BucketId bucket) {
 
 void Windows::enter(IterationId innermost) {
   entered_.clear();
-  gate_ = kNone;
-  for (IterationId id = innermost; id != kNone; id = tape_.iteration(id).enclosing) {
-    const auto [enclosing, loop, number, window] = tape_.iteration(id);
+  barrier_ = kNone;
+  for (IterationId id = innermost; id != kNone; id = provenance_.iteration(id).enclosing) {
+    const auto [enclosing, loop, number, window] = provenance_.iteration(id);
     entered_.push_back(
         &latest_.try_emplace({loop, number}, latest_up_to(loop, number)).first->second);
-    gate_ = later(gate_, latest_up_to(loop, number - window));
+    barrier_ = later(barrier_, latest_up_to(loop, number - window));
   }
 }
 

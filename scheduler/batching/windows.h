@@ -8,17 +8,20 @@
 
 namespace copse::detail {
 
-/// Follows a round's sweep through the iterations of loops that limit `parallel_iterations`, to say
-/// what each node must wait for beside its operands.
+/// Whether any live node is in a loop that limits its `parallel_iterations`.
+bool has_windows(const Provenance& provenance, const LiveNodes& live);
+
+/// Follows a sweep over the nodes through the iterations of such loops. With a window of 2, a node
+/// of iteration 5 must wait for all of the iterations up to 3, as well as for its operands.
 class Windows {
  public:
-  Windows(const Tape& tape, Buckets& buckets) : tape_(tape), buckets_(buckets) {}
+  Windows(const Provenance& provenance, Buckets& buckets)
+      : provenance_(provenance), buckets_(buckets) {}
 
-  /// Returns whether any node of the round is in such an iteration.
-  bool begin(const Round& round);
-  /// The latest bucket that the node must come after, if any. Nodes come in order, and each is then
-  /// `note`d.
-  BucketId gate(NodeId node);
+  /// The latest bucket of the iterations that a node must wait for, or `kNone`. That bucket is
+  /// marked as the end of a phase. Call it for the nodes in order.
+  BucketId barrier(NodeId node);
+  /// Says where that node went.
   void note(BucketId bucket);
 
  private:
@@ -26,13 +29,13 @@ class Windows {
   BucketId latest_up_to(IterationId loop, Index number) const;
   BucketId later(BucketId a, BucketId b) const;
 
-  const Tape& tape_;
+  const Provenance& provenance_;
   Buckets& buckets_;
-  NodeId end_of_segment_ = 0;
-  BucketId gate_ = kNone;
+  NodeId end_of_region_{0};
+  BucketId barrier_ = kNone;  // For all nodes of the region.
   /// By loop and number: the latest bucket of that iteration and all before it.
   std::map<std::pair<IterationId, Index>, BucketId> latest_;
-  std::vector<BucketId*> entered_;  // Those of the iterations that the sweep is in.
+  std::vector<BucketId*> entered_;  // The entries for the iterations that the sweep is in.
 };
 
 }  // namespace copse::detail

@@ -29,12 +29,12 @@ namespace copse::detail {
 
 namespace context = boost::context;
 
-/// A stack allocator, as Boost.Context wants one.
+/// A stack allocator, as Boost.Context reads one.
 struct StackPool::Loan {
   context::stack_context allocate() const {
     if (pool.free_tops_.empty()) {
-      pool.free_tops_.reserve(
-          std::bit_ceil(pool.mapped_ + 1));  // So that giving one back cannot throw.
+      // Room for all of them, so that giving one back cannot throw.
+      pool.free_tops_.reserve(std::bit_ceil(pool.mapped_ + 1));
       const auto fresh = context::protected_fixedsize_stack(pool.bytes_).allocate();
       ++pool.mapped_;
       pool.mapped_bytes_ = fresh.size;

@@ -15,9 +15,10 @@ class StackPool {
   StackPool& operator=(const StackPool&) = delete;
   ~StackPool() { unmap_beyond(0); }
 
-  /// Whether enough are in use. Each takes two of the 65,530 mappings that Linux gives a process.
-  bool crowded() const { return mapped_ - free_tops_.size() >= kMostInUse; }
-  /// Keeps only as many as a large batch needs.
+  /// Whether no more should be taken. Each takes two of the 65,530 mappings that Linux gives a
+  /// process.
+  bool exhausted() const { return mapped_ - free_tops_.size() >= kMostInUse; }
+  /// Unmaps the free stacks beyond what a large batch needs.
   void trim() { unmap_beyond(kMostInUse / 8); }
 
  private:

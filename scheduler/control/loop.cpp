@@ -6,15 +6,15 @@
 namespace copse::detail {
 namespace {
 
-Tape& tape_of(std::span<const Expr> state, const char* op) {
+Recorder& recorder_of(std::span<const Expr> state, const char* op) {
   if (state.empty()) fail(op, "the state needs at least one value");
-  return Tape::of(state.front(), op);
+  return Recorder::of(state.front(), op);
 }
 
 }  // namespace
 
 bool holds(Expr condition, const char* op, CallSite site) {
-  Tape::of(condition, op);
+  Recorder::of(condition, op);
   if (condition.shape().size() != 1) {
     fail(op, "the condition needs one element, but has shape {}", condition.shape());
   }
@@ -22,30 +22,36 @@ bool holds(Expr condition, const char* op, CallSite site) {
 }
 
 Loop::Loop(const char* op, std::span<const Expr> state, const LoopOptions& options)
-    : op_(op), options_(options), tape_(tape_of(state, op)), enclosing_(tape_.context().iteration) {
+    : op_(op),
+      options_(options),
+      recorder_(recorder_of(state, op)),
+      enclosing_(recorder_.context().iteration.index()),
+      first_iteration_(kNone) {
   if (options.parallel_iterations < 1) {
     fail(op, "parallel_iterations is {}, but must be at least 1", options.parallel_iterations);
   }
   if (options.maximum_iterations < 0) {
     fail(op, "maximum_iterations is {}, but must be at least 0", options.maximum_iterations);
   }
-  for (const Expr value : state) types_.push_back(tape_.type_of(tape_.node(value, op)));
-  was_lent_ = tape_.set_lent(true);
+  for (const Expr value : state)
+    types_.push_back(recorder_.tape().type_of(recorder_.node(value, op)));
+  was_lent_ = recorder_.set_lent(true);
 }
 
 Loop::~Loop() {
-  tape_.set_lent(was_lent_);
-  if (first_iteration_ != kNone) tape_.enter_iteration(enclosing_);
+  recorder_.set_lent(was_lent_);
+  if (first_iteration_ != kNone) recorder_.enter_iteration(IterationId(enclosing_));
 }
 
 bool Loop::begin_iteration() {
   if (begun_ == options_.maximum_iterations) return false;
   // Without a window, the scheduler need not know that there is a loop.
   if (options_.parallel_iterations != LoopOptions::kUnlimited) {
-    const IterationId id =
-        tape_.add_iteration({enclosing_, first_iteration_, begun_, options_.parallel_iterations});
-    first_iteration_ = tape_.iteration(id).loop;
-    tape_.enter_iteration(id);
+    const IterationId id = recorder_.provenance().add_iteration(
+        {IterationId(enclosing_), IterationId(first_iteration_), begun_,
+         options_.parallel_iterations});
+    first_iteration_ = recorder_.provenance().iteration(id).loop.index();
+    recorder_.enter_iteration(id);
   }
   ++begun_;
   return true;
@@ -57,7 +63,7 @@ void Loop::check(std::span<const Expr> state) const {
          state.size());
   }
   for (std::size_t i = 0; i < state.size(); ++i) {
-    const TensorType type = tape_.type_of(tape_.node(state[i], op_));
+    const TensorType type = recorder_.tape().type_of(recorder_.node(state[i], op_));
     if (type == types_[i]) continue;
     fail(op_, "iteration {} turned value {} of the state from {} {} into {} {}", begun_ - 1, i,
          types_[i].shape, types_[i].dtype, type.shape, type.dtype);

@@ -10,19 +10,21 @@ namespace copse {
 namespace detail {
 namespace {
 
-/// Not a `std::exception`, so that a sample's own handlers leave it alone.
+/// Thrown into a waiting sample to end it. It is no `std::exception`, so that the sample's own
+/// handlers leave it alone.
 struct Unwinding {};
 
-/// The one that most of the wants come from, if there is such a majority: Boyer and Moore's vote.
-const ValueRead& commonest_read(std::span<Want* const> wants) {
-  const ValueRead* leader = &wants.front()->read;
+/// The call site that most of the reads come from, if there is such a majority. This is Boyer and
+/// Moore's vote.
+const ValueRead& commonest_cause(std::span<PendingRead* const> reads) {
+  const ValueRead* leader = &reads.front()->cause;
   Index lead = 0;
-  for (const Want* want : wants) {
+  for (const PendingRead* read : reads) {
     if (lead < 0) {
-      leader = &want->read;
+      leader = &read->cause;
       lead = 0;
     }
-    lead += want->read.site.file == leader->site.file && want->read.site.line == leader->site.line
+    lead += read->cause.site.file == leader->site.file && read->cause.site.line == leader->site.line
                 ? 1
                 : -1;
   }
@@ -31,35 +33,35 @@ const ValueRead& commonest_read(std::span<Want* const> wants) {
 
 }  // namespace
 
-bool evaluate_together(Tape& tape, std::span<Want* const> wants) try {
-  Want all;
-  for (const Want* want : wants) {
-    all.nodes.insert(all.nodes.end(), want->nodes.begin(), want->nodes.end());
-    if (want->keep == Keep::everything) all.keep = Keep::everything;
+bool evaluate_together(Recorder& recorder, std::span<PendingRead* const> reads) try {
+  PendingRead all;
+  for (const PendingRead* read : reads) {
+    all.nodes.insert(all.nodes.end(), read->nodes.begin(), read->nodes.end());
+    if (read->keep == Keep::everything) all.keep = Keep::everything;
   }
-  if (!wants.empty()) tape.note_read(commonest_read(wants));
-  tape.evaluate(all.nodes, all.keep);
+  if (!reads.empty()) recorder.note_read(commonest_cause(reads));
+  recorder.evaluate(all.nodes, all.keep);
   return true;
 } catch (...) {
   return false;
 }
 
-bool evaluate_alone(Tape& tape, Want& want) try {
-  want.error = nullptr;
-  tape.note_read(want.read);
-  tape.evaluate(want.nodes, want.keep);
+bool evaluate_alone(Recorder& recorder, PendingRead& read) try {
+  read.error = nullptr;
+  recorder.note_read(read.cause);
+  recorder.evaluate(read.nodes, read.keep);
   return true;
 } catch (...) {
-  want.error = std::current_exception();
+  read.error = std::current_exception();
   return false;
 }
 
-WaitingSample::WaitingSample(Tape& tape, const RecordingContext& context,
+WaitingSample::WaitingSample(Recorder& recorder, const RecordingContext& context,
                              std::function<void()> function)
-    : tape_(tape),
+    : recorder_(recorder),
       context_(context),
       function_(std::move(function)),
-      fiber_(tape.evaluator().stacks(), [this] { run(); }) {
+      fiber_(recorder.evaluator().stacks(), [this] { run(); }) {
   context_.waiter = this;
   context_.lent = true;
   resume();
@@ -71,9 +73,9 @@ WaitingSample::~WaitingSample() {
 }
 
 void WaitingSample::resume() {
-  const RecordingContext outer = tape_.switch_context(context_);
+  const RecordingContext outer = recorder_.switch_context(context_);
   fiber_.resume();
-  context_ = tape_.switch_context(outer);
+  context_ = recorder_.switch_context(outer);
 }
 
 void WaitingSample::run() noexcept {
@@ -85,21 +87,22 @@ void WaitingSample::run() noexcept {
 }
 
 void WaitingSample::wait(std::span<const NodeId> nodes, Keep keep) {
-  // From within a sample of another graph, pausing would leave that graph in the middle of its
-  // turn.
-  if (!fiber_.is_current()) return tape_.evaluator().evaluate(nodes, keep);
+  // The read may come from a sample of another graph, nested within this one. That is on another
+  // stack, which this fiber cannot pause, so it is evaluated at once.
+  if (!fiber_.is_current()) return recorder_.evaluator().evaluate(nodes, keep);
   if (!unwinding_) {
-    want_.read = tape_.last_read();
-    want_.nodes.assign(nodes.begin(), nodes.end());
-    want_.keep = keep;
+    read_.cause = recorder_.last_read();
+    read_.nodes.assign(nodes.begin(), nodes.end());
+    read_.keep = keep;
     fiber_.pause();
   }
   if (!unwinding_) {
-    if (want_.error) std::rethrow_exception(std::exchange(want_.error, nullptr));
+    if (read_.error) std::rethrow_exception(std::exchange(read_.error, nullptr));
   } else if (std::uncaught_exceptions() == 0) {
     throw Unwinding();
   } else {
-    tape_.evaluator().evaluate(nodes, keep);  // For a destructor, which must not be thrown at.
+    recorder_.evaluator().evaluate(
+        nodes, keep);  // A destructor is reading, and must not get an exception.
   }
 }
 
@@ -110,23 +113,25 @@ void for_each_sample(Graph& graph, Index count, const std::function<void(Index)>
   if (count < 0 || count > kNone) fail("for_each_sample", "{} is not a number of samples", count);
   if (!sample) fail("for_each_sample", "the sample's function is empty");
 
-  Tape& tape = Tape::of(graph);
-  RecordingContext context = tape.context();
+  Recorder& recorder = Recorder::of(graph);
+  RecordingContext context = recorder.context();
   std::list<WaitingSample> waiting;
   const auto settle = [&](auto position) {
     if (position->error()) std::rethrow_exception(position->error());
     if (position->finished()) waiting.erase(position);
   };
-  std::vector<Want*> wants;
+  std::vector<PendingRead*> reads;
   for (Index next = 0; next < count || !waiting.empty();) {
-    for (; next < count && (waiting.empty() || !tape.evaluator().stacks().crowded()); ++next) {
-      if (context.waiter == nullptr) context.sample = narrow(next);  // Or it is part of a sample.
-      settle(waiting.emplace(waiting.end(), tape, context, [&sample, next] { sample(next); }));
+    for (; next < count && (waiting.empty() || !recorder.evaluator().stacks().exhausted());
+         ++next) {
+      // Called from within a sample, its functions all count as parts of that sample.
+      if (context.waiter == nullptr) context.sample = narrow(next);
+      settle(waiting.emplace(waiting.end(), recorder, context, [&sample, next] { sample(next); }));
     }
-    wants.clear();
-    for (WaitingSample& each : waiting) wants.push_back(&each.want());
-    if (!evaluate_together(tape, wants)) {
-      for (Want* want : wants) evaluate_alone(tape, *want);
+    reads.clear();
+    for (WaitingSample& each : waiting) reads.push_back(&each.pending_read());
+    if (!evaluate_together(recorder, reads)) {
+      for (PendingRead* read : reads) evaluate_alone(recorder, *read);
     }
     for (auto position = waiting.begin(); position != waiting.end();) {
       position->resume();

@@ -11,33 +11,34 @@
 namespace copse::detail {
 
 /// Values that someone needs evaluated.
-struct Want {
+struct PendingRead {
   std::vector<NodeId> nodes;
   Keep keep = Keep::outputs;
-  ValueRead read;
-  std::exception_ptr error;  ///< Why they could not be.
+  ValueRead cause;
+  std::exception_ptr error;  ///< Why they could not be evaluated.
 };
 
-/// Evaluates all the wants as one batch. If that throws, it returns false and has changed nothing.
-bool evaluate_together(Tape& tape, std::span<Want* const> wants);
-/// Returns whether it could. If not, the want has the error.
-bool evaluate_alone(Tape& tape, Want& want);
+/// Evaluates all the reads as one batch. If that throws, it returns false and has changed nothing.
+bool evaluate_together(Recorder& recorder, std::span<PendingRead* const> reads);
+/// Evaluates one read. If that throws, it returns false and puts the error in the read.
+bool evaluate_alone(Recorder& recorder, PendingRead& read);
 
 /// A user's function that records one sample, and pauses where it reads a value.
 class WaitingSample final : Waiter {
  public:
   /// Runs `function` in `context` until it first waits or ends.
-  WaitingSample(Tape& tape, const RecordingContext& context, std::function<void()> function);
+  WaitingSample(Recorder& recorder, const RecordingContext& context,
+                std::function<void()> function);
   WaitingSample(const WaitingSample&) = delete;
   WaitingSample& operator=(const WaitingSample&) = delete;
   /// Unwinds the function if it is waiting.
   ~WaitingSample() override;
 
-  /// The function's read returns, or throws the want's error.
+  /// Lets the function go on: its read returns, or throws the error that it has been given.
   void resume();
 
   bool finished() const { return fiber_.finished(); }
-  Want& want() { return want_; }
+  PendingRead& pending_read() { return read_; }
   /// What the function threw.
   const std::exception_ptr& error() const { return error_; }
 
@@ -45,10 +46,10 @@ class WaitingSample final : Waiter {
   void run() noexcept;
   void wait(std::span<const NodeId> nodes, Keep keep) override;
 
-  Tape& tape_;
+  Recorder& recorder_;
   RecordingContext context_;
   std::function<void()> function_;
-  Want want_;
+  PendingRead read_;
   std::exception_ptr error_;
   bool unwinding_ = false;
   Fiber fiber_;

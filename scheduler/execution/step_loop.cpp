@@ -1,67 +1,61 @@
 #include "scheduler/execution/step_loop.h"
 
+#include <atomic>
+
+#include "runtime/ir/cost.h"
 #include "runtime/support/float_mode.h"
-#include "scheduler/execution/step_event.h"
 
 namespace copse::detail {
 
-/// One run of one plan.
+/// One run of one plan. A `Job`'s item is a step, and its parts are that step's tiles.
 class StepLoop::Run {
  public:
-  Run(StepLoop& loop, const Code& code, const Plan& plan, const StepRunner& runner)
-      : loop_(loop), code_(code), plan_(plan), runner_(runner) {}
+  Run(StepLoop& loop, DeviceContext& context, const Executable& executable)
+      : loop_(loop), context_(context), executable_(executable) {}
 
-  void in_order() {
+  void in_order() const {
     const KernelFloatMode mode;
-    for (StepId id = 0; id < plan_.steps.size(); ++id) {
+    for (const StepId id : plan_.steps.ids()) {
       notify(id, false);
-      run_tile(id, {}, 0);
+      context_.run(id, {}, 0);
       finish(id);
     }
   }
 
-  void in_parallel() {
+  void in_parallel() const {
     loop_.countdowns_.clear();
     for (const Step& step : plan_.steps) loop_.countdowns_.push_back({step.predecessor_count});
-    loop_.threads_.run({0}, [this](Job job, Crew& crew, std::size_t slot) {
-      if (job.step == 0 && job.tile_count == 0) spawn_other_sources(crew);
-      work(job, crew, slot);
+    loop_.team_.run({0}, [this](Job job, TaskGroup& group, std::size_t thread) {
+      if (job.item == 0 && job.part_count == 0) spawn_other_first_steps(group);
+      work(job, group, thread);
     });
   }
 
  private:
-  void run_tile(StepId id, Tile tile, std::size_t slot) const {
-    const bool timed = loop_.options_.profiling == Profiling::trace;
-    const Instant begin = timed ? Instant::clock::now() : Instant();
-    runner_.run(plan_.steps[id], tile, loop_.scratch_[slot]);
-    if (timed) {
-      loop_.times_[slot].tiles.push_back(
-          {id, std::this_thread::get_id(), begin, Instant::clock::now()});
-    }
-  }
-
-  void spawn_other_sources(Crew& crew) const {
-    for (StepId id = 1; id < plan_.steps.size(); ++id) {
-      if (plan_.steps[id].predecessor_count == 0) crew.spawn({id});
+  /// Those beside step 0 that wait for nothing.
+  void spawn_other_first_steps(TaskGroup& group) const {
+    for (const StepId id : IdRange<StepId>{StepId(1), plan_.steps.end_id()}) {
+      if (plan_.steps[id].predecessor_count == 0) group.spawn({id.index()});
     }
   }
 
   /// Spawns all tiles of a ready step but the first, which it returns.
-  Tile start(StepId id, Crew& crew) {
+  Tile start(StepId id, TaskGroup& group) const {
     notify(id, false);
-    const auto count = narrow(runner_.tile_count(plan_.steps[id], loop_.scratch_.size()));
+    const auto count = narrow(context_.tile_count(id, loop_.team_.size()));
     countdown(id).store(count, std::memory_order_release);
-    for (std::uint32_t index = 1; index < count; ++index) crew.spawn({id, index, count});
+    for (std::uint32_t index = 1; index < count; ++index) group.spawn({id.index(), index, count});
     return {0, count};
   }
 
-  /// Whoever ends a step carries on with one of those it makes ready, so a chain spawns no task.
-  void work(Job job, Crew& crew, std::size_t slot) {
+  /// The thread that ends a step carries on with one of those that become ready, so a chain of
+  /// steps spawns no task.
+  void work(Job job, TaskGroup& group, std::size_t thread) const {
     const KernelFloatMode mode;
-    StepId id = job.step;
-    Tile tile = job.tile_count == 0 ? start(id, crew) : Tile{job.tile, job.tile_count};
+    StepId id(job.item);
+    Tile tile = job.part_count == 0 ? start(id, group) : Tile{job.part, job.part_count};
     while (true) {
-      run_tile(id, tile, slot);
+      context_.run(id, tile, thread);
       if (!count_down(id)) return;
       finish(id);
       StepId next = kNone;
@@ -70,50 +64,61 @@ class StepLoop::Run {
         if (next == kNone) {
           next = successor;
         } else {
-          crew.spawn({successor});
+          group.spawn({successor.index()});
         }
       }
-      if (next == kNone || crew.cancelled()) return;
+      if (next == kNone || group.cancelled()) return;
       id = next;
-      tile = start(id, crew);
+      tile = start(id, group);
     }
   }
 
   std::atomic_ref<std::uint32_t> countdown(StepId id) const {
     return std::atomic_ref(loop_.countdowns_[id].left);
   }
+  /// Returns whether that was the last.
   bool count_down(StepId id) const {
     return countdown(id).fetch_sub(1, std::memory_order_acq_rel) == 1;
   }
 
   void finish(StepId id) const {
-    runner_.finish(plan_.steps[id]);
+    for (const Placement& placement : plan_.placements_of(plan_.steps[id])) {
+      if (placement.storage != Storage::none) continue;
+      const Instruction& accumulation = executable_.code[placement.value];
+      if (!accumulation.completes_gradient || context_.is_asynchronous()) continue;
+      executable_.bindings.parameter(accumulation)
+          ->observers.notify(&BackwardObserver::on_gradient_ready);
+    }
     notify(id, true);
   }
 
   void notify(StepId id, bool finished) const {
-    detail::notify(loop_.options_, code_, plan_, id, finished);
+    if (!loop_.on_step_) return;
+    const Step& step = plan_.steps[id];
+    const Op op = executable_.code[plan_.leader(step)].op;
+    loop_.on_step_({id.index(), info(op).name, step.rows, finished});
   }
 
   StepLoop& loop_;
-  const Code& code_;
-  const Plan& plan_;
-  const StepRunner& runner_;
+  DeviceContext& context_;
+  const Executable& executable_;
+  const Plan& plan_ = executable_.plan;
 };
 
-void StepLoop::run(const Code& code, const Plan& plan, const StepRunner& runner) {
+RunReport StepLoop::run(DeviceContext& context, const Executable& executable) {
   // Waking a thread takes tens of microseconds, which it must be able to win back.
   constexpr std::uint64_t kLeastSharedWork = 8 * kLeastTileWork;
-  for (Times& times : times_) times.tiles.clear();
-  Run run(*this, code, plan, runner);
-  if (options_.threads == 1 || plan.work - plan.critical_path < kLeastSharedWork) {
-    run.in_order();
-  } else {
-    run.in_parallel();
-    std::vector<TileTime>& all = times_.front().tiles;
-    for (const Times& times : std::span(times_).subspan(1)) {
-      all.insert(all.end(), times.tiles.begin(), times.tiles.end());
-    }
+  const Plan& plan = executable.plan;
+  const bool shares = team_.size() > 1 && !context.is_asynchronous() &&
+                      plan.work - plan.critical_path >= kLeastSharedWork;
+  context.begin(executable);
+  try {
+    const Run run(*this, context, executable);
+    shares ? run.in_parallel() : run.in_order();
+    return context.finish();
+  } catch (...) {
+    context.abandon();
+    throw;
   }
 }
 

@@ -1,26 +1,28 @@
 #pragma once
 
-#include <atomic>
+#include <functional>
 #include <vector>
 
 #include <copse/executor.h>
 
-#include "devices/cpu/step_runner.h"
 #include "devices/device.h"
+#include "runtime/support/buffer.h"
 #include "runtime/support/thread_team.h"
 
 namespace copse::detail {
 
-/// Runs a plan's steps, each as soon as its predecessors have finished.
+/// Runs a plan's steps on a device, each as soon as its predecessors have finished. There is no
+/// barrier between depths.
 class StepLoop {
  public:
-  StepLoop(Threads& threads, const ExecutorOptions& options)
-      : threads_(threads), options_(options), scratch_(options.threads), times_(options.threads) {}
+  using OnStep = std::function<void(const StepEvent&)>;
+
+  /// `on_step` may be empty. It and the team must outlive the loop.
+  StepLoop(ThreadTeam& team, const OnStep& on_step) : team_(team), on_step_(on_step) {}
 
   /// The first exception cancels the steps that have not started, and is thrown once the others
   /// have ended.
-  void run(const Code& code, const Plan& plan, const StepRunner& runner);
-  std::span<const TileTime> tile_times() const { return times_.front().tiles; }
+  RunReport run(DeviceContext& context, const Executable& executable);
 
  private:
   class Run;
@@ -29,15 +31,9 @@ class StepLoop {
     std::uint32_t left;
   };
 
-  struct alignas(kCacheLine) Times {
-    std::vector<TileTime> tiles;
-  };
-
-  Threads& threads_;
-  const ExecutorOptions& options_;
-  std::vector<ThreadScratch> scratch_;  // Per slot.
-  std::vector<Times> times_;            // Likewise, until a run ends and the first takes them all.
-  std::vector<Countdown> countdowns_;
+  ThreadTeam& team_;
+  const OnStep& on_step_;
+  IdVector<StepId, Countdown> countdowns_;
 };
 
 }  // namespace copse::detail

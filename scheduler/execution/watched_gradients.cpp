@@ -12,22 +12,23 @@ Tensor added(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-void WatchedGradients::read(Tape& tape, const Code& code, std::span<const ValueId> values,
+void WatchedGradients::read(Recorder& recorder, const Code& code, std::span<const ValueId> values,
                             DeviceContext& context) {
   for (const ValueId id : values) {
     for (std::uint32_t row = 0; row < code[id].rows; ++row) {
-      const std::uint32_t watcher = code.words[code[id].first_word + row];
-      const TypeId type = tape.watchers()[watcher].type;
-      Tensor& gradient = by_watcher_[watcher] = Tensor::zeros({tape.shape(type), dtype_of(type)});
-      context.read(tape, code, {id, row, 0}, gradient.bytes());
+      const WatcherId watcher(code.data(id)[row]);
+      const TypeId type = recorder.watchers()[watcher].type;
+      Tensor& gradient = by_watcher_[watcher] = Tensor::zeros(recorder.tape().types[type]);
+      context.read(code, {id, row, 0}, gradient.bytes());
       if (gradient.dtype() == DType::float16) {
-        gradient = gradient.to(DType::float16);  // Sums are not rounded.
+        // The backward pass adds in float32, so a sum may not be a value that float16 has.
+        gradient = gradient.to(DType::float16);
       }
     }
   }
 }
 
-void WatchedGradients::deliver(std::vector<Watcher>& watchers) {
+void WatchedGradients::deliver(Watchers& watchers) {
   // Copies, since a hook may record more watchers or clear them all.
   std::vector<std::pair<decltype(Watcher::hook), Tensor>> calls;
   for (auto& [id, gradient] : by_watcher_) {

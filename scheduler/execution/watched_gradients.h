@@ -6,19 +6,22 @@
 #include <vector>
 
 #include "devices/device.h"
+#include "runtime/tape/recorder.h"
 
 namespace copse::detail {
 
 /// The gradients that one backward pass found for `Op::watch` nodes.
 class WatchedGradients {
  public:
-  /// Copies out the rows of `values`, whose data are their watchers.
-  void read(Tape& tape, const Code& code, std::span<const ValueId> values, DeviceContext& context);
+  /// Copies out the rows of `values`, each of which has its `WatcherId` as its data.
+  void read(Recorder& recorder, const Code& code, std::span<const ValueId> values,
+            DeviceContext& context);
   /// Adds to the gradients that are kept, and then calls the hooks.
-  void deliver(std::vector<Watcher>& watchers);
+  void deliver(Watchers& watchers);
 
  private:
-  std::map<std::uint32_t, Tensor, std::greater<>> by_watcher_;
+  // The latest first, which is the order in which a gradient reaches them.
+  std::map<WatcherId, Tensor, std::greater<>> by_watcher_;
 };
 
 }  // namespace copse::detail

@@ -1,6 +1,14 @@
 #pragma once
 
-#include <algorithm>
+// Prune: finds the instructions that a plan must run.
+//
+//   %1 = tanh(x)       stored by an earlier round
+//   %2 = cat(%1, %1)   the product reads its parts         wanted: %3    ==>    live: %3
+//   %3 = linear(W, %1, %1)
+//
+// Select has done the same for nodes, but merging and differentiating leave instructions that
+// nothing reads. Pruning also brings back those of earlier rounds whose values were not kept.
+
 #include <span>
 #include <vector>
 
@@ -8,39 +16,31 @@
 
 namespace copse::detail {
 
-/// The instructions that a plan must run, in topological order. Passes index their arrays by
-/// position in it, so their cost does not grow with the code of earlier rounds.
-class Selection {
- public:
-  /// Selects `roots` and all that they need, stopping at values for which `available` holds.
-  template <class Available>
-  void select(const Code& code, std::span<const ValueId> roots, const Available& available) {
-    for (const ValueId id : values_) position_[id] = kNone;
-    values_.clear();
-    if (position_.size() < code.size()) position_.resize(code.size(), kNone);
-
-    const auto want = [&](ValueId id) {
-      if (position_[id] != kNone || available(id)) return;
-      values_.push_back(id);
-      position_[id] = 0;
-    };
-    for (const ValueId root : roots) want(root);
-    for (std::uint32_t i = 0; i < size(); ++i) {  // The list grows meanwhile.
-      for (const Read& read : code.reads(values_[i])) want(read.value);
-    }
-    std::ranges::sort(values_);
-    for (std::uint32_t i = 0; i < size(); ++i) position_[values_[i]] = i;
-  }
-
-  std::uint32_t size() const { return narrow(values_.size()); }
-  ValueId operator[](std::uint32_t position) const { return values_[position]; }
-  std::span<const ValueId> values() const { return values_; }
-  /// `kNone` if it is not selected.
-  std::uint32_t position(ValueId id) const { return position_[id]; }
-
- private:
-  std::vector<ValueId> values_;
-  std::vector<std::uint32_t> position_;
+/// How far an instruction has got.
+enum class ValueState : std::uint8_t {
+  merged,    ///< It has never run.
+  computed,  ///< It has run, but its value was not kept.
+  stored,    ///< Its value is kept.
 };
+
+/// The instructions of a plan, in topological order. Later passes index their arrays by position in
+/// this list, so their cost does not grow with the code of earlier rounds.
+struct LiveValues {
+  std::uint32_t size() const { return narrow(values.size()); }
+
+  std::vector<ValueId> values;
+  IdVector<ValueId, std::uint32_t> positions;  ///< In `values`, or `kNone`.
+  std::vector<ValueId> roots;                  ///< The live values that must be kept.
+};
+
+/// Finds `wanted` and all that they need, stopping at views and at stored values. `states` covers
+/// the instructions of earlier rounds.
+void prune(const Code& code, const IdVector<ValueId, ValueState>& states,
+           std::span<const ValueId> wanted, LiveValues& live);
+
+/// Throws `std::logic_error` unless each value that is wanted, or read by a live one, is either
+/// live or at hand.
+void verify_live(const Code& code, const IdVector<ValueId, ValueState>& states,
+                 std::span<const ValueId> wanted, const LiveValues& live);
 
 }  // namespace copse::detail

@@ -57,58 +57,55 @@ void add(const PassProfile& pass, PassProfile& total) {
   }
 }
 
-bool only_moves(Op op) {
-  return op == Op::copy || op == Op::cat || op == Op::take_strided || op == Op::gather;
-}
-
 }  // namespace
 
-void Counters::count(const Evaluated& evaluation) {
-  const Plan& plan = evaluation.plan;
+void Counters::count(const FinishedRound& round) {
+  const Plan& plan = round.plan;
   ++totals_.evaluations;
-  totals_.recorded_ops += evaluation.recorded_ops;
-  totals_.recomputed_ops += evaluation.recomputed_ops;
-  totals_.launches += evaluation.calls.launches;
-  totals_.uploads += evaluation.calls.uploads;
-  totals_.host_kernels += evaluation.calls.host_steps;
-  totals_.repeated_ops += evaluation.buckets().repeats();
-  totals_.seconds.record += seconds_between(evaluation.recording, evaluation.planning);
-  totals_.seconds.plan += seconds_between(evaluation.planning, evaluation.running);
-  totals_.seconds.execute += seconds_between(evaluation.running, evaluation.done);
+  totals_.recorded_ops += round.recorded_ops;
+  totals_.recomputed_ops += round.recomputed_ops;
+  totals_.launches += round.run.launches;
+  totals_.uploads += round.run.uploads;
+  totals_.host_kernels += round.run.host_steps;
+  totals_.repeated_ops += round.buckets.repeats();
+  totals_.seconds.record += seconds_between(round.recording, round.planning);
+  totals_.seconds.plan += seconds_between(round.planning, round.running);
+  totals_.seconds.execute += seconds_between(round.running, round.done);
   work_ += static_cast<double>(plan.work);
   critical_path_ += static_cast<double>(plan.critical_path);
 
-  // With a backward pass, the forward one keeps all that it stores.
+  // In a round with a backward pass, the forward pass keeps all that it stores. So the temporaries
+  // are then all the backward pass's.
   const Index temporary = static_cast<Index>(plan.temporary_floats) * kFloat;
-  const Index all = static_cast<Index>(evaluation.held_bytes) +
+  const Index all = static_cast<Index>(round.held_bytes) +
                     static_cast<Index>(plan.kept_floats) * kFloat + temporary;
-  const Index going_back = evaluation.is_backward ? temporary : 0;
+  const Index going_back = round.is_backward ? temporary : 0;
   const auto raise = [](Index& peak, Index bytes) { peak = std::max(peak, bytes); };
   raise(totals_.peak_bytes, all);
   raise(pass(false).figures.peak_bytes, all - going_back);
   raise(pass(true).figures.peak_bytes, going_back);
 
-  const ScopeNames& names = evaluation.tape.scopes();
-  for (Pass& each : passes_) {
+  const ScopeNames& names = round.tape.provenance.scopes();
+  for (Direction& each : passes_) {
     std::vector<PartProfile>& scopes = each.figures.scopes;
     while (names.size() > 1 && scopes.size() < names.size()) {
-      scopes.push_back({names.path(narrow(scopes.size()))});
+      scopes.push_back({names.path(ScopeId(scopes.size()))});
     }
   }
-  time_steps(evaluation);
-  for (StepId id = 0; id < plan.steps.size(); ++id) count_step(evaluation, id);
+  time_steps(round);
+  for (const StepId id : plan.steps.ids()) count_step(round, id);
 }
 
-void Counters::time_steps(const Evaluated& evaluation) {
-  const Plan& plan = evaluation.plan;
-  step_times_.assign(evaluation.tiles.empty() ? 0 : plan.steps.size(), {});
+void Counters::time_steps(const FinishedRound& round) {
+  const Plan& plan = round.plan;
+  step_times_.assign(round.run.tiles.empty() ? 0 : plan.steps.size(), {});
   std::array<Instant, 2> first{Instant::max(), Instant::max()}, last{};
-  for (const TileTime& tile : evaluation.tiles) {
+  for (const TileTime& tile : round.run.tiles) {
     const double seconds = seconds_between(tile.begin, tile.end);
     StepTime& time = step_times_[tile.step];
     time.busy += seconds;
     time.longest_tile = std::max(time.longest_tile, seconds);
-    const std::size_t side = evaluation.goes_back(plan.steps[tile.step]) ? 1 : 0;
+    const std::size_t side = round.goes_back(plan.steps[tile.step]) ? 1 : 0;
     first[side] = std::min(first[side], tile.begin);
     last[side] = std::max(last[side], tile.end);
   }
@@ -117,9 +114,9 @@ void Counters::time_steps(const Evaluated& evaluation) {
   const auto extend = [](std::array<double, 2>& path, const std::array<double, 2>& other) {
     if (other[0] + other[1] > path[0] + path[1]) path = other;
   };
-  for (StepId id = 0; id < step_times_.size(); ++id) {
+  for (const StepId id : step_times_.ids()) {
     std::array<double, 2> path = step_times_[id].path_before;
-    path[evaluation.goes_back(plan.steps[id]) ? 1 : 0] += step_times_[id].longest_tile;
+    path[round.goes_back(plan.steps[id]) ? 1 : 0] += step_times_[id].longest_tile;
     extend(longest, path);
     for (const StepId next : plan.successors_of(plan.steps[id])) {
       extend(step_times_[next].path_before, path);
@@ -133,35 +130,35 @@ void Counters::time_steps(const Evaluated& evaluation) {
   }
 }
 
-void Counters::count_step(const Evaluated& evaluation, StepId id) {
-  const Step& step = evaluation.plan.steps[id];
+void Counters::count_step(const FinishedRound& round, StepId id) {
+  const Step& step = round.plan.steps[id];
   const double seconds = step_times_.empty() ? 0 : step_times_[id].busy;
-  PassProfile& figures = pass(evaluation.goes_back(step)).figures;
+  PassProfile& figures = pass(round.goes_back(step)).figures;
   ++figures.kernels;
   figures.rows += step.rows;
   ++figures.rows_histogram[std::min<std::size_t>(std::bit_width(step.rows / 2),
                                                  PassProfile::kBins - 1)];
   figures.kernel_seconds += seconds;
 
-  const auto wasted = static_cast<double>(waste(evaluation.code, evaluation.plan, step));
+  const auto wasted = static_cast<double>(waste(step));
   wasted_work_ += wasted;
   useful_work_ += static_cast<double>(step.work + overhead(step)) - wasted;
-  for (const Placement& placement : evaluation.plan.placements_of(step)) {
-    const double share = seconds > 0 ? ratio(work(evaluation.code, placement.value), step.work) : 0;
-    count_instruction(evaluation, placement.value, share * seconds);
+  for (const Placement& placement : round.plan.placements_of(step)) {
+    const double share = seconds > 0 ? ratio(work(round.code, placement.value), step.work) : 0;
+    count_instruction(round, placement.value, share * seconds);
   }
 }
 
-void Counters::count_instruction(const Evaluated& evaluation, ValueId id, double seconds) {
-  const Code& code = evaluation.code;
+void Counters::count_instruction(const FinishedRound& round, ValueId id, double seconds) {
+  const Code& code = round.code;
   const Instruction& instruction = code[id];
-  PassProfile& figures = pass(id >= evaluation.first_gradient).figures;
+  PassProfile& figures = pass(round.goes_back(id)).figures;
   double arithmetic = 0;
   if (is_product(instruction.op)) {
     figures.flops += arithmetic = static_cast<double>(flops(instruction));
     ++figures.matmul_kernels;
     if (!instruction.origin.beyond_bound) ++figures.matmul_lower_bound;
-  } else if (only_moves(instruction.op)) {
+  } else if (has_trait(instruction.op, kMoves)) {
     figures.bytes_copied += Index{instruction.rows} * instruction.width * kFloat;
   }
   for (const Operand& operand : code.operands(id)) {
@@ -177,14 +174,13 @@ void Counters::count_instruction(const Evaluated& evaluation, ValueId id, double
     part.flops += arithmetic;
     part.seconds += seconds;
     if (instruction.rows > 1 || instruction.origin.bucket == kNone) return;
-    ++(evaluation.buckets()[instruction.origin.bucket].only_one ? part.alone_unmatched
-                                                                : part.alone_out_of_step);
+    ++(round.buckets[instruction.origin.bucket].only_one ? part.alone_unmatched
+                                                         : part.alone_out_of_step);
   };
   count_in(figures.ops[static_cast<std::size_t>(instruction.op)]);
-  if (!figures.scopes.empty()) count_in(figures.scopes[evaluation.scope(instruction)]);
+  if (!figures.scopes.empty()) count_in(figures.scopes[round.scope(instruction).index()]);
 }
 
-// The parts of the sum go by their names, so it can count no more.
 Counters& Counters::operator+=(const Counters& other) {
   for (const auto sum :
        {&Profile::evaluations, &Profile::recorded_ops, &Profile::repeated_ops,
@@ -208,19 +204,19 @@ Counters& Counters::operator+=(const Counters& other) {
   return *this;
 }
 
-Profile Counters::profile(int threads) const {
+Profile Counters::profile(int tracks) const {
   Profile profile = totals_;
   profile.efficiency = ratio(useful_work_, useful_work_ + wasted_work_);
   profile.parallelism = ratio(work_, critical_path_);
-  const auto finish = [&](const Pass& from, PassProfile& to) {
+  const auto finish = [&](const Direction& from, PassProfile& to) {
     add(from.figures, to);
     add(from.figures, profile);
-    to.utilisation = ratio(to.kernel_seconds, from.span_seconds * threads);
+    to.utilisation = ratio(to.kernel_seconds, from.span_seconds * tracks);
   };
   finish(passes_[0], profile.forward);
   finish(passes_[1], profile.backward);
   profile.utilisation =
-      ratio(profile.kernel_seconds, (passes_[0].span_seconds + passes_[1].span_seconds) * threads);
+      ratio(profile.kernel_seconds, (passes_[0].span_seconds + passes_[1].span_seconds) * tracks);
   return profile;
 }
 

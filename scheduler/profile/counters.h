@@ -12,33 +12,37 @@ namespace copse::detail {
 /// The figures of a profile, in a form that counts without allocating once it is warm.
 class Counters {
  public:
-  void count(const Evaluated& evaluation);
+  void count(const FinishedRound& round);
   void count_update(double seconds) { totals_.seconds.execute += seconds; }
+  /// A sum finds ops and scopes by name, not by id, so it must not be asked to `count` again.
   Counters& operator+=(const Counters& other);
 
-  /// With neither findings nor a trace.
-  Profile profile(int threads) const;
+  /// The profile, without findings or a trace.
+  Profile profile(int tracks) const;
 
  private:
-  struct Pass {
-    PassProfile figures{.ops = std::vector<PartProfile>(kOps.size())};  ///< Parts go by their ids.
+  /// The forward or the backward pass.
+  struct Direction {
+    /// Its ops and scopes are indexed by their ids, and get their names only in a sum.
+    PassProfile figures{.ops = std::vector<PartProfile>(kOps.size())};
     double span_seconds = 0;  ///< From the start of its first kernel to the end of its last.
   };
 
-  Pass& pass(bool backward) { return passes_[backward ? 1 : 0]; }
-  void time_steps(const Evaluated& evaluation);
-  void count_step(const Evaluated& evaluation, StepId id);
-  void count_instruction(const Evaluated& evaluation, ValueId id, double seconds);
+  Direction& pass(bool backward) { return passes_[backward ? 1 : 0]; }
+  void time_steps(const FinishedRound& round);
+  void count_step(const FinishedRound& round, StepId id);
+  void count_instruction(const FinishedRound& round, ValueId id, double seconds);
 
   Profile totals_;
-  std::array<Pass, 2> passes_;
+  std::array<Direction, 2> passes_;
   double work_ = 0, critical_path_ = 0, useful_work_ = 0, wasted_work_ = 0;
 
   struct StepTime {
     double busy = 0, longest_tile = 0;
-    std::array<double, 2> path_before{};  ///< Forward and backward.
+    std::array<double, 2>
+        path_before{};  ///< The longest path to it: its forward and backward parts.
   };
-  std::vector<StepTime> step_times_;
+  IdVector<StepId, StepTime> step_times_;
 };
 
 }  // namespace copse::detail

@@ -13,15 +13,15 @@ namespace copse::detail {
 namespace {
 
 constexpr std::uint32_t kSmallStep = 8;
-/// Merging so few could save little.
+/// A call site that causes no more rounds than this is not blamed: merging them would save little.
 constexpr Index kExcusedRounds = 2;
 constexpr double kLeastCost = 0.1;
 constexpr std::size_t kMostFindings = 5;
 /// Where samples are not marked, fewer variants than this may be the gates of one cell.
 constexpr Index kSuspiciousVariants = 6;
 
-std::string place_of(const Evaluated& evaluation, const Instruction& instruction) {
-  return evaluation.tape.scopes().path(evaluation.scope(instruction));
+std::string place_of(const FinishedRound& round, const Instruction& instruction) {
+  return round.tape.provenance.scopes().path(round.scope(instruction));
 }
 
 std::string name_of_site(const CallSite& site) {
@@ -41,7 +41,7 @@ const char* cure_for(ValueRead::Kind read) {
 
 /// The shapes of a node's operands, as in `[150]` or `[3, 4] and [4]`.
 std::string operand_shapes(const Tape& tape, NodeId node) {
-  const auto operands = tape.nodes().operands(node);
+  const auto operands = tape.nodes.operands(node);
   if (operands.empty()) return to_string(tape.shape_of(node));
   const Shape& front = tape.shape_of(operands.front());
   const Shape& back = tape.shape_of(operands.back());
@@ -49,9 +49,10 @@ std::string operand_shapes(const Tape& tape, NodeId node) {
 }
 
 std::uint64_t operand_types(const Tape& tape, NodeId node) {
-  const auto operands = tape.nodes().operands(node);
-  if (operands.empty()) return tape.nodes()[node].type;
-  return pack_words(tape.nodes()[operands.front()].type, tape.nodes()[operands.back()].type);
+  const auto operands = tape.nodes.operands(node);
+  if (operands.empty()) return tape.nodes[node].type.index();
+  return pack_words(tape.nodes[operands.front()].type.index(),
+                    tape.nodes[operands.back()].type.index());
 }
 
 }  // namespace
@@ -62,24 +63,24 @@ void Diagnosis::begin_graph() {
   rounds_by_site_.clear();
 }
 
-void Diagnosis::examine(const Evaluated& evaluation, Policy policy) {
-  const Code& code = evaluation.code;
-  const Buckets& buckets = evaluation.buckets();
-  case_of_bucket_.resize(buckets.first_of_round(), kNone);
-  case_of_bucket_.resize(buckets.size(), blame_round(evaluation, policy));
+void Diagnosis::examine(const FinishedRound& round, Policy policy) {
+  const Code& code = round.code;
+  const Buckets& buckets = round.buckets;
+  case_of_bucket_.resize(buckets.of_round().first.index(), kNone);
+  case_of_bucket_.resize(buckets.end_id().index(), blame_round(round, policy));
 
-  for (auto id = narrow(depths_.size()); id < evaluation.first_gradient; ++id) {
+  for (ValueId id = depths_.end_id(); !round.goes_back(id); ++id) {
     std::uint32_t depth = 0;
     for (const Read& read : code.reads(id)) depth = std::max(depth, depths_[read.value] + 1);
     depths_.push_back(depth);
   }
-  list_varied(evaluation);
-  blame_variants(evaluation, Cause::shapes);
-  blame_variants(evaluation, Cause::weights);
+  list_varied(round);
+  blame_variants(round, Cause::shapes);
+  blame_variants(round, Cause::weights);
 
-  for (const Step& step : evaluation.plan.steps) {
-    Case& found = cases_[blame_step(evaluation, step, policy)];
-    found.waste += static_cast<double>(waste(code, evaluation.plan, step));
+  for (const Step& step : round.plan.steps) {
+    Case& found = cases_[blame_step(round, step, policy)];
+    found.waste += static_cast<double>(waste(step));
     cost_ += static_cast<double>(step.work + overhead(step));
     ++found.steps;
     found.small_steps += step.rows < kSmallStep ? 1 : 0;
@@ -93,20 +94,20 @@ std::uint32_t Diagnosis::find_case(Cause cause, std::string place) {
   return case_ids_[key] = narrow(cases_.size() - 1);
 }
 
-// What holds for all of a round's buckets, if anything.
-std::uint32_t Diagnosis::blame_round(const Evaluated& evaluation, Policy policy) {
+// The case that explains all of a round's buckets, or `kNone`.
+std::uint32_t Diagnosis::blame_round(const FinishedRound& round, Policy policy) {
   if (policy == Policy::none) {
     const std::uint32_t id = find_case(Cause::policy, "");
     cases_[id].explanation = "Policy::none runs every node alone.";
     cases_[id].suggestion = "Use Policy::automatic.";
     return id;
   }
-  const ValueRead& read = evaluation.tape.last_read();
-  if (read.kind == ValueRead::Kind::none || evaluation.bucketer.round().size() == 0) return kNone;
+  const ValueRead& read = round.cause;
+  if (read.kind == ValueRead::Kind::none || round.nodes.size() == 0) return kNone;
   const Index rounds = ++rounds_by_site_[{read.site.file, read.site.line}];
   if (rounds <= kExcusedRounds) return kNone;
 
-  const std::string& scope = evaluation.tape.scopes().path(read.scope);
+  const std::string& scope = round.tape.provenance.scopes().path(read.scope);
   const std::uint32_t id =
       find_case(Cause::reads, name_of_site(read.site) + (scope.empty() ? "" : " in " + scope));
   if (Case& found = cases_[id]; rounds > found.extent) {
@@ -116,18 +117,18 @@ std::uint32_t Diagnosis::blame_round(const Evaluated& evaluation, Policy policy)
   return id;
 }
 
-// The round's instructions whose op has more than one signature. Most have not, which saves sorting
-// them.
-void Diagnosis::list_varied(const Evaluated& evaluation) {
-  const Buckets& buckets = evaluation.buckets();
-  const auto op_of = [&](ValueId id) { return static_cast<std::size_t>(evaluation.code[id].op); };
+// Lists the round's instructions whose op has more than one signature. Only those can be variants
+// of each other, and leaving out the rest saves sorting them.
+void Diagnosis::list_varied(const FinishedRound& round) {
+  const Buckets& buckets = round.buckets;
+  const auto op_of = [&](ValueId id) { return static_cast<std::size_t>(round.code[id].op); };
   std::array<SignatureId, kOps.size()> seen;
   seen.fill(kNone);
   std::bitset<kOps.size()> varies;
   varied_.clear();
-  for (const Placement& placement : evaluation.plan.placements) {
-    const BucketId bucket = evaluation.code[placement.value].origin.bucket;
-    if (placement.value >= evaluation.first_gradient || bucket < buckets.first_of_round()) continue;
+  for (const Placement& placement : round.plan.placements) {
+    const BucketId bucket = round.code[placement.value].origin.bucket;
+    if (round.goes_back(placement.value) || bucket < buckets.of_round().first) continue;
     const SignatureId before =
         std::exchange(seen[op_of(placement.value)], buckets[bucket].signature);
     if (before != kNone && before != buckets[bucket].signature) varies.set(op_of(placement.value));
@@ -137,17 +138,17 @@ void Diagnosis::list_varied(const Evaluated& evaluation) {
 }
 
 // Buckets of one op, depth and scope that differ only in their shapes, or only in their weight.
-void Diagnosis::blame_variants(const Evaluated& evaluation, Cause cause) {
-  const Tape& tape = evaluation.tape;
+void Diagnosis::blame_variants(const FinishedRound& round, Cause cause) {
+  const Tape& tape = round.tape;
   candidates_.clear();
   for (const ValueId value : varied_) {
-    const Instruction& instruction = evaluation.code[value];
+    const Instruction& instruction = round.code[value];
     if (cause == Cause::weights && instruction.parameter == kNone) continue;
-    std::uint64_t same = instruction.parameter;
-    std::uint64_t variant = operand_types(tape, evaluation.first_node(instruction));
+    std::uint64_t same = instruction.parameter.index();
+    std::uint64_t variant = operand_types(tape, round.first_node(instruction));
     if (cause == Cause::weights) std::swap(same, variant);
     candidates_.push_back(
-        {{instruction.op, depths_[value], evaluation.scope(instruction), same}, variant, value});
+        {{instruction.op, depths_[value], round.scope(instruction), same}, variant, value});
   }
   std::ranges::sort(candidates_, {},
                     [](const Candidate& c) { return std::tie(c.group, c.variant, c.value); });
@@ -162,42 +163,41 @@ void Diagnosis::blame_variants(const Evaluated& evaluation, Cause cause) {
       variants += group[i].variant != group[i - 1].variant ? 1 : 0;
     }
     const auto sample = [&](const Candidate& c) {
-      return tape.sample_of(evaluation.first_node(evaluation.code[c.value]));
+      return tape.provenance.sample_of(round.first_node(round.code[c.value]));
     };
     const auto of_another = [&](const Candidate& c) { return sample(c) != sample(group.front()); };
-    if (tape.has_samples() ? std::ranges::none_of(group, of_another)
-                           : variants < kSuspiciousVariants) {
+    if (tape.provenance.has_samples() ? std::ranges::none_of(group, of_another)
+                                      : variants < kSuspiciousVariants) {
       continue;
     }
 
-    const std::uint32_t id =
-        find_case(cause, place_of(evaluation, evaluation.code[group.front().value]));
-    for (const Candidate& c : group) case_of_bucket_[evaluation.code[c.value].origin.bucket] = id;
-    if (variants > cases_[id].extent) explain_variants(evaluation, group, variants, cases_[id]);
+    const std::uint32_t id = find_case(cause, place_of(round, round.code[group.front().value]));
+    for (const Candidate& c : group) case_of_bucket_[round.code[c.value].origin.bucket] = id;
+    if (variants > cases_[id].extent) explain_variants(round, group, variants, cases_[id]);
   }
 }
 
-void Diagnosis::explain_variants(const Evaluated& evaluation, std::span<const Candidate> group,
+void Diagnosis::explain_variants(const FinishedRound& round, std::span<const Candidate> group,
                                  Index variants, Case& found) const {
-  const Instruction& a = evaluation.code[group.front().value];
+  const Instruction& a = round.code[group.front().value];
   const Instruction& b =
-      evaluation.code
-          [std::ranges::upper_bound(group, group.front().variant, {}, &Candidate::variant)->value];
-  const Tape& tape = evaluation.tape;
-  const NodeId node = evaluation.first_node(a);
+      round.code[std::ranges::upper_bound(group, group.front().variant, {}, &Candidate::variant)
+                     ->value];
+  const Tape& tape = round.tape;
+  const NodeId node = round.first_node(a);
   const char* op = name_of(tape.signature_of(node).op, tape.signature_of(node).attributes);
   found.extent = variants;
   if (found.key.first == Cause::shapes) {
     found.explanation = fmt::format(
         "Shapes differ: {} takes {} against {}, among {} shapes at one depth.", op,
-        operand_shapes(tape, node), operand_shapes(tape, evaluation.first_node(b)), variants);
+        operand_shapes(tape, node), operand_shapes(tape, round.first_node(b)), variants);
     found.suggestion =
         "Keep what varies in length as a list of vectors, for sum, mean or attention. Or pad it to "
         "one shape.";
     return;
   }
-  const ParameterState& one = *tape.parameter(a.parameter).state;
-  const ParameterState& other = *tape.parameter(b.parameter).state;
+  const ParameterState& one = *tape.parameters[a.parameter].state;
+  const ParameterState& other = *tape.parameters[b.parameter].state;
   constexpr std::size_t kLongestName = 60;
   found.explanation = fmt::format(
       "A different weight per sample: {} uses '{}' against '{}', among {} weights at one depth.",
@@ -207,28 +207,28 @@ void Diagnosis::explain_variants(const Evaluated& evaluation, std::span<const Ca
       "table, and use matmul with Graph::lookup.";
 }
 
-std::uint32_t Diagnosis::blame_step(const Evaluated& evaluation, const Step& step, Policy policy) {
-  const Code& code = evaluation.code;
+std::uint32_t Diagnosis::blame_step(const FinishedRound& round, const Step& step, Policy policy) {
+  const Code& code = round.code;
   const auto known = [&](ValueId id) {
     return code[id].origin.bucket == kNone ? kNone : case_of_bucket_[code[id].origin.bucket];
   };
-  for (const Placement& placement : evaluation.plan.placements_of(step)) {
+  for (const Placement& placement : round.plan.placements_of(step)) {
     if (known(placement.value) != kNone) return known(placement.value);
   }
 
-  const ValueId id = evaluation.plan.leader(step);
+  const ValueId id = round.plan.leader(step);
   std::uint32_t found = kNone;
   if (!is_heavy(code[id].op)) {  // It is as small as the product that it follows.
     for (const Read& read : code.reads(id)) found = found == kNone ? known(read.value) : found;
-  } else if (code[id].origin.beyond_bound && evaluation.bucketer.windowed()) {
-    found = find_case(Cause::window, place_of(evaluation, code[id]));
+  } else if (code[id].origin.beyond_bound && round.passes.schedule.windowed) {
+    found = find_case(Cause::window, place_of(round, code[id]));
   } else if (code[id].origin.beyond_bound && policy != Policy::automatic) {
     found = find_case(Cause::policy, "");
     cases_[found].explanation = "The policy launches more products than the lower bound.";
     cases_[found].suggestion = "Use Policy::automatic.";
   }
-  if (found == kNone) found = find_case(Cause::serial, place_of(evaluation, code[id]));
-  for (const Placement& placement : evaluation.plan.placements_of(step)) {
+  if (found == kNone) found = find_case(Cause::serial, place_of(round, code[id]));
+  for (const Placement& placement : round.plan.placements_of(step)) {
     if (const BucketId bucket = code[placement.value].origin.bucket; bucket != kNone) {
       case_of_bucket_[bucket] = found;
     }

@@ -28,8 +28,9 @@ std::string quoted(const std::string& text) {
 }
 
 /// Hues a golden angle apart, so that neighbours differ.
-std::string colour(std::uint32_t bucket) {
-  return bucket == kNone ? "white" : fmt::format("{:.3f} 0.35 1", std::fmod(bucket * 0.381966, 1));
+std::string colour(detail::BucketId bucket) {
+  return bucket == kNone ? "white"
+                         : fmt::format("{:.3f} 0.35 1", std::fmod(bucket.index() * 0.381966, 1));
 }
 
 std::string draw(const std::string& name, const std::string& title,
@@ -38,7 +39,8 @@ std::string draw(const std::string& name, const std::string& title,
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     const Snapshot::Node& node = nodes[i];
     if (by_step && (i == 0 || nodes[i - 1].step != node.step)) {
-      text += fmt::format("    subgraph cluster_step{0} {{\n    label=\"step {0}\";\n", node.step);
+      text += fmt::format("    subgraph cluster_step{0} {{\n    label=\"step {0}\";\n",
+                          node.step.index());
     }
     text += fmt::format("    {}{} [label={}, fillcolor=\"{}\"];\n", name, i, quoted(node.text),
                         colour(node.bucket));

@@ -1,51 +1,45 @@
 #pragma once
 
-#include <span>
-
-#include "devices/device.h"
-#include "scheduler/batching/bucket.h"
-#include "scheduler/batching/merge.h"
+#include "runtime/tape/recording_context.h"
+#include "scheduler/pipeline.h"
 
 namespace copse::detail {
 
-/// An evaluation that has just run, for the profiler to look at.
-struct Evaluated {
+/// A round that has just run, for the profiler to look at.
+struct FinishedRound {
   const Tape& tape;
-  const Bucketer& bucketer;
-  const Merger& merger;
-  const Code& code;
-  const Plan& plan;
-  std::span<const TileTime> tiles;  ///< Empty unless it was traced.
-  DeviceCalls calls;
+  const MergedGraph& graph;
+  const Round& passes;     ///< What the passes made for it.
+  const ValueRead& cause;  ///< The user's call that asked for it.
+  const Buckets& buckets = graph.buckets;
+  const Code& code = graph.code;
+  const Plan& plan = passes.plan;
+  const LiveNodes& nodes = passes.selection.nodes;
+  RunReport run;
 
-  ValueId first_gradient = 0;
   bool is_backward = false;
   Index recorded_ops = 0, recomputed_ops = 0;
-  std::size_t held_bytes = 0;  ///< By earlier evaluations of the graph.
-  /// Each stage ends where the next begins.
+  std::size_t held_bytes = 0;  ///< By the graph's earlier rounds.
+  /// When each stage began. Each ends where the next begins.
   Instant recording, planning, running, done;
 
-  const Buckets& buckets() const { return bucketer.buckets(); }
-  /// A step that fuses the end of the forward pass with the start of the backward one counts for
-  /// that.
+  bool goes_back(ValueId id) const { return id >= passes.first_gradient(); }
+  /// A step that fuses the end of the forward pass with the start of the backward one goes back.
   bool goes_back(const Step& step) const {
-    return plan.placements_of(step).back().value >= first_gradient;
+    return goes_back(plan.placements_of(step).back().value);
   }
-  /// Of the bucket that an instruction, or the one that it differentiates, came from.
+  /// The first node of an instruction's origin, or `kNone`.
   NodeId first_node(const Instruction& instruction) const {
-    return instruction.origin.bucket == kNone ? kNone
-                                              : buckets()[instruction.origin.bucket].first_node;
+    const BucketId bucket = instruction.origin.bucket;
+    return bucket == kNone ? kNone : buckets[bucket].first_node;
   }
   ScopeId scope(const Instruction& instruction) const {
-    const NodeId node = tape.scopes().size() == 1 ? kNone : first_node(instruction);
-    return node == kNone ? 0 : tape.segment_of(node).scope;
+    const NodeId node = tape.provenance.scopes().size() == 1 ? kNone : first_node(instruction);
+    return node == kNone ? kOutermostScope : tape.provenance.region_of(node).scope;
   }
 };
 
-inline double seconds_between(Instant begin, Instant end) {
-  return std::chrono::duration<double>(end - begin).count();
-}
-
+/// A share of a whole that may be zero.
 inline double ratio(auto part, auto whole) {
   return whole > 0 ? static_cast<double>(part) / static_cast<double>(whole) : 0;
 }

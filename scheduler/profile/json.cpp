@@ -90,26 +90,26 @@ Json describe(const Profile& profile) {
   return json;
 }
 
-/// Calls `visit(span, lane, its start, its length)`, in microseconds from the first.
+/// Calls `visit(span, track, its start, its length)`, in microseconds from the first.
 void for_spans(const TraceLog& trace, const auto& visit) {
   const auto microseconds = [](Instant begin, Instant end) {
     return static_cast<double>(std::chrono::nanoseconds(end - begin).count()) / 1e3;
   };
-  std::map<Lane, std::size_t> lanes;
+  std::map<Track, std::size_t> tracks;
   for (const Span& span : trace.spans) {
-    const std::size_t lane = lanes.try_emplace(span.lane, lanes.size()).first->second;
-    visit(span, lane, microseconds(trace.spans.front().begin, span.begin),
+    const std::size_t track = tracks.try_emplace(span.track, tracks.size()).first->second;
+    visit(span, track, microseconds(trace.spans.front().begin, span.begin),
           microseconds(span.begin, span.end));
   }
 }
 
 /// In the order that `for_spans` numbers them.
-std::vector<std::string> lane_names(const TraceLog& trace) {
+std::vector<std::string> track_names(const TraceLog& trace) {
   std::vector<std::string> names;
   std::size_t threads = 0;
-  for_spans(trace, [&](const Span& span, std::size_t lane, double /*start*/, double /*length*/) {
-    if (lane < names.size()) return;
-    const auto* stream = std::get_if<std::uint32_t>(&span.lane);
+  for_spans(trace, [&](const Span& span, std::size_t track, double /*start*/, double /*length*/) {
+    if (track < names.size()) return;
+    const auto* stream = std::get_if<std::uint32_t>(&span.track);
     names.push_back(stream != nullptr ? "stream " + std::to_string(*stream)
                                       : "thread " + std::to_string(threads++));
   });
@@ -120,14 +120,14 @@ const char* name_of_kind(const Span& span) { return kKinds[static_cast<std::size
 
 Json describe_pictures(const Snapshot& snapshot) {
   const auto describe_product = [](const Snapshot::Product& product) -> Json {
-    return {{"step", product.step},
+    return {{"step", product.step.index()},
             {"depth", product.depth},
             {"rows", product.rows},
             {"text", product.text}};
   };
   const auto describe_node = [](const Snapshot::TreeNode& node) -> Json {
     return {{"parent", node.parent == kNone ? Json() : Json(node.parent)},
-            {"step", node.step},
+            {"step", node.step.index()},
             {"text", node.text}};
   };
   return {
@@ -145,22 +145,23 @@ std::string to_json(const Profile& profile) { return dump(describe(profile)); }
 std::string to_chrome_trace(const Profile& profile) {
   const TraceLog& trace = trace_of(profile, "to_chrome_trace");
   Json events = Json::array();
-  for (const std::string& name : lane_names(trace)) {
+  for (const std::string& name : track_names(trace)) {
     events.push_back({{"name", "thread_name"},
                       {"ph", "M"},
                       {"pid", 1},
                       {"tid", events.size() + 1},
                       {"args", {{"name", name}}}});
   }
-  for_spans(trace, [&](const Span& span, std::size_t lane, double start, double length) {
+  for_spans(trace, [&](const Span& span, std::size_t track, double start, double length) {
     Json event{{"name", span.ops > 0 ? info(span.op).name : name_of_kind(span)},
                {"cat", name_of_kind(span)},
                {"ph", "X"},
                {"pid", 1},
-               {"tid", lane + 1},
+               {"tid", track + 1},
                {"ts", start},
                {"dur", length}};
-    if (span.ops > 0) event["args"] = {{"step", span.step}, {"rows", span.rows}, {"ops", span.ops}};
+    if (span.ops > 0)
+      event["args"] = {{"step", span.step.index()}, {"rows", span.rows}, {"ops", span.ops}};
     events.push_back(std::move(event));
   });
   return dump({{"traceEvents", std::move(events)},
@@ -170,10 +171,10 @@ std::string to_chrome_trace(const Profile& profile) {
 std::string to_html(const Profile& profile, const ReportOptions& options) {
   const TraceLog& trace = trace_of(profile, "to_html");
   Json spans = Json::array();
-  for_spans(trace, [&](const Span& span, std::size_t lane, double start, double length) {
-    spans.push_back({lane, start, length, name_of_kind(span),
+  for_spans(trace, [&](const Span& span, std::size_t track, double start, double length) {
+    spans.push_back({track, start, length, name_of_kind(span),
                      span.ops > 0 ? info(span.op).name : "", span.ops > 0 && is_heavy(span.op),
-                     span.step, span.rows});
+                     span.step.index(), span.rows});
   });
   const auto describe_point = [](const SweepPoint& point) -> Json {
     return {{"series", point.series},
@@ -184,7 +185,7 @@ std::string to_html(const Profile& profile, const ReportOptions& options) {
   };
   const Json data{{"title", options.title},
                   {"profile", describe(profile)},
-                  {"lanes", lane_names(trace)},
+                  {"lanes", track_names(trace)},
                   {"spans", std::move(spans)},
                   {"spans_left_out", trace.spans_left_out},
                   {"pictures", trace.snapshot ? describe_pictures(*trace.snapshot) : Json()},

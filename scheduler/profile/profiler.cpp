@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "devices/cuda/driver.h"
+#include "runtime/tape/recorder.h"
 
 namespace copse {
 namespace detail {
@@ -13,14 +13,14 @@ void Profiler::begin_graph() {
   diagnosis_.begin_graph();
 }
 
-void Profiler::add(Evaluated evaluation) {
+void Profiler::add(FinishedRound round) {
   if (options_.profiling == Profiling::off) return;
   const std::lock_guard lock(mutex_);
-  evaluation.recording = std::min(std::max(evaluation.recording, since_), evaluation.planning);
-  counters_.count(evaluation);
+  round.recording = std::min(std::max(round.recording, since_), round.planning);
+  counters_.count(round);
   if (options_.profiling != Profiling::trace) return;
-  diagnosis_.examine(evaluation, options_.policy);
-  trace_.add(evaluation);
+  diagnosis_.examine(round, options_.policy);
+  trace_.add(round);
 }
 
 void Profiler::add_update(Instant begin, Instant end) {
@@ -40,7 +40,7 @@ void Profiler::reset() {
   trace_ = {};
 }
 
-Profile Profiler::profile(std::span<Profiler* const> profilers) {
+Profile Profiler::profile(std::span<Profiler* const> profilers, int tracks) {
   Counters counters;
   Diagnosis diagnosis;
   TraceLog trace;
@@ -51,8 +51,7 @@ Profile Profiler::profile(std::span<Profiler* const> profilers) {
     trace += profiler->trace_;
   }
   const ExecutorOptions& options = profilers.front()->options_;
-  Profile profile = counters.profile(options.device == DeviceKind::cuda ? int{cuda::kWorkStreams}
-                                                                        : options.threads);
+  Profile profile = counters.profile(tracks);
   profile.findings = diagnosis.findings();
   if (options.profiling == Profiling::trace) {
     profile.trace = std::make_shared<TraceLog>(std::move(trace));
@@ -63,15 +62,16 @@ Profile Profiler::profile(std::span<Profiler* const> profilers) {
 }  // namespace detail
 
 Scope::Scope(Graph& graph, std::string_view name)
-    : tape_(detail::Tape::of(graph)), outer_(tape_.context().scope) {
-  tape_.enter_scope(tape_.scopes().find_or_add(outer_, name));
+    : recorder_(detail::Recorder::of(graph)), outer_(recorder_.context().scope.index()) {
+  recorder_.enter_scope(recorder_.provenance().scopes().find_or_add(detail::ScopeId(outer_), name));
 }
 
-Scope::~Scope() { tape_.enter_scope(outer_); }
+Scope::~Scope() { recorder_.enter_scope(detail::ScopeId(outer_)); }
 
 void annotate(Expr x, std::string_view text) {
-  detail::Tape& tape = detail::Tape::of(x, "annotate");
-  tape.annotate(tape.node(x, "annotate"), text);
+  detail::Recorder& recorder = detail::Recorder::of(x, "annotate");
+  if (recorder.keeps_annotations())
+    recorder.provenance().annotate(recorder.node(x, "annotate"), text);
 }
 
 }  // namespace copse

@@ -16,12 +16,13 @@ class Profiler {
   explicit Profiler(const ExecutorOptions& options) : options_(options) {}
 
   void begin_graph();
-  void add(Evaluated evaluation);
+  void add(FinishedRound round);
   void add_update(Instant begin, Instant end);
   void reset();
 
-  /// Of all of them together. There is at least one.
-  static Profile profile(std::span<Profiler* const> profilers);
+  /// The profile of all of them together, for a device with that many tracks. There is at least
+  /// one.
+  static Profile profile(std::span<Profiler* const> profilers, int tracks);
 
  private:
   const ExecutorOptions& options_;

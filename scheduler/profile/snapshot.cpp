@@ -17,15 +17,15 @@ constexpr std::size_t kLongestName = 40;
 
 std::string describe(const Tape& tape, const char* op, ParameterId parameter) {
   if (parameter == kNone) return op;
-  return fmt::format("{} {}", op, shortened(tape.parameter(parameter).state->name, kLongestName));
+  return fmt::format("{} {}", op, shortened(tape.parameters[parameter].state->name, kLongestName));
 }
 
-class Photographer {
+class SnapshotBuilder {
  public:
-  Photographer(const Evaluated& evaluation, Snapshot& snapshot)
-      : e_(evaluation), snapshot_(snapshot) {
-    for (StepId id = 0; id < e_.plan.steps.size(); ++id) {
-      for (const Placement& placement : e_.plan.placements_of(e_.plan.steps[id])) {
+  SnapshotBuilder(const FinishedRound& round, Snapshot& snapshot)
+      : round_(round), snapshot_(snapshot) {
+    for (const StepId id : round_.plan.steps.ids()) {
+      for (const Placement& placement : round_.plan.placements_of(round_.plan.steps[id])) {
         step_of_[placement.value] = id;
       }
     }
@@ -36,33 +36,33 @@ class Photographer {
     std::map<NodeId, std::uint32_t> drawn;
     for (std::uint32_t i = 0; i < links_.size() && snapshot_.recorded.size() < kMostDrawnNodes;
          ++i) {
-      if (!round_.selected(i)) continue;
-      const NodeId node = round_.node(i);
-      const Signature& signature = e_.tape.signature_of(node);
-      std::vector<std::uint32_t> inputs = drawn_among(e_.tape.nodes().operands(node), drawn);
+      if (!live_.is_live(i)) continue;
+      const NodeId node = live_.node(i);
+      const Signature& signature = round_.tape.signature_of(node);
+      std::vector<std::uint32_t> inputs = drawn_among(round_.tape.nodes.operands(node), drawn);
       if (signature.op == Op::slice) {  // It is drawn as what it is cut from.
         if (!inputs.empty()) drawn[node] = inputs.front();
         continue;
       }
       std::string text =
-          describe(e_.tape, name_of(signature.op, signature.attributes), signature.parameter);
-      text += fmt::format("\n{} {}", e_.tape.shape_of(node), links_[i].text);
+          describe(round_.tape, name_of(signature.op, signature.attributes), signature.parameter);
+      text += fmt::format("\n{} {}", round_.tape.shape_of(node), links_[i].text);
       drawn[node] = narrow(snapshot_.recorded.size());
-      snapshot_.recorded.push_back({text,
-                                    is_view(signature.op) ? kNone : e_.buckets().slot(node).bucket,
-                                    inputs, step_of(node)});
+      snapshot_.recorded.push_back(
+          {text, is_view(signature.op) ? kNone : round_.buckets.slot(node).bucket, inputs,
+           step_of(node)});
     }
   }
 
   void list_instructions() {
     std::map<ValueId, std::uint32_t> drawn;
-    for (const Placement& placement : e_.plan.placements) {
+    for (const Placement& placement : round_.plan.placements) {
       if (snapshot_.rewritten.size() == kMostDrawnInstructions) break;
-      const Instruction& instruction = e_.code[placement.value];
+      const Instruction& instruction = round_.code[placement.value];
       std::vector<ValueId> sources;
-      for (const Read& read : e_.code.reads(placement.value)) sources.push_back(read.value);
-      const std::string op =
-          describe(e_.tape, name_of(instruction.op, instruction.attributes), instruction.parameter);
+      for (const Read& read : round_.code.reads(placement.value)) sources.push_back(read.value);
+      const std::string op = describe(round_.tape, name_of(instruction.op, instruction.attributes),
+                                      instruction.parameter);
       snapshot_.rewritten.push_back({fmt::format("{}\n{} rows", op, instruction.rows),
                                      instruction.origin.bucket, drawn_among(sources, drawn),
                                      step_of_[placement.value]});
@@ -73,15 +73,16 @@ class Photographer {
   void list_products() {
     std::map<ValueId, std::uint32_t> depths;
     for (const auto& [value, step] : step_of_) {
-      if (value >= e_.first_gradient) break;
-      const Instruction& instruction = e_.code[value];
+      if (round_.goes_back(value)) break;
+      const Instruction& instruction = round_.code[value];
       std::uint32_t depth = 0;
-      for (const Read& read : e_.code.reads(value)) depth = std::max(depth, depths[read.value]);
+      for (const Read& read : round_.code.reads(value)) depth = std::max(depth, depths[read.value]);
       depths[value] = depth + (is_heavy(instruction.op) ? 1 : 0);
-      if (!is_heavy(instruction.op) || value != e_.plan.leader(e_.plan.steps[step])) continue;
+      if (!is_heavy(instruction.op) || value != round_.plan.leader(round_.plan.steps[step]))
+        continue;
       snapshot_.products.push_back(
           {step, depth + 1, instruction.rows,
-           describe(e_.tape, name_of(instruction.op, instruction.attributes),
+           describe(round_.tape, name_of(instruction.op, instruction.attributes),
                     instruction.parameter)});
     }
     std::ranges::stable_sort(snapshot_.products, {}, &Snapshot::Product::depth);
@@ -114,19 +115,18 @@ class Photographer {
   }
 
  private:
-  /// Of one of the first nodes of the round.
+  /// Where one of the round's first nodes hangs in the trees that are drawn.
   struct Link {
-    std::uint32_t parent = kNone;  ///< A heavy node.
+    std::uint32_t parent = kNone;  ///< The position of a heavy node.
     std::uint32_t height = 0;      ///< The heavy nodes on the longest path from it.
     std::uint32_t size = 0;        ///< The heavy nodes of its tree, if it is heavy itself.
     std::string_view text;
   };
 
-  template <class Drawn>
-  static std::vector<std::uint32_t> drawn_among(std::span<const std::uint32_t> ids,
-                                                const Drawn& drawn) {
+  /// The positions in the picture of those of `ids` that are in it.
+  static std::vector<std::uint32_t> drawn_among(const auto& ids, const auto& drawn) {
     std::vector<std::uint32_t> positions;
-    for (const std::uint32_t id : ids) {
+    for (const auto id : ids) {
       if (const auto found = drawn.find(id); found != drawn.end()) {
         positions.push_back(found->second);
       }
@@ -134,23 +134,23 @@ class Photographer {
     return positions;
   }
 
-  /// For a traced cell, that of its result.
+  /// The step that computes a node, or for a call of a cell, its result.
   StepId step_of(NodeId node) const {
-    const auto found = step_of_.find(e_.merger.place(e_.buckets().slot(node)).value);
+    const auto found = step_of_.find(round_.graph.place(node).value);
     return found == step_of_.end() ? kNone : found->second;
   }
 
   void find_parents() {
-    links_.resize(std::min(round_.size(), kMostSearchedNodes));
-    for (const auto& [node, text] : e_.tape.annotations()) {
-      if (const std::uint32_t i = round_.position(node); i < links_.size()) links_[i].text = text;
+    links_.resize(std::min(live_.size(), kMostSearchedNodes));
+    for (const auto& [node, text] : round_.tape.provenance.annotations()) {
+      if (const std::uint32_t i = live_.position(node); i < links_.size()) links_[i].text = text;
     }
     for (auto i = narrow(links_.size()); i-- > 0;) {
-      if (!round_.selected(i)) continue;
+      if (!live_.is_live(i)) continue;
       Link& link = links_[i];
-      link.size = is_heavy(round_.signatures()[round_.signature(i)].op) ? 1 : 0;
+      link.size = is_heavy(round_.tape.signatures[live_.signature(i)].op) ? 1 : 0;
       link.height += link.size;
-      round_.for_operands(i, [&](std::uint32_t operand) {
+      live_.for_operands(i, [&](std::uint32_t operand) {
         if (link.height < links_[operand].height) return;
         links_[operand].parent = link.size > 0 ? i : link.parent;
         links_[operand].height = link.height;
@@ -166,13 +166,13 @@ class Photographer {
       const auto parent = positions.find(link.parent);
       if (link.size == 0 || (i != root && parent == positions.end())) continue;
       tree.push_back(
-          {i == root ? kNone : parent->second, step_of(round_.node(i)), std::string(link.text)});
+          {i == root ? kNone : parent->second, step_of(live_.node(i)), std::string(link.text)});
       positions[i] = narrow(tree.size() - 1);
     }
   }
 
-  const Evaluated& e_;
-  const Round& round_ = e_.bucketer.round();
+  const FinishedRound& round_;
+  const LiveNodes& live_ = round_.nodes;
   Snapshot& snapshot_;
   std::map<ValueId, StepId> step_of_;
   std::vector<Link> links_;
@@ -180,14 +180,13 @@ class Photographer {
 
 }  // namespace
 
-Snapshot::Snapshot(const Evaluated& evaluation)
-    : node_count(evaluation.bucketer.round().size()),
-      instruction_count(evaluation.plan.placements.size()) {
-  Photographer photographer(evaluation, *this);
-  photographer.list_nodes();
-  photographer.list_instructions();
-  photographer.list_products();
-  photographer.list_trees();
+Snapshot::Snapshot(const FinishedRound& round)
+    : node_count(round.nodes.size()), instruction_count(round.plan.placements.size()) {
+  SnapshotBuilder builder(round, *this);
+  builder.list_nodes();
+  builder.list_instructions();
+  builder.list_products();
+  builder.list_trees();
 }
 
 }  // namespace copse::detail

@@ -12,19 +12,19 @@ void TraceLog::add(const Span& span) {
   ++spans_left_out;
 }
 
-void TraceLog::add(const Evaluated& evaluation) {
+void TraceLog::add(const FinishedRound& round) {
   const std::thread::id self = std::this_thread::get_id();
-  add({Span::Kind::record, self, evaluation.recording, evaluation.planning});
-  add({Span::Kind::plan, self, evaluation.planning, evaluation.running});
-  for (const TileTime& tile : evaluation.tiles) {
-    const Step& step = evaluation.plan.steps[tile.step];
-    add({evaluation.goes_back(step) ? Span::Kind::backward : Span::Kind::forward, tile.lane,
-         tile.begin, tile.end, evaluation.code[evaluation.plan.leader(step)].op, tile.step,
-         step.rows, step.placement_count});
+  add({Span::Kind::record, self, round.recording, round.planning});
+  add({Span::Kind::plan, self, round.planning, round.running});
+  for (const TileTime& tile : round.run.tiles) {
+    const Step& step = round.plan.steps[tile.step];
+    add({round.goes_back(step) ? Span::Kind::backward : Span::Kind::forward, tile.track, tile.begin,
+         tile.end, round.code[round.plan.leader(step)].op, tile.step, step.rows,
+         step.placement_count});
   }
-  // Only doubling replaces it, so that few evaluations pay for one.
-  if (!snapshot || evaluation.bucketer.round().size() > 2 * snapshot->node_count) {
-    snapshot.emplace(evaluation);
+  // Only a round of twice the size replaces the snapshot, so that few rounds pay for making one.
+  if (!snapshot || round.nodes.size() > 2 * snapshot->node_count) {
+    snapshot.emplace(round);
   }
 }
 

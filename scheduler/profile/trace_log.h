@@ -11,25 +11,26 @@
 
 namespace copse::detail {
 
-struct Evaluated;
+struct FinishedRound;
 
-/// A stretch of one lane's time.
+/// A stretch of one track's time.
 struct Span {
   enum class Kind : std::uint8_t { record, plan, forward, backward, update };
 
   Kind kind;
-  Lane lane;
+  Track track;
   Instant begin, end;
   // For a tile of a step.
-  Op op{};  ///< The first.
-  std::uint32_t step = 0, rows = 0, ops = 0;
+  Op op{};  ///< That of its first instruction.
+  StepId step{0};
+  std::uint32_t rows = 0, ops = 0;
 };
 
-/// One evaluation, cut down to what can be drawn. Positions are within its own lists.
+/// One round, cut down to what can be drawn. Positions are within its own lists.
 struct Snapshot {
   struct Node {
     std::string text;
-    std::uint32_t bucket;
+    BucketId bucket;
     std::vector<std::uint32_t> inputs;
     StepId step;
   };
@@ -45,7 +46,7 @@ struct Snapshot {
     std::string text;
   };
 
-  explicit Snapshot(const Evaluated& evaluation);
+  explicit Snapshot(const FinishedRound& round);
 
   std::vector<Node> recorded, rewritten;  ///< The first nodes and the first instructions.
   std::size_t node_count = 0, instruction_count = 0;
@@ -59,7 +60,7 @@ struct TraceLog {
   static constexpr std::size_t kMostSpans = 20'000;
 
   void add(const Span& span);
-  void add(const Evaluated& evaluation);
+  void add(const FinishedRound& round);
   /// Keeps the earliest spans, in order, and the larger snapshot.
   TraceLog& operator+=(const TraceLog& other);
 

@@ -7,7 +7,8 @@
 namespace copse::detail {
 namespace {
 
-/// Notes the failure of a request whose function has thrown, perhaps by letting `refusal` pass.
+/// Notes the failure of a request whose function has thrown. If that is `refusal`, the error of the
+/// round that it waited for, then it failed in running and not in recording.
 void settle(Request& request, const std::exception_ptr& refusal) {
   if (const std::exception_ptr& error = request.progress->error()) {
     request.fail(
@@ -21,12 +22,12 @@ void settle(Request& request, const std::exception_ptr& refusal) {
 void Batch::record_last() {
   Request& request = requests.back();
   try {
-    wants_.reserve(++recorded_);  // So that running cannot throw.
-    if (!graph_) graph_.emplace(executor_.lend_tape());
+    reads_.reserve(++recorded_);  // So that running cannot throw.
+    if (!graph_) graph_.emplace(executor_.lend_recorder());
     // Random numbers depend on the request's number, and not on the batch that it falls into.
     const std::uint64_t number = request.ticket.second;
     graph_->set_random_step(narrow(number >> 32U));
-    request.progress.emplace(Tape::of(*graph_), RecordingContext{.sample = narrow(number)},
+    request.progress.emplace(Recorder::of(*graph_), RecordingContext{.sample = narrow(number)},
                              [this, &request] { record(request); });
     settle(request, nullptr);
   } catch (...) {
@@ -36,27 +37,29 @@ void Batch::record_last() {
 
 void Batch::record(Request& request) {
   for (const Expr output : request.sample(*graph_)) {
-    if (&Tape::of(output, "request").graph() != &*graph_) {
+    if (&Recorder::of(output, "request").graph() != &*graph_) {
       fail("request", "its sample returned an Expr from another graph");
     }
-    request.outputs.nodes.push_back(narrow(output.id()));
+    request.outputs.nodes.emplace_back(output.id());
   }
 }
 
 void Batch::resume() {
   for (Request& request : requests) {
-    const std::exception_ptr refusal = request.progress->want().error;
+    const std::exception_ptr refusal = request.progress->pending_read().error;
     request.progress->resume();
     settle(request, refusal);
   }
 }
 
-bool Batch::crowded() { return graph_ && Tape::of(*graph_).evaluator().stacks().crowded(); }
+bool Batch::out_of_stacks() {
+  return graph_ && Recorder::of(*graph_).evaluator().stacks().exhausted();
+}
 
 void Batch::run(Requests& finished) {
-  wants_.clear();
-  for (Request& request : requests) wants_.push_back(&request.want());
-  const bool together = requests.empty() || evaluate_together(Tape::of(*graph_), wants_);
+  reads_.clear();
+  for (Request& request : requests) reads_.push_back(&request.pending_read());
+  const bool together = requests.empty() || evaluate_together(Recorder::of(*graph_), reads_);
   for (auto next = requests.begin(); next != requests.end();) {
     const auto request = next++;
     if (!together) run_alone(*request);
@@ -70,15 +73,15 @@ void Batch::run(Requests& finished) {
   }
 }
 
-// An evaluation that throws leaves the graph as it was, so nothing is recorded again.
+// A round that throws leaves the graph as it was, so nothing is recorded again.
 void Batch::run_alone(Request& request) {
-  Tape& tape = Tape::of(*graph_);
-  if (evaluate_alone(tape, request.want())) return;
+  Recorder& recorder = Recorder::of(*graph_);
+  if (evaluate_alone(recorder, request.pending_read())) return;
   try {
-    std::rethrow_exception(request.want().error);
-  } catch (const CrowdedOut&) {
-    tape.evaluator().reset();  // Whoever still needs those values computes them again.
-    evaluate_alone(tape, request.want());
+    std::rethrow_exception(request.pending_read().error);
+  } catch (const GraphMemoryFull&) {
+    recorder.evaluator().reset();  // Requests that still need those values compute them again.
+    evaluate_alone(recorder, request.pending_read());
   } catch (...) {  // The request's own fault, which stays with it.
   }
 }
@@ -87,7 +90,7 @@ void Batch::read_values(Request& request) {
   try {
     if (request.outputs.error) std::rethrow_exception(request.outputs.error);
     for (const NodeId node : request.outputs.nodes) {
-      request.values.push_back(Tape::of(*graph_).read(node));
+      request.values.push_back(Recorder::of(*graph_).read(node));
     }
   } catch (...) {
     request.fail(&QueueStats::Failures::running, std::current_exception());

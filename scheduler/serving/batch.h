@@ -18,7 +18,7 @@ class Batch {
 
   /// Records the last of `requests`, until it ends or waits for a value.
   void record_last();
-  /// Likewise for those that were waiting.
+  /// Lets the waiting requests record on, until each ends or waits again.
   void resume();
   /// Evaluates what they all want. Those that have ended get their values or their failure, and
   /// move to `finished`. If that leaves none, it empties the graph.
@@ -26,8 +26,8 @@ class Batch {
 
   /// How many requests the graph holds, those that have left included.
   Index recorded() const { return recorded_; }
-  /// Whether as many are waiting for values as may.
-  bool crowded();
+  /// Whether the graph has no stack for another request to wait on.
+  bool out_of_stacks();
 
   Requests requests;
 
@@ -39,7 +39,7 @@ class Batch {
   ExecutorState& executor_;
   std::optional<LentGraph> graph_;
   Index recorded_ = 0;
-  std::vector<Want*> wants_;
+  std::vector<PendingRead*> reads_;
 };
 
 /// The batches of one thread, which take turns.
@@ -54,7 +54,7 @@ class Rotation {
   /// The requests under way.
   Index size() const;
   bool has_room_in(Batch& batch) const {
-    return is_open(batch) && size() < max_batch_ && !batch.crowded();
+    return is_open(batch) && size() < max_batch_ && !batch.out_of_stacks();
   }
 
  private:

@@ -33,7 +33,7 @@ struct Request {
   }
   void expire() { refuse(RequestError::Reason::expired, "its deadline passed before it had run"); }
   void cancel() { refuse(RequestError::Reason::cancelled, "it was cancelled before it had run"); }
-  Want& want() { return progress->finished() ? outputs : progress->want(); }
+  PendingRead& pending_read() { return progress->finished() ? outputs : progress->pending_read(); }
 
   RequestQueue::Sample sample;
   RequestQueue::Callback callback;
@@ -44,7 +44,7 @@ struct Request {
 
   std::optional<WaitingSample> progress;   ///< Of its function, once that has been called.
   std::optional<Clock::time_point> start;  ///< Of its first round.
-  Want outputs;
+  PendingRead outputs;
   std::vector<Tensor> values;
   Failure failure = nullptr;
   std::exception_ptr error;

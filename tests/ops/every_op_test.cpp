@@ -73,12 +73,13 @@ TEST_CASE("every primitive that can be recorded has a case") {
   std::set<detail::Op> covered;
   for (const OpCase& op : read_op_cases(DType::float32)) {
     const Trial trial(executor, op);
-    const detail::Tape& tape = detail::Tape::of(trial.results.back(), "test");
-    for (const detail::Signature& signature : tape.signatures()) covered.insert(signature.op);
+    const detail::Tape& tape = detail::Recorder::of(trial.results.back(), "test").tape();
+    for (const detail::Signature& signature : tape.signatures) covered.insert(signature.op);
   }
-  for (const detail::OpInfo& op : detail::kOps) {
-    INFO(std::string(op.name));
-    CHECK(covered.contains(op.op) == detail::is_recorded(op.op));
+  for (std::uint8_t i = 0; i < detail::kOpCount; ++i) {
+    const detail::Op op{i};
+    INFO(std::string(detail::info(op).name));
+    CHECK(covered.contains(op) == !detail::has_trait(op, detail::kDerived));
   }
 }
 

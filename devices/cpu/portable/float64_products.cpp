@@ -1,12 +1,13 @@
 #include <Eigen/Core>
 
-#include "devices/cpu/kernels.h"
+#include "devices/cpu/portable/plain_rows.h"
+#include "runtime/tensors/elements.h"
 
-namespace copse::detail {
+namespace copse::detail::cpu {
 
-void run_float64_products(const RowTask& task) {
+void float64_matmul(const RowTask& task) {
   using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-  const auto [m, k, n, count] = task.attributes.dims;
+  const auto [m, k, n, count] = task.attributes.dims.product();
   for (std::size_t row = 0; row < task.rows; ++row) {
     for (std::size_t i = 0; i < count; ++i) {
       const Eigen::Map<const Matrix> a(elements<double>(task.a[row]) + i * m * k, m, k);
@@ -16,4 +17,4 @@ void run_float64_products(const RowTask& task) {
   }
 }
 
-}  // namespace copse::detail
+}  // namespace copse::detail::cpu

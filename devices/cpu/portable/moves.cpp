@@ -7,24 +7,27 @@
 #include "runtime/ir/dropout_mask.h"
 #include "runtime/ir/scalar_maths.h"
 #include "runtime/ir/strides.h"
+#include "runtime/support/id.h"
+#include "runtime/tensors/elements.h"
 
-namespace copse::detail {
+namespace copse::detail::cpu {
 namespace {
 
 template <Element T>
 void add_to(T& total, T term) {
-  total = apply(Op::add, total, term);
+  total = apply(ElementFunction::add, total, term);
 }
 
 /// Calls `visit(position among the picked, position in the whole)`.
 template <class Visit>
-void pick(const Dims& dims, std::span<const Index> indices, const Visit& visit) {
-  const bool per_element = indices.size() != dims.count;
+void pick(const AxisDims& dims, std::span<const Index> indices, const Visit& visit) {
+  const bool per_element = indices.size() != dims.picked;
   std::size_t picked = 0;
-  for (std::size_t outer = 0; outer < dims.m; ++outer) {
-    for (std::size_t j = 0; j < dims.count; ++j) {
-      for (std::size_t inner = 0; inner < dims.n; ++inner, ++picked) {
-        visit(picked, (outer * dims.k + indices[per_element ? picked : j]) * dims.n + inner);
+  for (std::size_t outer = 0; outer < dims.outer; ++outer) {
+    for (std::size_t j = 0; j < dims.picked; ++j) {
+      for (std::size_t inner = 0; inner < dims.inner; ++inner, ++picked) {
+        visit(picked,
+              (outer * dims.extent + indices[per_element ? picked : j]) * dims.inner + inner);
       }
     }
   }
@@ -36,7 +39,8 @@ void pick(const Dims& dims, std::span<const Index> indices, const Visit& visit) 
 template <class Pairs>
 void transfer(DType dtype, bool adds, std::size_t count, const Pairs& pairs, const float* x,
               std::span<float> out) {
-  constexpr std::size_t kMostFloatTerms = 64;  // Per total, on average.
+  // Totals with more terms than this, on average, are added up in double precision.
+  constexpr std::size_t kMostFloatTerms = 64;
   if (adds && dtype == DType::float32 && count > kMostFloatTerms * out.size()) {
     std::vector<double> totals(out.size());
     pairs([&](std::size_t part, std::size_t whole) { totals[whole] += x[part]; });
@@ -75,30 +79,25 @@ void draw_dropout_mask(const std::uint32_t* data, std::span<float> out) {
 void expand_row(const Attributes& attributes, const float* x, std::span<float> out) {
   with_element(attributes.dtype, [&]<class T>(T) {
     T* to = elements<T>(out.data());
-    for (std::size_t run = 0; run < attributes.dims.m; ++run) {
-      to = std::fill_n(to, attributes.dims.k, T{elements<T>(x)[run]});
+    for (std::size_t run = 0; run < attributes.dims.runs().count; ++run) {
+      to = std::fill_n(to, attributes.dims.runs().length, T{elements<T>(x)[run]});
     }
   });
 }
 
-void stride_row(const Instruction& instruction, const std::uint32_t* strides, const float* x,
+void stride_row(bool adds, DType dtype, const std::uint32_t* strides, const float* x,
                 std::span<float> out) {
   const Strides walked = Strides::from(strides);
   const auto pairs = [&](const auto& visit) { walked.walk(visit); };
-  transfer(instruction.attributes.dtype, instruction.op == Op::add_strided, walked.size(), pairs, x,
+  transfer(dtype, adds, walked.size(), pairs, x, out);
+}
+
+void index_row(bool adds, const Attributes& attributes, std::span<const Index> indices,
+               const float* x, std::span<float> out) {
+  const AxisDims dims = attributes.dims.axis();
+  const auto pairs = [&](const auto& visit) { pick(dims, indices, visit); };
+  transfer(attributes.dtype, adds, std::size_t{dims.outer} * dims.picked * dims.inner, pairs, x,
            out);
 }
 
-std::optional<Index> index_row(const Instruction& instruction, const float* x,
-                               std::span<const Index> indices, std::span<float> out) {
-  const Dims& dims = instruction.attributes.dims;
-  for (const Index index : indices) {
-    if (index < 0 || index >= dims.k) return index;
-  }
-  const auto pairs = [&](const auto& visit) { pick(dims, indices, visit); };
-  transfer(instruction.attributes.dtype, instruction.op == Op::scatter,
-           std::size_t{dims.m} * dims.count * dims.n, pairs, x, out);
-  return std::nullopt;
-}
-
-}  // namespace copse::detail
+}  // namespace copse::detail::cpu

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "devices/cpu/kernels.h"
+#include "devices/cpu/portable/plain_rows.h"
 
-namespace copse::detail {
+namespace copse::detail::cpu {
 namespace {
 
 template <class Value>
@@ -31,10 +31,19 @@ class ReferenceKernels final : public Kernels {
   const char* name() const override { return "reference"; }
   std::size_t panel_width() const override { return 0; }
 
-  void rows(const RowTask& task) const override { run_plain_rows(task); }
+  void map(ElementFunction function, const RowTask& task) const override {
+    plain_map(function, task);
+  }
+  void where(const RowTask& task) const override { plain_where(task); }
+  void runs(RunFunction function, const RowTask& task) const override {
+    plain_runs(function, task);
+  }
+  void matmul(const RowTask& task) const override {
+    task.attributes.dtype == DType::float64 ? float64_matmul(task) : plain_matmul(task);
+  }
 
   void sum(std::span<const float* const> terms, std::span<float> out) const override {
-    fold_plain_list(Op::sum, DType::float32, terms, out);
+    plain_list(ElementFunction::add, DType::float32, terms, out);
   }
 
   void product(const ProductTask& task) const override {
@@ -81,4 +90,4 @@ const Kernels& reference_kernels() {
   return kernels;
 }
 
-}  // namespace copse::detail
+}  // namespace copse::detail::cpu

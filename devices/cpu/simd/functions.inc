@@ -8,14 +8,15 @@ HWY_INLINE Vector maximum(Vector a, Vector b) {
 }
 HWY_INLINE Vector truth(hn::Mask<Floats> holds) { return hn::IfThenElseZero(holds, splat(1)); }
 
-/// `fast` of the lanes that are `ordinary`, and the op's scalar definition for the others.
+/// `fast` of the lanes that are `ordinary`, and the function's scalar definition for the others.
 template <class Fast>
-HWY_INLINE Vector or_scalar(Op op, Vector x, hn::Mask<Floats> ordinary, const Fast& fast) {
+HWY_INLINE Vector or_scalar(ElementFunction function, Vector x, hn::Mask<Floats> ordinary,
+                            const Fast& fast) {
   const Vector result = fast(hn::IfThenElseZero(ordinary, x));
   if (hn::AllTrue(kFloats, ordinary)) return result;
   std::array<float, kLanes> lanes;
   store(x, lanes.data());
-  for (float& lane : lanes) lane = apply(op, lane, lane);
+  for (float& lane : lanes) lane = apply(function, lane, lane);
   return hn::IfThenElse(ordinary, result, load(lanes.data()));
 }
 
@@ -23,22 +24,22 @@ HWY_INLINE Vector or_scalar(Op op, Vector x, hn::Mask<Floats> ordinary, const Fa
 constexpr float kLargestAngle = 39000;
 
 HWY_INLINE Vector sin(Vector x) {
-  return or_scalar(Op::sin, x, hn::Abs(x) <= splat(kLargestAngle),
+  return or_scalar(ElementFunction::sin, x, hn::Abs(x) <= splat(kLargestAngle),
                    [](Vector angle) COPSE_LAMBDA { return hn::Sin(kFloats, angle); });
 }
 
 HWY_INLINE Vector cos(Vector x) {
-  return or_scalar(Op::cos, x, hn::Abs(x) <= splat(kLargestAngle),
+  return or_scalar(ElementFunction::cos, x, hn::Abs(x) <= splat(kLargestAngle),
                    [](Vector angle) COPSE_LAMBDA { return hn::Cos(kFloats, angle); });
 }
 
 HWY_INLINE Vector atan(Vector x) {
-  return or_scalar(Op::atan, x, hn::Abs(x) < splat(kInfinity),
+  return or_scalar(ElementFunction::atan, x, hn::Abs(x) < splat(kInfinity),
                    [](Vector slope) COPSE_LAMBDA { return hn::Atan(kFloats, slope); });
 }
 
 HWY_INLINE Vector log1p(Vector x) {
-  return or_scalar(Op::log1p, x, hn::And(x > splat(-1), x < splat(0x1p100F)),
+  return or_scalar(ElementFunction::log1p, x, hn::And(x > splat(-1), x < splat(0x1p100F)),
                    [](Vector excess) COPSE_LAMBDA { return hn::Log1p(kFloats, excess); });
 }
 

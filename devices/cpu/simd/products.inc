@@ -5,6 +5,7 @@
 constexpr std::size_t kTileRows = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 8 : 4;
 constexpr std::size_t kTileVectors = 3;
 constexpr std::size_t kPanelWidth = kTileVectors * kLanes;
+static_assert(kWholeTileRows % kTileRows == 0 && kWholePanels % kPanelWidth == 0);
 constexpr std::size_t kPanelRowBytes = kPanelWidth * sizeof(float);
 
 /// Calls `function(i)` for i below `Count`, unrolled, so that arrays indexed by i stay in
@@ -47,19 +48,6 @@ struct RegisterTile {
 
   Lanes sums[Rows][Vectors];
 };
-
-/// Vector `v` of a row of `width` elements that ends within its last vector, `Vectors - 1`.
-template <std::size_t Vectors>
-HWY_INLINE Vector load_part(const float* row, std::size_t v, std::size_t width) {
-  if (v + 1 < Vectors || width == Vectors * kLanes) return load(row + v * kLanes);
-  return load_first(row + v * kLanes, width - v * kLanes);
-}
-
-template <std::size_t Vectors>
-HWY_INLINE void store_part(Vector value, float* row, std::size_t v, std::size_t width) {
-  if (v + 1 < Vectors || width == Vectors * kLanes) return store(value, row + v * kLanes);
-  store_first(value, row + v * kLanes, width - v * kLanes);
-}
 
 /// Covers the rows from `first` up to `last`, of `vectors` vectors each, with calls of
 /// `tile(first row, rows, vectors)`. The last two arguments are compile-time constants.
@@ -105,7 +93,7 @@ HWY_NOINLINE void product_tile(const ProductTask& task, std::size_t first_row, s
     tile.accumulate(
         part.width, [&](std::size_t row, std::size_t k) COPSE_LAMBDA { return rows[row][k]; },
         [&](std::size_t k, std::size_t v) COPSE_LAMBDA {
-          // A short tile is bound by its own loads.
+          // A tile of few rows is limited by its loads, and has no time to prefetch.
           if (2 * Rows > kTileRows && v == 0) {
             prefetch(std::exchange(ahead.address, ahead.address + ahead.step));
           }
@@ -146,7 +134,8 @@ HWY_INLINE void for_strips(const ProductTask& task, std::size_t width, const Vis
   }
 }
 
-// One row of one panel has too few sums to hide the latency of a multiply-add.
+// One row of one panel has too few sums to hide the latency of a multiply-add, so a lone row takes
+// several panels at once.
 void run_lone_row(const ProductTask& task) {
   constexpr std::size_t kPanels = 3;
   for_strips(task, kPanels * kPanelWidth,
@@ -158,8 +147,8 @@ void run_lone_row(const ProductTask& task) {
              });
 }
 
-// Otherwise a panel's first tile would wait for the weight and the first panel for the inputs, so
-// each tile fetches a share of the next panel, and one of the next task's rows.
+// Each tile prefetches a share of the next panel, and one of the next task's rows. Without that, a
+// panel's first tile would wait for the weight, and the first panel for the inputs.
 void run_product(const ProductTask& task) {
   if (task.rows == 1) return run_lone_row(task);
   const std::size_t tiles = divide_up(task.rows, kTileRows);
@@ -246,7 +235,7 @@ void run_outer_product(const OuterTask& task) {
 
 /// `a`, `b` and `out` point at the tile's corner.
 template <std::size_t Rows, std::size_t Vectors, class Tag>
-HWY_NOINLINE void matmul_tile(const float* a, const float* b, Dims dims, float* out) {
+HWY_NOINLINE void matmul_tile(const float* a, const float* b, ProductDims dims, float* out) {
   constexpr std::size_t kStep = hn::MaxLanes(Tag());
   RegisterTile<Rows, Vectors, Tag> tile;
   tile.zero();
@@ -259,7 +248,7 @@ HWY_NOINLINE void matmul_tile(const float* a, const float* b, Dims dims, float* 
 
 /// The product of two unpacked matrices, where `b` is at least one of `Tag`'s vectors wide.
 template <class Tag, std::size_t MostVectors>
-void matmul_by(const float* a, const float* b, Dims dims, float* out) {
+void matmul_by(const float* a, const float* b, ProductDims dims, float* out) {
   constexpr std::size_t kStep = hn::MaxLanes(Tag());
   for (std::size_t done = 0; done < dims.n;) {
     const std::size_t vectors =
@@ -275,7 +264,17 @@ void matmul_by(const float* a, const float* b, Dims dims, float* out) {
   }
 }
 
-void matmul(const float* a, const float* b, Dims dims, float* out) {
+void multiply(const float* a, const float* b, ProductDims dims, float* out) {
   if (dims.n >= kLanes) return matmul_by<Floats, kTileVectors>(a, b, dims, out);
   matmul_by<hn::CappedTag<float, 1>, 1>(a, b, dims, out);
+}
+
+void run_matmul(const RowTask& task) {
+  const ProductDims dims = task.attributes.dims.product();
+  for (std::size_t row = 0; row < task.rows; ++row) {
+    for (std::size_t i = 0; i < dims.count; ++i) {
+      multiply(task.a[row] + i * dims.m * dims.k, task.b[row] + i * dims.k * dims.n, dims,
+               task.out[row] + i * dims.m * dims.n);
+    }
+  }
 }

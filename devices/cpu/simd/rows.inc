@@ -8,19 +8,19 @@ HWY_INLINE void map_rows(const RowTask& task, const Function& function) {
 }
 
 template <class Function>
-HWY_INLINE void zip_rows(const RowTask& task, RowPointers b, const Function& function) {
+HWY_INLINE void zip_rows(const RowTask& task, const Function& function) {
   for (std::size_t row = 0; row < task.rows; ++row) {
-    map(task.width, task.out[row], function, task.a[row], b[row]);
+    map(task.width, task.out[row], function, task.a[row], task.b[row]);
   }
 }
 
 /// Calls `function(row, run, its elements)` for each run of the first operand.
 template <class Function>
 HWY_INLINE void for_runs(const RowTask& task, const Function& function) {
-  const Dims dims = task.attributes.dims;
+  const RunDims dims = task.attributes.dims.runs();
   for (std::size_t row = 0; row < task.rows; ++row) {
-    for (std::size_t run = 0; run < dims.m; ++run) {
-      function(row, run, std::span(task.a[row] + run * dims.k, dims.k));
+    for (std::size_t run = 0; run < dims.count; ++run) {
+      function(row, run, std::span(task.a[row] + run * dims.length, dims.length));
     }
   }
 }
@@ -64,17 +64,7 @@ void cross_entropy_gradient(std::span<const float> logits, std::size_t label, fl
   out[label] -= upstream;
 }
 
-void matmul_rows(const RowTask& task) {
-  const Dims dims = task.attributes.dims;
-  for (std::size_t row = 0; row < task.rows; ++row) {
-    for (std::size_t i = 0; i < dims.count; ++i) {
-      matmul(task.a[row] + i * dims.m * dims.k, task.b[row] + i * dims.k * dims.n, dims,
-             task.out[row] + i * dims.m * dims.n);
-    }
-  }
-}
-
-void where_rows(const RowTask& task) {
+void run_where(const RowTask& task) {
   const auto where = [](Vector a, Vector b, Vector condition)
                          COPSE_LAMBDA { return hn::IfThenElse(condition == splat(0), b, a); };
   for (std::size_t row = 0; row < task.rows; ++row) {
@@ -82,94 +72,96 @@ void where_rows(const RowTask& task) {
   }
 }
 
-void run_rows(const RowTask& task) {
+void run_map(ElementFunction function, const RowTask& task) {
   using V = Vector;
-  using I = std::size_t;
-  using Run = std::span<const float>;
   const V one = splat(1);
   const V zero = splat(0);
 
-  switch (task.op) {
-    case Op::where:
-      return where_rows(task);
-    case Op::add:
-      return zip_rows(task, task.b, [](V a, V b) COPSE_LAMBDA { return a + b; });
-    case Op::subtract:
-      return zip_rows(task, task.b, [](V a, V b) COPSE_LAMBDA { return a - b; });
-    case Op::multiply:
-      return zip_rows(task, task.b, [](V a, V b) COPSE_LAMBDA { return a * b; });
-    case Op::divide:
-      return zip_rows(task, task.b, [](V a, V b) COPSE_LAMBDA { return a / b; });
-    case Op::minimum:
-      return zip_rows(task, task.b, [](V a, V b) COPSE_LAMBDA { return minimum(a, b); });
-    case Op::maximum:
-      return zip_rows(task, task.b, [](V a, V b) COPSE_LAMBDA { return maximum(a, b); });
-    case Op::equal:
-      return zip_rows(task, task.b, [](V a, V b) COPSE_LAMBDA { return truth(a == b); });
-    case Op::less:
-      return zip_rows(task, task.b, [](V a, V b) COPSE_LAMBDA { return truth(a < b); });
-    case Op::less_equal:
-      return zip_rows(task, task.b, [](V a, V b) COPSE_LAMBDA { return truth(a <= b); });
-    case Op::accumulate:
-      return zip_rows(task, task.out, [](V a, V sum) COPSE_LAMBDA { return sum + a; });
-    case Op::relu:
+  switch (function) {
+    case ElementFunction::add:
+      return zip_rows(task, [](V a, V b) COPSE_LAMBDA { return a + b; });
+    case ElementFunction::subtract:
+      return zip_rows(task, [](V a, V b) COPSE_LAMBDA { return a - b; });
+    case ElementFunction::multiply:
+      return zip_rows(task, [](V a, V b) COPSE_LAMBDA { return a * b; });
+    case ElementFunction::divide:
+      return zip_rows(task, [](V a, V b) COPSE_LAMBDA { return a / b; });
+    case ElementFunction::minimum:
+      return zip_rows(task, [](V a, V b) COPSE_LAMBDA { return minimum(a, b); });
+    case ElementFunction::maximum:
+      return zip_rows(task, [](V a, V b) COPSE_LAMBDA { return maximum(a, b); });
+    case ElementFunction::equal:
+      return zip_rows(task, [](V a, V b) COPSE_LAMBDA { return truth(a == b); });
+    case ElementFunction::less:
+      return zip_rows(task, [](V a, V b) COPSE_LAMBDA { return truth(a < b); });
+    case ElementFunction::less_equal:
+      return zip_rows(task, [](V a, V b) COPSE_LAMBDA { return truth(a <= b); });
+    case ElementFunction::pow:
+      return plain_map(function, task);
+    case ElementFunction::relu:
       return map_rows(task, [&](V x) COPSE_LAMBDA { return hn::IfThenZeroElse(x < zero, x); });
-    case Op::negate:
+    case ElementFunction::negate:
       return map_rows(task, [](V x) COPSE_LAMBDA { return hn::Neg(x); });
-    case Op::abs:
+    case ElementFunction::abs:
       return map_rows(task, [](V x) COPSE_LAMBDA { return hn::Abs(x); });
-    case Op::sqrt:
+    case ElementFunction::sqrt:
       return map_rows(task, [](V x) COPSE_LAMBDA { return hn::Sqrt(x); });
-    case Op::exp:
+    case ElementFunction::exp:
       return map_rows(task, [](V x) COPSE_LAMBDA { return exp(x); });
-    case Op::log:
+    case ElementFunction::log:
       return map_rows(task, [](V x) COPSE_LAMBDA { return log(x); });
-    case Op::log1p:
+    case ElementFunction::log1p:
       return map_rows(task, [](V x) COPSE_LAMBDA { return log1p(x); });
-    case Op::sin:
+    case ElementFunction::sin:
       return map_rows(task, [](V x) COPSE_LAMBDA { return sin(x); });
-    case Op::cos:
+    case ElementFunction::cos:
       return map_rows(task, [](V x) COPSE_LAMBDA { return cos(x); });
-    case Op::atan:
+    case ElementFunction::atan:
       return map_rows(task, [](V x) COPSE_LAMBDA { return atan(x); });
-    case Op::tanh:
+    case ElementFunction::tanh:
       return map_rows(task, [](V x) COPSE_LAMBDA { return tanh(x); });
-    case Op::sigmoid:
+    case ElementFunction::sigmoid:
       return map_rows(task, [](V x) COPSE_LAMBDA { return sigmoid(x); });
-    case Op::normal_cdf:
+    case ElementFunction::normal_cdf:
       return map_rows(task, [](V x) COPSE_LAMBDA { return normal_cdf(x); });
-    case Op::tanh_gradient:
-      return zip_rows(task, task.b,
-                      [&](V y, V dy) COPSE_LAMBDA { return dy * hn::NegMulAdd(y, y, one); });
-    case Op::sigmoid_gradient:
-      return zip_rows(task, task.b, [&](V y, V dy) COPSE_LAMBDA { return dy * y * (one - y); });
-    case Op::relu_gradient:
-      return zip_rows(task, task.b,
+    case ElementFunction::tanh_gradient:
+      return zip_rows(task, [&](V y, V dy) COPSE_LAMBDA { return dy * hn::NegMulAdd(y, y, one); });
+    case ElementFunction::sigmoid_gradient:
+      return zip_rows(task, [&](V y, V dy) COPSE_LAMBDA { return dy * y * (one - y); });
+    case ElementFunction::relu_gradient:
+      return zip_rows(task,
                       [&](V y, V dy) COPSE_LAMBDA { return hn::IfThenZeroElse(y <= zero, dy); });
-    case Op::reduce_sum:
+  }
+}
+
+void run_runs(RunFunction function, const RowTask& task) {
+  using V = Vector;
+  using I = std::size_t;
+  using Run = std::span<const float>;
+
+  switch (function) {
+    case RunFunction::sum:
       return for_runs(task, [&](I row, I run, Run x) COPSE_LAMBDA {
         task.out[row][run] = sum_of(x, [](V term) COPSE_LAMBDA { return term; });
       });
-    case Op::reduce_max:
+    case RunFunction::max:
       return for_runs(
           task, [&](I row, I run, Run x) COPSE_LAMBDA { task.out[row][run] = largest_of(x); });
-    case Op::softmax:
+    case RunFunction::softmax:
       return for_runs(task, [&](I row, I run, Run x)
                                 COPSE_LAMBDA { softmax(x, task.out[row] + run * x.size()); });
-    case Op::log_softmax:
+    case RunFunction::log_softmax:
       return for_runs(task, [&](I row, I run, Run x)
                                 COPSE_LAMBDA { log_softmax(x, task.out[row] + run * x.size()); });
-    case Op::cross_entropy:
+    case RunFunction::cross_entropy:
       return for_runs(task, [&](I row, I, Run x)
                                 COPSE_LAMBDA { cross_entropy(x, task.data[row], task.out[row]); });
-    case Op::cross_entropy_gradient:
+    case RunFunction::cross_entropy_gradient:
       return for_runs(task, [&](I row, I, Run x) COPSE_LAMBDA {
         cross_entropy_gradient(x, task.data[row], *task.b[row], task.out[row]);
       });
-    case Op::matmul:
-      return matmul_rows(task);
-    default:
-      return run_plain_rows(task);
+    case RunFunction::argmax:
+      return plain_runs(function, task);
   }
 }
 

@@ -1,5 +1,5 @@
 // Highway compiles this file once per instruction set, each time in a namespace of its own. The
-// `.inc` files hold the kernels, and are included nowhere else.
+// `.inc` files hold the kernels, apart from those of products.cpp.
 
 #include <algorithm>
 #include <array>
@@ -8,13 +8,10 @@
 #include <type_traits>
 #include <utility>
 
-#include "devices/cpu/kernels.h"
+#include "devices/cpu/portable/plain_rows.h"
+#include "devices/cpu/simd/targets.h"
 #include "runtime/ir/scalar_maths.h"
-#include "runtime/support/buffer.h"
 
-// Left out: sets that no current processor is limited to, and those whose vectors have no size.
-#define HWY_DISABLED_TARGETS \
-  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "devices/cpu/simd/tuned_kernels.cpp"
 // clang-format off
@@ -24,27 +21,38 @@
 // clang-format on
 
 HWY_BEFORE_NAMESPACE();
-namespace copse::detail::HWY_NAMESPACE {
+namespace copse::detail::cpu::HWY_NAMESPACE {
+
+// In products.cpp.
+std::size_t product_panel_width();
+void product(const ProductTask& task);
+void outer_product(const OuterTask& task);
+void matmul(const RowTask& task);
+
 namespace {
 
 // clang-format off
 #include "devices/cpu/simd/vectors.inc"
 #include "devices/cpu/simd/activations.inc"
 #include "devices/cpu/simd/functions.inc"
-#include "devices/cpu/simd/products.inc"
 #include "devices/cpu/simd/rows.inc"
 #include "devices/cpu/simd/updates.inc"
 // clang-format on
 
 class TunedKernels final : public Kernels {
   const char* name() const override { return hwy::TargetName(HWY_TARGET); }
-  std::size_t panel_width() const override { return kPanelWidth; }
-  void rows(const RowTask& task) const override { run_rows(task); }
+  std::size_t panel_width() const override { return product_panel_width(); }
+  void map(ElementFunction function, const RowTask& task) const override {
+    run_map(function, task);
+  }
+  void where(const RowTask& task) const override { run_where(task); }
+  void runs(RunFunction function, const RowTask& task) const override { run_runs(function, task); }
+  void matmul(const RowTask& task) const override { HWY_NAMESPACE::matmul(task); }
   void sum(std::span<const float* const> terms, std::span<float> out) const override {
     run_sum(terms, out);
   }
-  void product(const ProductTask& task) const override { run_product(task); }
-  void outer_product(const OuterTask& task) const override { run_outer_product(task); }
+  void product(const ProductTask& task) const override { HWY_NAMESPACE::product(task); }
+  void outer_product(const OuterTask& task) const override { HWY_NAMESPACE::outer_product(task); }
   double squared_norm(std::span<const float> values) const override {
     return run_squared_norm(values);
   }
@@ -58,11 +66,11 @@ const Kernels* kernels() {
   return &instance;
 }
 
-}  // namespace copse::detail::HWY_NAMESPACE
+}  // namespace copse::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace copse::detail {
+namespace copse::detail::cpu {
 namespace {
 
 const Kernels* if_supported(std::int64_t target, const Kernels* (*kernels)()) {
@@ -75,5 +83,5 @@ const Kernels* avx512_kernels() { return if_supported(HWY_AVX3, HWY_CHOOSE_AVX3(
 const Kernels* avx2_kernels() { return if_supported(HWY_AVX2, HWY_CHOOSE_AVX2(kernels)); }
 const Kernels& baseline_kernels() { return *HWY_STATIC_DISPATCH(kernels)(); }
 
-}  // namespace copse::detail
+}  // namespace copse::detail::cpu
 #endif

@@ -36,6 +36,19 @@ HWY_INLINE void store_first(Vector value, float* to, std::size_t count) {
 #endif
 }
 
+/// Vector `v` of a row of `width` elements that ends within its last vector, `Vectors - 1`.
+template <std::size_t Vectors>
+HWY_INLINE Vector load_part(const float* row, std::size_t v, std::size_t width) {
+  if (v + 1 < Vectors || width == Vectors * kLanes) return load(row + v * kLanes);
+  return load_first(row + v * kLanes, width - v * kLanes);
+}
+
+template <std::size_t Vectors>
+HWY_INLINE void store_part(Vector value, float* row, std::size_t v, std::size_t width) {
+  if (v + 1 < Vectors || width == Vectors * kLanes) return store(value, row + v * kLanes);
+  store_first(value, row + v * kLanes, width - v * kLanes);
+}
+
 /// `out[i] = function(in[i]...)`. `out` may be one of the inputs.
 template <class Function, class... Float>
 HWY_INLINE void map(std::size_t size, float* out, const Function& function, const Float*... in) {
@@ -61,7 +74,8 @@ HWY_INLINE Vector fold_lanes(std::span<const float> row, float identity, const C
   return folded;
 }
 
-/// In blocks, or a long row's terms would be lost in the rounding of their total.
+/// The sum of `term` of a row's elements. It adds in blocks, since the terms of a long row would be
+/// lost in the rounding of one running total.
 template <class Term>
 HWY_INLINE float sum_of(std::span<const float> row, const Term& term) {
   constexpr std::size_t kBlock = 64 * kLanes;

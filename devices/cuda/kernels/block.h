@@ -6,7 +6,8 @@
 //   index, threads   its number in the grid, and its size
 //   shared           its shared memory
 //   each(f)          runs `f(thread)` on every thread, and then waits for them all
-//   claim(flag)      sets a flag in device memory, and says whether it was the first to
+//   claim(flag)      sets a flag in device memory, and says whether this call was the first to set
+//   it
 //
 // Outside `each`, all threads compute the same and write nothing. What one hands to another, or to
 // itself in a later `each`, goes through memory.

@@ -6,16 +6,16 @@
 
 namespace copse::detail::cuda {
 
-/// A thread's place in a task.
-struct Seat {
+/// What a thread works on: an item of a row, as one of the `lanes` threads that share that item.
+struct ThreadPlace {
   std::uint32_t row, item, lane, lanes;
 };
 
 /// One block's share of a program, and how its threads divide a task among them.
 template <class Block>
-class Tile {
+class BlockTile {
  public:
-  COPSE_PORTABLE Tile(const Block& block, const Program& program)
+  COPSE_PORTABLE BlockTile(const Block& block, const Program& program)
       : block_(block),
         first_row_(block.index / program.parts * program.rows_per_block),
         last_row_(std::min(first_row_ + program.rows_per_block, program.rows)),
@@ -51,36 +51,38 @@ class Tile {
     });
   }
 
-  /// Calls `visit(seat)` for each lane of each item.
+  /// Calls `visit(place)` for each lane of each item.
   template <class Visit>
-  COPSE_PORTABLE void for_seats(const Task& task, const Visit& visit) const {
-    for_rounds(task, [&](std::uint32_t r, std::uint32_t item) {
-      seated(task, r, item, [&](std::uint32_t /*thread*/, const Seat& seat) { visit(seat); });
+  COPSE_PORTABLE void for_lanes(const Task& task, const Visit& visit) const {
+    for_groups(task, [&](std::uint32_t r, std::uint32_t item) {
+      on_busy_threads(task, r, item,
+                      [&](std::uint32_t /*thread*/, const ThreadPlace& place) { visit(place); });
     });
   }
 
-  /// Each lane makes a `Partial` by `fold(seat)`. Then each gets its item's in `finish(seat, all)`.
+  /// Each lane makes a `Partial` by `fold(place)`. Then each gets its item's in `finish(place,
+  /// all)`.
   template <class Partial, class Fold, class Finish>
   COPSE_PORTABLE void reduce(const Task& task, const Fold& fold, const Finish& finish) const {
     static_assert(sizeof(Partial) <= Program::kPartialBytes);
     auto* partials = reinterpret_cast<Partial*>(block_.shared + scratch_start(0));
     const std::uint32_t spacing = task.lanes_adjacent ? 1 : 1U << task.item_bits;
-    for_rounds(task, [&](std::uint32_t r, std::uint32_t item) {
+    for_groups(task, [&](std::uint32_t r, std::uint32_t item) {
       block_.each([&](std::uint32_t thread) {
-        const Seat seat = seat_of(task, thread, r, item);
-        partials[thread] = has_work(task, seat) ? fold(seat) : Partial{};
+        const ThreadPlace place = place_of(task, thread, r, item);
+        partials[thread] = has_work(task, place) ? fold(place) : Partial{};
       });
       combine_lanes(block_, partials, 1U << task.lane_bits, spacing);
-      seated(task, r, item, [&](std::uint32_t thread, const Seat& seat) {
-        finish(seat, partials[thread - seat.lane * spacing]);
+      on_busy_threads(task, r, item, [&](std::uint32_t thread, const ThreadPlace& place) {
+        finish(place, partials[thread - place.lane * spacing]);
       });
     });
   }
 
  private:
-  /// Calls `visit(first row, first item)` for each group that the block can seat at once.
+  /// Calls `visit(first row, first item)` for each group that the block has threads for at once.
   template <class Visit>
-  COPSE_PORTABLE void for_rounds(const Task& task, const Visit& visit) const {
+  COPSE_PORTABLE void for_groups(const Task& task, const Visit& visit) const {
     const std::uint32_t end = std::min(item_limit_, task.items);
     const std::uint32_t rows_at_once = block_.threads >> (task.item_bits + task.lane_bits);
     for (std::uint32_t r = first_row_; r < last_row_; r += rows_at_once) {
@@ -89,24 +91,24 @@ class Tile {
   }
 
   template <class Visit>
-  COPSE_PORTABLE void seated(const Task& task, std::uint32_t r, std::uint32_t item,
-                             const Visit& visit) const {
+  COPSE_PORTABLE void on_busy_threads(const Task& task, std::uint32_t r, std::uint32_t item,
+                                      const Visit& visit) const {
     block_.each([&](std::uint32_t thread) {
-      const Seat seat = seat_of(task, thread, r, item);
-      if (has_work(task, seat)) visit(thread, seat);
+      const ThreadPlace place = place_of(task, thread, r, item);
+      if (has_work(task, place)) visit(thread, place);
     });
   }
 
-  COPSE_PORTABLE static Seat seat_of(const Task& task, std::uint32_t thread, std::uint32_t r,
-                                     std::uint32_t item) {
+  COPSE_PORTABLE static ThreadPlace place_of(const Task& task, std::uint32_t thread,
+                                             std::uint32_t r, std::uint32_t item) {
     const std::uint32_t lanes = 1U << task.lane_bits;
     const std::uint32_t items = 1U << task.item_bits;
     return {r + (thread >> (task.item_bits + task.lane_bits)),
             item + ((task.lanes_adjacent ? thread >> task.lane_bits : thread) & (items - 1)),
             (task.lanes_adjacent ? thread : thread >> task.item_bits) & (lanes - 1), lanes};
   }
-  COPSE_PORTABLE bool has_work(const Task& task, const Seat& seat) const {
-    return seat.row < last_row_ && seat.item < std::min(item_limit_, task.items);
+  COPSE_PORTABLE bool has_work(const Task& task, const ThreadPlace& place) const {
+    return place.row < last_row_ && place.item < std::min(item_limit_, task.items);
   }
 
   const Block& block_;

@@ -7,12 +7,13 @@
 #include <cstdint>
 
 #include "devices/update.h"
-#include "runtime/ir/op.h"
+#include "runtime/ir/attributes.h"
+#include "runtime/ir/ids.h"
 #include "runtime/tensors/elements.h"
 
 namespace copse::detail::cuda {
 
-/// Of a byte in the GPU's memory. It is a number, so that the host cannot follow it.
+/// The address of a byte in the GPU's memory. It is a number, so the host cannot dereference it.
 using Address = std::uint64_t;
 
 constexpr Address advance(Address address, std::size_t floats) {
@@ -56,34 +57,47 @@ struct Rows {
 };
 
 /// One op of a program. A row's work comes in `items` that are independent: elements, or runs of
-/// them. A thread's number is cut into a row, an item and a lane, the lanes sharing one item.
+/// them. Several threads may share an item, as the lanes of a reduction. So the bits of a thread's
+/// number within its block are cut into a row, an item and a lane.
 struct alignas(16) Task {
-  Op op;
+  Computation computation;
   DType dtype = DType::float32, operand_dtype = DType::float32;
   std::uint8_t item_bits = 0, lane_bits = 0;
   bool lanes_adjacent = false;  ///< Whether it is lanes, not items, that read neighbouring floats.
-  bool shared_indices = false;  ///< For a gather or a scatter with just `dims.count` of them.
+  bool shared_indices = false;  ///< See `IndexingView::shares_indices`.
   std::uint32_t items = 0;
-  std::uint32_t value = kNone;  ///< The instruction, for a refusal.
+  ValueId value = kNone;  ///< The instruction, for an `IndexError`.
   Dims dims;
-  /// The rows' data. For a list: where each row's terms start among `in[0]`, and the last end.
+  /// The rows' data. For a list: where each row's terms start among `in[0]`, and where the last
+  /// end.
   Address data = 0;
   Rows out;
   std::array<Rows, 3> in;
 };
 
-/// Whether the lean kernel, which needs fewer registers, has this task.
+// The interpreter is compiled twice. The lean kernel leaves out whatever is rare and needs many
+// registers, so that more of its blocks can run at once. The full kernel has everything.
+
+constexpr bool is_lean(ElementFunction function) {
+  using enum ElementFunction;
+  return function != pow && function != sin && function != cos;
+}
+
+constexpr bool is_lean(KernelKind kind) {
+  using enum KernelKind;
+  return kind != take_strided && kind != add_strided && kind != gather && kind != scatter &&
+         kind != matmul;
+}
+
 constexpr bool is_lean(const Task& task) {
-  const bool is_rare = task.op == Op::pow || task.op == Op::sin || task.op == Op::cos ||
-                       task.op == Op::matmul || task.op == Op::argmax ||
-                       (task.op >= Op::take_strided && task.op <= Op::scatter);
-  return !is_rare && !is_wide(task.dtype) && !is_wide(task.operand_dtype);
+  return is_lean(task.computation.kind) && is_lean(task.computation.element) &&
+         !is_wide(task.dtype) && !is_wide(task.operand_dtype);
 }
 
 /// The first index that a plan found outside its axis.
-struct Refusal {
-  std::uint32_t claimed = 0;
-  std::uint32_t value = kNone;
+struct IndexError {
+  std::uint32_t claimed = 0;  ///< Set by the thread that gets to fill in the rest.
+  ValueId value = kNone;
   std::uint32_t row = 0;
   Index index = 0;
 };
@@ -93,7 +107,7 @@ struct Refusal {
 struct alignas(16) Program {
   /// Tasks are copied to shared memory this many at a time.
   static constexpr std::uint32_t kStagedTasks = 32;
-  /// Of shared memory, for a thread's part of a reduction.
+  /// The shared memory that each thread has for its partial result in a reduction.
   static constexpr std::size_t kPartialBytes = 16;
 
   std::uint32_t task_count;
@@ -101,7 +115,7 @@ struct alignas(16) Program {
   std::uint32_t parts, items_per_part;
   std::size_t scratch_width;  ///< Floats per row.
   Address spill;              ///< The scratch of all rows, or 0 if it is in shared memory.
-  Address refusal;
+  Address error;              ///< Of the plan's `IndexError`.
 };
 
 /// Shared memory holds the staged tasks, the partial results, and then the scratch.
@@ -110,13 +124,13 @@ constexpr std::size_t scratch_start(std::uint32_t threads) {
 }
 
 /// One parameter's part in an optimizer's step.
-struct Segment {
+struct UpdateItem {
   UpdateRule rule;
   Address weight, gradient;
   std::array<Address, 2> moments;  ///< 0 where there is none.
   Address rows;                    ///< A list of those with a gradient, or 0 for all.
   std::uint32_t width;
-  std::uint32_t size;  ///< Of the rows with a gradient together.
+  std::uint32_t size;  ///< The elements in all the rows that have a gradient.
   std::uint32_t first_block;
 };
 
@@ -124,10 +138,10 @@ struct Segment {
 struct Update {
   static constexpr std::uint32_t kBlockElements = 4096;
 
-  Address segments;
-  std::uint32_t segment_count, block_count;
+  Address items;
+  std::uint32_t item_count, block_count;
   float clip_norm;
-  Address squares;  ///< Doubles: the sum for each segment, their total, and that for each block.
+  Address squares;  ///< Doubles: the sum for each item, their total, and that for each block.
 };
 
 }  // namespace copse::detail::cuda

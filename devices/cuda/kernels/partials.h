@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "runtime/ir/scalar_maths.h"
+#include "runtime/support/id.h"
 
 namespace copse::detail::cuda {
 
@@ -14,11 +15,13 @@ template <class T>
 struct Sum {
   std::conditional_t<std::floating_point<T>, double, T> total = 0;
 
-  COPSE_PORTABLE void add(const Sum& other) { total = apply(Op::add, total, other.total); }
+  COPSE_PORTABLE void add(const Sum& other) {
+    total = apply(ElementFunction::add, total, other.total);
+  }
   COPSE_PORTABLE T value() const { return static_cast<T>(total); }
 };
 
-/// The first of the largest, where NaN is above all.
+/// The largest term and its position. The first of equal ones wins, and NaN counts as largest.
 template <class T>
 struct Largest {
   T value = 0;

@@ -11,10 +11,10 @@
 
 namespace copse::detail::cuda {
 
-/// The last that starts at or before a block.
-COPSE_PORTABLE const Segment& segment_of(const Update& update, std::uint32_t block) {
-  const auto* first = at<const Segment>(update.segments);
-  for (std::uint32_t count = update.segment_count; count > 1; count -= count / 2) {
+/// The item that a block works on: the last that starts at or before it.
+COPSE_PORTABLE const UpdateItem& item_of(const Update& update, std::uint32_t block) {
+  const auto* first = at<const UpdateItem>(update.items);
+  for (std::uint32_t count = update.item_count; count > 1; count -= count / 2) {
     if (first[count / 2].first_block <= block) first += count / 2;
   }
   return *first;
@@ -22,12 +22,12 @@ COPSE_PORTABLE const Segment& segment_of(const Update& update, std::uint32_t blo
 
 /// Calls `visit` with the place in its parameter of each element that a thread has.
 template <class Block, class Visit>
-COPSE_PORTABLE void for_elements(const Block& block, std::uint32_t thread, const Segment& segment,
+COPSE_PORTABLE void for_elements(const Block& block, std::uint32_t thread, const UpdateItem& item,
                                  const Visit& visit) {
-  const std::uint32_t first = (block.index - segment.first_block) * Update::kBlockElements;
-  const std::uint32_t end = std::min(first + Update::kBlockElements, segment.size);
-  const auto* rows = at<const std::uint32_t>(segment.rows);
-  const std::uint32_t width = segment.width;
+  const std::uint32_t first = (block.index - item.first_block) * Update::kBlockElements;
+  const std::uint32_t end = std::min(first + Update::kBlockElements, item.size);
+  const auto* rows = at<const std::uint32_t>(item.rows);
+  const std::uint32_t width = item.width;
   for (std::uint32_t i = first + thread; i < end; i += block.threads) {
     visit(rows == nullptr ? i : rows[i / width] * width + i % width);
   }
@@ -46,22 +46,22 @@ COPSE_PORTABLE void store_sum(const Block& block, double& sum, const Share& shar
 
 template <class Block>
 COPSE_PORTABLE void find_partial_norms(const Block& block, const Update& update) {
-  const Segment& segment = segment_of(update, block.index);
-  const auto* gradient = at<const float>(segment.gradient);
-  double* of_blocks = at<double>(update.squares) + update.segment_count + 1;
+  const UpdateItem& item = item_of(update, block.index);
+  const auto* gradient = at<const float>(item.gradient);
+  double* of_blocks = at<double>(update.squares) + update.item_count + 1;
   store_sum(block, of_blocks[block.index], [&](std::uint32_t thread) {
     double sum = 0;
-    for_elements(block, thread, segment,
+    for_elements(block, thread, item,
                  [&](std::uint32_t i) { sum += double{gradient[i]} * gradient[i]; });
     return sum;
   });
 }
 
-/// For one block.
+/// Runs on a single block.
 template <class Block>
 COPSE_PORTABLE void find_total_norms(const Block& block, const Update& update) {
-  const std::uint32_t count = update.segment_count;
-  const auto* segments = at<const Segment>(update.segments);
+  const std::uint32_t count = update.item_count;
+  const auto* items = at<const UpdateItem>(update.items);
   auto* squares = at<double>(update.squares);
   const auto add_up = [&](double& total, std::uint32_t first, std::uint32_t end) {
     store_sum(block, total, [&](std::uint32_t thread) {
@@ -71,25 +71,25 @@ COPSE_PORTABLE void find_total_norms(const Block& block, const Update& update) {
     });
   };
   for (std::uint32_t i = 0; i < count; ++i) {
-    const std::uint32_t end = i + 1 < count ? segments[i + 1].first_block : update.block_count;
-    add_up(squares[i], count + 1 + segments[i].first_block, count + 1 + end);
+    const std::uint32_t end = i + 1 < count ? items[i + 1].first_block : update.block_count;
+    add_up(squares[i], count + 1 + items[i].first_block, count + 1 + end);
   }
   add_up(squares[count], 0, count);
 }
 
 template <class Block>
 COPSE_PORTABLE void apply_update(const Block& block, const Update& update) {
-  const Segment segment = segment_of(update, block.index);
-  const double norm = std::sqrt(at<const double>(update.squares)[update.segment_count]);
+  const UpdateItem item = item_of(update, block.index);
+  const double norm = std::sqrt(at<const double>(update.squares)[update.item_count]);
   const float scale = clipping_scale(norm, update.clip_norm);
   block.each([&](std::uint32_t thread) {
-    for_elements(block, thread, segment, [&](std::uint32_t i) {
+    for_elements(block, thread, item, [&](std::uint32_t i) {
       const auto element = [&](Address array) { return at<float>(advance(array, i)); };
       if (std::isfinite(norm)) {
-        update_element(segment.rule, *element(segment.gradient) * scale, *element(segment.weight),
-                       element(segment.moments[0]), element(segment.moments[1]));
+        update_element(item.rule, *element(item.gradient) * scale, *element(item.weight),
+                       element(item.moments[0]), element(item.moments[1]));
       }
-      *element(segment.gradient) = 0;
+      *element(item.gradient) = 0;
     });
   });
 }

@@ -1,12 +1,10 @@
 #include "devices/cuda/lowering/locator.h"
 
-#include "devices/device.h"
-
 namespace copse::detail::cuda {
 
-void Locator::bind(const Tape& tape, const Code& code, const Plan& plan, Address kept,
-                   Address temporaries) {
-  tape_ = &tape;
+void Locator::bind(const Executable& executable, Address kept, Address temporaries) {
+  const auto& [code, plan, bindings] = executable;
+  executable_ = &executable;
   code_ = &code;
   recycle(inputs_);
   recycle(lists_);
@@ -45,7 +43,7 @@ Address Locator::weight(ValueId product) const {
 
 Address Locator::gradient(ValueId accumulation) const {
   const auto replica = replicas_.with_gradient(parameter_of(accumulation));
-  const auto rows = accumulated_rows(*code_, accumulation, *parameter_of(accumulation));
+  const auto rows = executable_->accumulated_rows(accumulation);
   rows.empty() ? replica->touched.add_all() : replica->touched.add(rows);
   return replica->gradient.address();
 }
@@ -54,7 +52,7 @@ Rows Locator::gradient_rows(ValueId accumulation) {
   const Address start = gradient(accumulation);
   const std::size_t width = (*code_)[accumulation].width;
   list_.clear();
-  for (const auto row : accumulated_rows(*code_, accumulation, *parameter_of(accumulation))) {
+  for (const auto row : executable_->accumulated_rows(accumulation)) {
     list_.push_back(advance(start, row * width));
   }
   if (list_.size() == 0) return {start};
@@ -63,7 +61,7 @@ Rows Locator::gradient_rows(ValueId accumulation) {
 
 Address Locator::upload_input(std::size_t offset, std::size_t floats) {
   const auto [entry, is_new] = inputs_.try_emplace({offset, floats});
-  if (is_new) entry.value() = upload_.add(tape_->inputs().subspan(offset, floats));
+  if (is_new) entry.value() = upload_.add(executable_->bindings.inputs.subspan(offset, floats));
   return entry->second;
 }
 
@@ -71,8 +69,7 @@ Address Locator::upload_list(const Operand& operand, std::uint32_t rows) {
   const std::span<const Ref> refs = code_->listed_refs(operand, rows);
   const std::uint32_t shift = operand.first.column;
   const auto [entry, is_new] =
-      lists_.try_emplace({pack_words(narrow(refs.data() - code_->refs.data()), narrow(refs.size())),
-                          pack_words(shift, operand.width)});
+      lists_.try_emplace({{refs.data(), refs.size()}, pack_words(shift, operand.width)});
   if (!is_new) return entry->second;
   list_.clear();
   Address* next = list_.extend(refs.size());

@@ -4,7 +4,8 @@
 
 #include "devices/cuda/replicas.h"
 #include "devices/cuda/upload.h"
-#include "runtime/ir/plan.h"
+#include "runtime/ir/executable.h"
+#include "runtime/support/flat_map.h"
 
 namespace copse::detail::cuda {
 
@@ -16,19 +17,18 @@ class Locator {
 
   /// Places a plan's values, and brings the parameters that it reads to the GPU. Call it each time
   /// the upload has been cleared.
-  void bind(const Tape& tape, const Code& code, const Plan& plan, Address kept,
-            Address temporaries);
+  void bind(const Executable& executable, Address kept, Address temporaries);
 
-  /// For lists, all rows' terms.
+  /// For a lists operand, the result lists the terms of all rows.
   Rows rows(const Operand& operand, std::uint32_t rows);
   Rows result(ValueId id) { return rows(code_->whole(id), (*code_)[id].rows); }
-  /// Of a value that is stored.
+  /// The start of a value that is not in scratch.
   Address address(ValueId id) const { return places_[id].base; }
 
   Address weight(ValueId product) const;
   /// The start of the gradient that an accumulation adds to. This counts its rows as touched.
   Address gradient(ValueId accumulation) const;
-  /// Likewise, its rows.
+  /// Likewise, but the address of each row that it adds to.
   Rows gradient_rows(ValueId accumulation);
 
  private:
@@ -41,7 +41,7 @@ class Locator {
   };
 
   const Replicas::Key& parameter_of(ValueId id) const {
-    return tape_->parameter((*code_)[id].parameter).state;
+    return executable_->bindings.parameter((*code_)[id]);
   }
   Address address(Ref ref, std::size_t floats) {
     const Place& place = places_[ref.value];
@@ -54,14 +54,14 @@ class Locator {
 
   Replicas& replicas_;
   Upload& upload_;
-  const Tape* tape_ = nullptr;
+  const Executable* executable_ = nullptr;
   const Code* code_ = nullptr;
-  std::vector<Place> places_;  // Per value.
+  IdVector<ValueId, Place> places_;
   FlatArray<Address> list_;
 
-  // What the upload has already.
-  using Key = std::pair<std::uint64_t, std::uint64_t>;
-  FlatMap<Key, Address> inputs_, lists_;
+  // What the upload holds already, so that nothing goes up twice.
+  FlatMap<std::pair<std::uint64_t, std::uint64_t>, Address> inputs_;
+  FlatMap<std::pair<std::pair<const void*, std::uint64_t>, std::uint64_t>, Address> lists_;
 };
 
 }  // namespace copse::detail::cuda

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/ir/views.h"
+
 namespace copse::detail::cuda {
 namespace {
 
@@ -11,7 +13,8 @@ std::size_t width_of(std::span<const Operand> parts) {
   return width;
 }
 
-/// `c = a b` for row-major matrices. To cuBLAS each is its own transpose, so it is asked for `b a`.
+/// `c = a b` for row-major matrices. cuBLAS is column-major and so sees each one transposed, which
+/// is why it is asked for `b a`.
 Gemm row_major(std::int64_t m, std::int64_t k, std::int64_t n, const Gemm::Matrix& a,
                const Gemm::Matrix& b, const Gemm::Matrix& c) {
   return {.m = n, .n = m, .k = k, .a = b, .b = a, .c = c};
@@ -19,53 +22,60 @@ Gemm row_major(std::int64_t m, std::int64_t k, std::int64_t n, const Gemm::Matri
 
 }  // namespace
 
-void Lowering::begin(const Tape& tape, const Code& code, const Plan& plan) {
-  tape_ = &tape;
-  code_ = &code;
-  plan_ = &plan;
-  refusal_ = upload_.add_one(Refusal{});
-  verdict_due_ = false;
+void Lowering::begin(const Executable& executable) {
+  inputs_ = executable.bindings.inputs;
+  code_ = &executable.code;
+  plan_ = &executable.plan;
+  error_ = upload_.add_one(IndexError{});
+  error_check_due_ = false;
   commands_.clear();
   starts_.assign(1, 0);
 }
 
-std::size_t Lowering::add_step(const Step& step, Address workroom) {
+std::size_t Lowering::add_step(const Step& step, Address staging) {
   const ValueId leader = plan_->leader(step);
-  const Instruction& instruction = (*code_)[leader];
-  const bool is_custom = info(instruction.op).form == Form::opaque;
-  // Neither a gradient nor the user's code may get what came of a bad index.
+  // Neither a gradient nor the user's code may be given what came of a bad index.
   const auto accumulates = [](const Placement& p) { return p.storage == Storage::none; };
-  if (verdict_due_ && (is_custom || std::ranges::any_of(plan_->placements_of(step), accumulates))) {
-    commands_.emplace_back(Verdict{refusal_});
-    verdict_due_ = false;
+  if (error_check_due_ && (step.kind == StepKind::custom ||
+                           std::ranges::any_of(plan_->placements_of(step), accumulates))) {
+    commands_.emplace_back(ErrorCheck{error_});
+    error_check_due_ = false;
   }
 
-  room_ = {workroom};
+  staging_ = {staging};
   program_.begin(step.rows);
-  if (is_custom) {
-    add_host_call(leader);
-  } else if (is_linear(instruction.op)) {
-    add_linear(step);
-  } else if (instruction.op == Op::accumulate_outer) {
-    add_outer_product(leader);
-  } else if (instruction.op == Op::matmul && step.flops > 0 &&
-             instruction.attributes.dtype != DType::int64) {
-    add_matmul(leader);
-  } else {
-    add_program(step);
+  switch (step.kind) {
+    case StepKind::program:
+      add_program(step);
+      break;
+    case StepKind::linear:
+      add_linear(step);
+      break;
+    case StepKind::outer_product:
+      add_outer_product(leader);
+      break;
+    case StepKind::matmul: {  // cuBLAS takes neither integers nor empty matrices.
+      const bool suits_cublas = step.flops > 0 && (*code_)[leader].attributes.dtype != DType::int64;
+      suits_cublas ? add_matmul(leader) : add_program(step);
+      break;
+    }
+    case StepKind::custom:
+      add_host_call(leader);
+      break;
   }
   starts_.push_back(commands_.size());
-  return room_.used;
+  return staging_.used;
 }
 
-std::optional<Verdict> Lowering::last_verdict() const {
-  return verdict_due_ ? std::optional(Verdict{refusal_}) : std::nullopt;
+std::optional<ErrorCheck> Lowering::last_error_check() const {
+  return error_check_due_ ? std::optional(ErrorCheck{error_}) : std::nullopt;
 }
 
 void Lowering::add_program(const Step& step) {
   for (const Placement& placement : plan_->placements_of(step)) {
-    if (can_refuse((*code_)[placement.value].op) && !has_valid_constant_indices(placement.value)) {
-      verdict_due_ = true;
+    if (has_trait((*code_)[placement.value].op, kRefuses) &&
+        !has_valid_constant_indices(placement.value)) {
+      error_check_due_ = true;
     }
   }
   program_.add_step(*code_, plan_->placements_of(step));
@@ -74,15 +84,12 @@ void Lowering::add_program(const Step& step) {
 
 void Lowering::add_linear(const Step& step) {
   const Code& code = *code_;
-  const ValueId leader = plan_->leader(step);
-  const auto parts =
-      code.operands(leader).first(code[leader].operand_count - (code[leader].has_bias ? 1 : 0));
-  const std::int64_t depth = code[leader].attributes.dims.k;
-  const Matrix input = matrix_of(parts, step.rows);
+  const LinearView first(code, plan_->leader(step));
+  const std::int64_t depth = first.depth;
+  const Matrix input = matrix_of(first.inputs, step.rows);
   for (const auto& [id, storage, offset] : plan_->placements_of(step)) {
-    if (code[id].has_bias) {
-      program_.add_copy(locator_.result(id), locator_.rows(code.operands(id).back(), step.rows),
-                        code[id].width);
+    if (const Operand* bias = LinearView(code, id).bias) {
+      program_.add_copy(locator_.result(id), locator_.rows(*bias, step.rows), code[id].width);
     } else if (depth == 0) {
       program_.add_zeros(locator_.result(id), code[id].width);
     }
@@ -92,35 +99,35 @@ void Lowering::add_linear(const Step& step) {
   for (const auto& [id, storage, offset] : plan_->placements_of(step)) {
     const std::int64_t width = code[id].width;
     if (depth == 0 || width == 0) continue;
-    const bool stored_transposed = code[id].op == Op::linear;
+    const LinearView linear(code, id);
+    const bool stored_transposed = !linear.transposed;  // The product needs `[depth, width]`.
     Gemm gemm =
         row_major(step.rows, depth, width, {input.first, input.stride},
                   {locator_.weight(id), stored_transposed ? depth : width, 0, stored_transposed},
                   {locator_.address(id), width});
-    gemm.accumulates = code[id].has_bias;
+    gemm.accumulates = linear.bias != nullptr;
     commands_.emplace_back(gemm);
   }
 }
 
 void Lowering::add_outer_product(ValueId id) {
-  const auto operands = code_->operands(id);
+  const OuterProductView outer(*code_, id);
   const std::uint32_t rows = (*code_)[id].rows;
-  const Matrix upstream = matrix_of(operands.first(1), rows);
-  const Matrix input = matrix_of(operands.subspan(1), rows);
+  const Matrix upstream = matrix_of({&outer.left, 1}, rows);
+  const Matrix input = matrix_of(outer.right, rows);
   launch_program();
-  const auto columns = static_cast<std::int64_t>(width_of(operands.subspan(1)));
-  Gemm gemm =
-      row_major(operands[0].width, rows, columns, {upstream.first, upstream.stride, 0, true},
-                {input.first, input.stride}, {locator_.gradient(id), columns});
+  const auto columns = static_cast<std::int64_t>(width_of(outer.right));
+  Gemm gemm = row_major(outer.left.width, rows, columns, {upstream.first, upstream.stride, 0, true},
+                        {input.first, input.stride}, {locator_.gradient(id), columns});
   gemm.accumulates = true;
   commands_.emplace_back(gemm);
 }
 
 void Lowering::add_matmul(ValueId id) {
   const Instruction& instruction = (*code_)[id];
-  const Dims& dims = instruction.attributes.dims;
+  const ProductDims dims = instruction.attributes.dims.product();
   const DType dtype = instruction.attributes.dtype;
-  // All the matrices of all rows must be equally far apart.
+  // A strided batch needs all the matrices of all rows to be equally far apart. Others are packed.
   const auto matrices = [&](const Operand& operand, std::int64_t leading) -> Gemm::Matrix {
     const std::int64_t size = operand.width / floats_per_element(dtype) / dims.count;
     if (operand.kind != Operand::Kind::gather) {
@@ -145,7 +152,7 @@ void Lowering::add_host_call(ValueId id) {
     pack({&operand, 1}, (*code_)[id].rows, operand.width);
   }
   launch_program();
-  commands_.emplace_back(HostCall{id, room_.base, room_.used, locator_.address(id)});
+  commands_.emplace_back(HostCall{id, staging_.base, staging_.used, locator_.address(id)});
 }
 
 // The parts side by side: where they are if they form a matrix already, and otherwise packed.
@@ -161,7 +168,7 @@ Lowering::Matrix Lowering::matrix_of(std::span<const Operand> parts, std::uint32
 
 Lowering::Matrix Lowering::pack(std::span<const Operand> parts, std::uint32_t rows,
                                 std::size_t stride) {
-  const Address first = room_.take(rows * stride);
+  const Address first = staging_.take(rows * stride);
   Rows to{first, narrow(stride)};
   for (const Operand& part : parts) {
     program_.add_copy(to, locator_.rows(part, rows), part.width);
@@ -171,24 +178,21 @@ Lowering::Matrix Lowering::pack(std::span<const Operand> parts, std::uint32_t ro
 }
 
 void Lowering::launch_program(std::size_t scratch_width) {
-  if (const auto launch = program_.finish(scratch_width, room_, refusal_)) {
+  if (const auto launch = program_.finish(scratch_width, staging_, error_)) {
     commands_.emplace_back(*launch);
   }
 }
 
-// The host has those, so it need not wait to hear of them.
+// Indices that are inputs can be checked here on the host, which saves waiting for the GPU to do
+// it.
 bool Lowering::has_valid_constant_indices(ValueId id) const {
-  const Instruction& instruction = (*code_)[id];
-  const Operand& operand = code_->operands(id)[1];
-  const auto is_valid = [&](Index index) {
-    return index >= 0 && index < instruction.attributes.dims.k;
-  };
-  for (std::uint32_t row = 0; row < instruction.rows; ++row) {
-    const Ref ref = code_->ref(operand, row);
+  const IndexingView indexing(*code_, id);
+  for (std::uint32_t row = 0; row < (*code_)[id].rows; ++row) {
+    const Ref ref = code_->ref(indexing.indices, row);
     if ((*code_)[ref.value].op != Op::input) return false;
-    const std::span indices(elements<Index>(tape_->inputs().data() + ref.row + ref.column),
-                            operand.width / floats_per_element(DType::int64));
-    if (!std::ranges::all_of(indices, is_valid)) return false;
+    const std::span indices(elements<Index>(inputs_.data() + ref.row + ref.column),
+                            indexing.index_count);
+    if (!std::ranges::all_of(indices, [&](Index i) { return indexing.is_valid(i); })) return false;
   }
   return true;
 }

@@ -7,8 +7,8 @@
 
 namespace copse::detail::cuda {
 
-/// An instruction that only the host can run. Its operands have been packed, one after another and
-/// each with `packed_floats`.
+/// An instruction that only the host can run. Its operands have been packed one after another into
+/// `floats` of the staging buffer.
 struct HostCall {
   ValueId value;
   Address operands;
@@ -16,36 +16,32 @@ struct HostCall {
   Address result;
 };
 
-constexpr std::size_t packed_floats(const Operand& operand, std::size_t rows) {
-  return round_up(rows * operand.width, kFloatsPerLine);
-}
-
-/// The host must see that no index has been refused before it goes on.
-struct Verdict {
-  Address refusal;
+/// The host waits for the work so far, and throws if a kernel has reported an `IndexError`.
+struct ErrorCheck {
+  Address error;
 };
 
-using Command = std::variant<Launch, Gemm, HostCall, Verdict>;
+using Command = std::variant<Launch, Gemm, HostCall, ErrorCheck>;
 
 /// Turns a plan's steps into commands, and fills the upload with what those need.
 ///
-/// A product takes two: a launch that gathers its input and lays out its bias, and the product.
-/// Any other step takes one launch.
+/// A product takes two commands: a launch that packs its input and copies its bias to every row of
+/// the result, and then cuBLAS's product. Any other step takes one launch.
 class Lowering {
  public:
   Lowering(Locator& locator, Upload& upload)
       : locator_(locator), upload_(upload), program_(locator, upload) {}
 
   /// The locator must have been bound to the plan.
-  void begin(const Tape& tape, const Code& code, const Plan& plan);
-  /// Call it for each step in order. Returns how many floats of `workroom` the step needs.
-  std::size_t add_step(const Step& step, Address workroom);
+  void begin(const Executable& executable);
+  /// Call it for each step in order. Returns how many floats of `staging` the step needs.
+  std::size_t add_step(const Step& step, Address staging);
   /// The commands of a step that has been added.
   std::span<const Command> commands(StepId id) const {
     return std::span(commands_).subspan(starts_[id], starts_[id + 1] - starts_[id]);
   }
-  /// The one that is still due after all the steps, if any.
-  std::optional<Verdict> last_verdict() const;
+  /// The check that is still due after all the steps, if any.
+  std::optional<ErrorCheck> last_error_check() const;
 
  private:
   /// Rows that cuBLAS can take.
@@ -68,15 +64,15 @@ class Lowering {
   Locator& locator_;
   Upload& upload_;
   ProgramBuilder program_;
-  const Tape* tape_ = nullptr;
+  std::span<const float> inputs_;
   const Code* code_ = nullptr;
   const Plan* plan_ = nullptr;
 
-  Workroom room_;
-  Address refusal_ = 0;
-  bool verdict_due_ = false;
+  StagingBuffer staging_;
+  Address error_ = 0;
+  bool error_check_due_ = false;
   std::vector<Command> commands_;
-  std::vector<std::size_t> starts_;  // Per step, and the end.
+  IdVector<StepId, std::size_t> starts_;  // Of each step's commands, and then their end.
 };
 
 }  // namespace copse::detail::cuda

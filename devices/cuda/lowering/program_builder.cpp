@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <stdexcept>
 
 #include "runtime/ir/strides.h"
+#include "runtime/ir/views.h"
 #include "runtime/support/fail.h"
 
 namespace copse::detail::cuda {
@@ -19,16 +21,22 @@ std::uint8_t bits_for(std::size_t count) {
 /// How many threads should share a sum of neighbouring terms.
 std::size_t lanes_for_run(std::size_t terms) { return terms <= 16 ? 1 : terms / 4; }
 
+/// Whether the thread that has item i of an op writes element i of its result, and no other.
 bool writes_by_element(Op op) {
-  return info(op).form == Form::elementwise || info(op).form == Form::list || op == Op::full ||
-         op == Op::dropout_mask || op == Op::expand || op == Op::take_strided || op == Op::gather;
+  using enum KernelKind;
+  const KernelKind kind = kernel_kind(op);
+  return info(op).form == Form::elementwise || info(op).form == Form::list || kind == fill ||
+         kind == dropout_mask || kind == expand || kind == take_strided || kind == gather;
 }
 
+/// Likewise for the operands that it reads.
 bool reads_by_element(Op op) {
-  return info(op).form == Form::elementwise || op == Op::cat || op == Op::accumulate;
+  return info(op).form == Form::elementwise || kernel_kind(op) == KernelKind::copy ||
+         kernel_kind(op) == KernelKind::accumulate;
 }
 
-/// Whether an instruction's item i needs only item i of those that it shares a step with.
+/// Whether an instruction's item i needs only item i of the others in its step. If that holds for
+/// all of them, a row can be shared among blocks, which cannot wait for each other.
 bool stays_in_column(const Code& code, ValueId id, std::span<const Placement> step) {
   return std::ranges::all_of(code.operands(id), [&](const Operand& operand) {
     const ValueId source = operand.first.value;
@@ -51,11 +59,11 @@ void ProgramBuilder::begin(std::uint32_t rows) {
 }
 
 void ProgramBuilder::add_copy(Rows to, Rows from, std::uint32_t floats) {
-  add({.op = Op::copy, .out = to, .in = {from, from}}, floats);
+  add({.computation = KernelKind::copy, .out = to, .in = {from}}, floats);
 }
 
 void ProgramBuilder::add_zeros(Rows to, std::uint32_t floats) {
-  add({.op = Op::full, .out = to}, floats);
+  add({.computation = KernelKind::fill, .out = to}, floats);
 }
 
 void ProgramBuilder::add_step(const Code& code, std::span<const Placement> placements) {
@@ -67,67 +75,99 @@ void ProgramBuilder::add_step(const Code& code, std::span<const Placement> place
 
 void ProgramBuilder::add_instruction(const Code& code, ValueId id) {
   const Instruction& instruction = code[id];
-  const auto operands = code.operands(id);
-  const Attributes& attributes = instruction.attributes;
-  const Dims& dims = attributes.dims;
-  const Op op = instruction.op;
-  if (op == Op::accumulate) {
-    const Rows gradient = locator_.gradient_rows(id);
-    return add(
-        {.op = Op::add, .out = gradient, .in = {gradient, locator_.rows(operands[0], rows_)}},
-        instruction.width);
-  }
-  Rows out = locator_.result(id);
-  if (op == Op::copy || op == Op::watch || op == Op::cat) {
-    for (const Operand& part : operands) {
-      add_copy(out, locator_.rows(part, rows_), part.width);
-      out = out.from(part.width);
-    }
-    return;
-  }
+  const Dims& dims = instruction.attributes.dims;
+  const std::size_t elements = instruction.width / floats_per_element(instruction.attributes.dtype);
+  // For the kernels that add into their result. One block must then both clear a row and add to it.
+  const auto starting_from_zero = [&] {
+    const Task task = describe(code, id);
+    add_zeros(task.out, instruction.width);
+    rows_whole_ = true;
+    return task;
+  };
 
-  Task task{op, attributes.dtype, attributes.operand_dtype};
-  task.value = id;
-  task.dims = dims;
-  task.out = out;
+  switch (kernel_kind(instruction.op)) {
+    case KernelKind::copy:
+      return add_copies(code, id);
+    case KernelKind::fill:  // It copies bits, so its items are floats whatever the dtype.
+      return add(describe(code, id), instruction.width);
+    case KernelKind::dropout_mask:
+    case KernelKind::convert:
+    case KernelKind::where:
+    case KernelKind::map:
+    case KernelKind::take_strided:
+    case KernelKind::gather:
+    case KernelKind::expand:
+    case KernelKind::matmul:
+      return add(describe(code, id), elements);
+    case KernelKind::list_sum:
+    case KernelKind::list_max:
+      return add_list(describe(code, id), code, id);
+    case KernelKind::add_strided:
+      return add_strided_sums(starting_from_zero(), code, id);
+    case KernelKind::scatter:
+      return add(starting_from_zero(), std::size_t{dims.axis().outer} * dims.axis().inner,
+                 std::min(dims.axis().picked / kWarp, kWarp));
+    case KernelKind::runs: {
+      Task task = describe(code, id);
+      task.lanes_adjacent = true;
+      return add(task, dims.runs().count, lanes_for_run(dims.runs().length));
+    }
+    case KernelKind::accumulate: {
+      const Rows gradient = locator_.gradient_rows(id);
+      const Rows terms = locator_.rows(AccumulateView(code, id).terms, rows_);
+      return add({.computation = ElementFunction::add, .out = gradient, .in = {gradient, terms}},
+                 instruction.width);
+    }
+    case KernelKind::none:
+    case KernelKind::linear:
+    case KernelKind::outer_product:
+    case KernelKind::custom:
+      break;
+  }
+  throw std::logic_error("faulty IR: a program has an op that needs another kind of step");
+}
+
+void ProgramBuilder::add_copies(const Code& code, ValueId id) {
+  Rows out = locator_.result(id);
+  for (const Operand& part : code.operands(id)) {
+    add_copy(out, locator_.rows(part, rows_), part.width);
+    out = out.from(part.width);
+  }
+}
+
+// All of a task but how its work is shared among threads.
+Task ProgramBuilder::describe(const Code& code, ValueId id) {
+  const Instruction& instruction = code[id];
+  const Attributes& attributes = instruction.attributes;
+  Task task{.computation = info(instruction.op).computation,
+            .dtype = attributes.dtype,
+            .operand_dtype = attributes.operand_dtype,
+            .value = id,
+            .dims = attributes.dims,
+            .out = locator_.result(id)};
+  const auto operands = code.operands(id);
   for (std::size_t i = 0; i < operands.size(); ++i) task.in[i] = locator_.rows(operands[i], rows_);
   if (operands.size() == 1) task.in[1] = task.in[0];
-  if (const std::size_t words = std::size_t{rows_} * info(op).data_words; words > 0) {
-    task.data = upload_.add(std::span(code.words).subspan(instruction.first_word, words));
+  if (!code.data(id).empty()) task.data = upload_.add(code.data(id));
+  if (task.computation.kind == KernelKind::gather || task.computation.kind == KernelKind::scatter) {
+    task.shared_indices = IndexingView(code, id).shares_indices();
   }
-  if (op == Op::gather || op == Op::scatter) {
-    task.shared_indices = operands[1].width == dims.count * floats_per_element(DType::int64);
-  }
-  if (op == Op::scatter || op == Op::add_strided) {
-    add_zeros(out, instruction.width);
-    rows_whole_ = true;
-  }
-
-  if (op == Op::full) return add(task, instruction.width);
-  if (op == Op::add_strided) return add_strided_sums(task, code, id);
-  if (op == Op::scatter) {
-    return add(task, std::size_t{dims.m} * dims.n, std::min(dims.count / kWarp, kWarp));
-  }
-  if (info(op).form == Form::list) return add_list(task, code, id);
-  if (writes_by_element(op) || op == Op::matmul) {
-    return add(task, instruction.width / floats_per_element(attributes.dtype));
-  }
-  task.lanes_adjacent = true;
-  add(task, dims.m, lanes_for_run(dims.k));
+  return task;
 }
 
 void ProgramBuilder::add_list(Task task, const Code& code, ValueId id) {
-  const auto ends = std::span(code.words).subspan(code.operands(id)[0].table, rows_ + 1);
   std::size_t longest = 0;
   starts_.assign(1, 0);
-  for (const std::uint32_t end : ends.subspan(1)) {
-    longest = std::max<std::size_t>(longest, end - ends[0] - starts_.back());
-    starts_.push_back(end - ends[0]);
+  for (std::uint32_t row = 0; row < rows_; ++row) {
+    const std::size_t terms = code.list(code.operands(id).front(), row).size();
+    longest = std::max(longest, terms);
+    starts_.push_back(narrow(starts_.back() + terms));
   }
   task.data = upload_.add<std::uint32_t>(starts_);
 
-  // Lanes cost every row, so one long list among short ones must be much longer to earn them. They
-  // leave enough neighbouring items to read whole sectors of memory.
+  // All rows get the same number of lanes, and short lists leave theirs idle. So the number follows
+  // the mean length, unless one list is far longer. Enough threads are left for neighbouring items
+  // to read whole sectors of memory.
   constexpr std::size_t kTermsPerLane = 16, kLongestPerLane = 256, kNeighbours = 16;
   const std::size_t items = code[id].width / floats_per_element(task.dtype);
   const std::size_t wanted =
@@ -139,8 +179,7 @@ void ProgramBuilder::add_strided_sums(Task task, const Code& code, ValueId id) {
   std::uint32_t reached = 0;
   std::uint32_t visits = 0;
   for (std::size_t row = 0; row < rows_; ++row) {
-    const Strides strides =
-        Strides::from(&code.words[code[id].first_word + row * info(task.op).data_words]);
+    const Strides strides = Strides::from(code.data(id, row).data());
     if (strides.size() == 0) continue;
     reached = std::max(reached, strides.reached());
     visits = std::max(visits, strides.visits());
@@ -157,8 +196,8 @@ void ProgramBuilder::add(Task task, std::size_t items, std::size_t lanes) {
   tasks_.push_back(task);
 }
 
-std::optional<Launch> ProgramBuilder::finish(std::size_t scratch_width, Workroom& room,
-                                             Address refusal) {
+std::optional<Launch> ProgramBuilder::finish(std::size_t scratch_width, StagingBuffer& staging,
+                                             Address error) {
   if (tasks_.empty()) return std::nullopt;
   std::size_t per_row = 1;  // The threads that a row can keep busy.
   for (const Task& task : tasks_) {
@@ -178,8 +217,8 @@ std::optional<Launch> ProgramBuilder::finish(std::size_t scratch_width, Workroom
                   .rows = rows_,
                   .rows_per_block = narrow(rows_per_block),
                   .scratch_width = scratch_width,
-                  .spill = spills ? room.take(rows_ * scratch_width) : 0,
-                  .refusal = refusal};
+                  .spill = spills ? staging.take(rows_ * scratch_width) : 0,
+                  .error = error};
   share_items(program, threads);
   for (Task& task : tasks_) {
     task.item_bits =
@@ -188,12 +227,14 @@ std::optional<Launch> ProgramBuilder::finish(std::size_t scratch_width, Workroom
   const Address description = upload_.add_one(program);
   upload_.add<Task>(tasks_);
   const std::size_t scratch_floats = spills ? 0 : rows_per_block * scratch_width;
-  return Launch{std::ranges::all_of(tasks_, is_lean) ? Kernel::lean_program : Kernel::full_program,
+  const bool lean = std::ranges::all_of(tasks_, [](const Task& task) { return is_lean(task); });
+  return Launch{lean ? Kernel::lean_program : Kernel::full_program,
                 narrow(divide_up(rows_, rows_per_block) * program.parts), threads,
                 narrow(scratch_start(threads) + scratch_floats * sizeof(float)), description};
 }
 
-// Few rows would leave most of the GPU idle, so they are cut across if they can be.
+// Few rows would leave most of the GPU idle. So unless a block needs whole rows, each row's items
+// are shared among several blocks.
 void ProgramBuilder::share_items(Program& program, std::uint32_t threads) const {
   constexpr std::size_t kEnoughBlocks = 1024;
   std::uint32_t items = 0;

@@ -7,14 +7,19 @@
 
 namespace copse::detail::cuda {
 
-/// A stream's working memory, which each step may use from its start.
-struct Workroom {
+/// A stream's memory for what lasts only one step, such as the packed input of a product. Each step
+/// uses it from its start.
+struct StagingBuffer {
+  /// The room that an array takes, so that the next one starts on a cache line.
+  static constexpr std::size_t padded(std::size_t floats) {
+    return round_up(floats, kFloatsPerLine);
+  }
+  Address take(std::size_t floats) {
+    return advance(base, std::exchange(used, used + padded(floats)));
+  }
+
   Address base = 0;
   std::size_t used = 0;
-
-  Address take(std::size_t floats) {
-    return advance(base, std::exchange(used, used + round_up(floats, kFloatsPerLine)));
-  }
 };
 
 /// Collects the tasks of one launch, and shapes its grid.
@@ -25,15 +30,17 @@ class ProgramBuilder {
   void begin(std::uint32_t rows);
   void add_copy(Rows to, Rows from, std::uint32_t floats);
   void add_zeros(Rows to, std::uint32_t floats);
-  /// Adds a step's instructions, which the interpreter must have.
+  /// Adds a step's instructions.
   void add_step(const Code& code, std::span<const Placement> placements);
 
   /// Puts the program in the upload. There is no launch if it has nothing to do.
-  std::optional<Launch> finish(std::size_t scratch_width, Workroom& room, Address refusal);
+  std::optional<Launch> finish(std::size_t scratch_width, StagingBuffer& staging, Address error);
 
  private:
   void add(Task task, std::size_t items, std::size_t lanes = 1);
   void add_instruction(const Code& code, ValueId id);
+  void add_copies(const Code& code, ValueId id);
+  Task describe(const Code& code, ValueId id);
   void add_list(Task task, const Code& code, ValueId id);
   void add_strided_sums(Task task, const Code& code, ValueId id);
   void share_items(Program& program, std::uint32_t threads) const;

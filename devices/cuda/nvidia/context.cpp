@@ -15,6 +15,7 @@ Context::Context(int ordinal) {
   }
   check(cuDeviceGet(&device_, ordinal), "find the GPU");
   check(cuDevicePrimaryCtxRetain(&context_, device_), "open the GPU");
+  ExitWatch::arm();
 }
 
 std::string Context::device_name() const {

@@ -2,6 +2,7 @@
 
 #include <cuda.h>
 
+#include "devices/cuda/exit_watch.h"
 #include "devices/cuda/nvidia/shared_library.h"
 
 namespace copse::detail::cuda {
@@ -49,11 +50,13 @@ class Context : public DriverApi {
   explicit Context(int ordinal);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
-  ~Context() { cuDevicePrimaryCtxRelease(device_); }
+  ~Context() {
+    if (!ExitWatch::exiting()) cuDevicePrimaryCtxRelease(device_);
+  }
 
   std::string device_name() const;
 
-  /// Calls `function` with this context current. The thread gets its own back.
+  /// Calls `function` with this context current. The thread's own context is restored.
   template <class Function, class... Arguments>
   auto within(const Function& function, Arguments... arguments) const {
     check(cuCtxPushCurrent(context_), "select the GPU");
@@ -68,7 +71,7 @@ class Context : public DriverApi {
   /// For destructors. A failure that matters is sticky, so the next `call` reports it.
   template <class Function, class... Arguments>
   void call_quietly(Function function, Arguments... arguments) const noexcept {
-    if (cuCtxPushCurrent(context_) != CUDA_SUCCESS) return;
+    if (ExitWatch::exiting() || cuCtxPushCurrent(context_) != CUDA_SUCCESS) return;
     const Pop pop{*this};
     function(arguments...);
   }

@@ -33,6 +33,7 @@ Cublas::Cublas(const Context& context, bool tf32) : context_(context) {
   cublasHandle_t handle = nullptr;
   call("start", api_.cublasCreate, &handle);
   handle_.reset(handle);
+  ExitWatch::arm();
   call("set its precision", api_.cublasSetMathMode, handle,
        tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH);
 }

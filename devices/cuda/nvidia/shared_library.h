@@ -15,7 +15,7 @@
 
 namespace copse::detail::cuda {
 
-/// One that is loaded on demand, so that programs start without it. It is never unloaded.
+/// A library that is loaded on demand, so that programs start without it. It is never unloaded.
 class SharedLibrary {
  public:
   /// Loads the first of `paths` that it can. Otherwise it throws `missing`, and the reason.

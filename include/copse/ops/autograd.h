@@ -35,7 +35,7 @@ class NoGrad {
   ~NoGrad();
 
  private:
-  detail::Tape& tape_;
+  detail::Recorder& recorder_;
   bool was_active_;
 };
 

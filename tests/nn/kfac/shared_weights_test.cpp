@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "nn/kfac/use_log.h"
 #include "runtime/support/access.h"
 #include "runtime/tensors/parameter_state.h"
 #include "tests/nn/kfac/layer.h"
@@ -171,14 +172,17 @@ TEST_CASE("each weight of a child-sum tree-LSTM counts its own uses") {
 TEST_CASE("the logged uses add up to every weight's gradient") {
   const TestModel model(7);
   Executor executor;
-  const Kfac kfac(executor, model.parameters);
+  std::map<std::string, detail::kfac::UseLog> logs;
+  for (const Parameter& weight : model.parameters) {
+    logs.try_emplace(weight.name(), detail::state_of(weight));
+  }
   Graph graph(executor);
   model.loss(graph, random_forest(9, 12), 0.25F).backward();
   for (const Parameter& weight : model.parameters) {
     if (weight.shape().rank() != 2) continue;
     const std::size_t rows = weight.shape()[0], columns = weight.shape()[1];
     Doubles total(rows * columns);
-    for (const detail::Uses& uses : detail::state_of(weight)->use_log.lock()->uses) {
+    for (const detail::Uses& uses : logs.at(weight.name()).uses) {
       const bool is_table = uses.kind == detail::UseKind::lookup;
       for (std::size_t use = 0; use < uses.samples.size(); ++use) {
         const float* v = &uses.vectors[use * (is_table ? columns : rows + columns)];
@@ -243,7 +247,7 @@ TEST_CASE("a table's input factor is its rows' frequencies, and its gradient sta
                  g = expands ? 15 : 49;
     CHECK_EXACT(average_of(layer.kfac, "w.input"), rare, 0, common);
     CHECK_EXACT(average_of(layer.kfac, "w.error0"), g);
-    CHECK(detail::state_of(layer.w)->gradient.touched().size() == 2);
+    CHECK(detail::state_of(layer.w)->gradient.host().touched().size() == 2);
     CHECK_CLOSE(gradient_of(layer.w), 2 / (rare + 0.25) / g, 0, 5 / (common + 0.25) / g);
   }
 }
@@ -285,7 +289,7 @@ TEST_CASE("a step that does not use a weight leaves its state alone") {
   layer.kfac.precondition(3, 1);
   before["step"] = Tensor({}, std::vector<Index>{2});
   CHECK(layer.kfac.state() == before);
-  CHECK_FALSE(detail::state_of(layer.w)->has_gradient());
+  CHECK_FALSE(detail::state_of(layer.w)->gradient.exists());
 }
 
 }  // namespace

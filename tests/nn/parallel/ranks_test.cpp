@@ -99,7 +99,8 @@ TEST_CASE("gradients that are dense, sparse or absent on each rank add up, in an
         losses.push_back(sum(way == kDense ? graph.parameter(table) : graph.lookup(table, rank)));
       }
       parallel.backward(losses, 1);
-      if (table.grad() != expected || detail::state_of(table)->gradient.touched().size() != rows) {
+      if (table.grad() != expected ||
+          detail::state_of(table)->gradient.host().touched().size() != rows) {
         ++wrong;
       }
       table.zero_grad();

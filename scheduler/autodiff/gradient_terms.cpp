@@ -1,63 +1,66 @@
-#include "scheduler/autodiff/gradient_shares.h"
+#include "scheduler/autodiff/gradient_terms.h"
 
 #include <algorithm>
 #include <numeric>
 #include <optional>
 
+#include "runtime/tensors/elements.h"
+
 namespace copse::detail {
 
-void GradientShares::reset() {
-  first_range_.assign(code_.size(), kNone);
+void GradientTerms::reset(Code& code) {
+  code_ = &code;
+  first_range_.assign(code_->size(), kNone);
   recycle(range_ids_);
   ranges_.clear();
   aligned_.clear();
   singles_.clear();
 }
 
-GradientShares::Range& GradientShares::range(ValueId value, std::uint32_t column,
-                                             std::uint32_t width) {
+GradientTerms::Range& GradientTerms::range(ValueId value, std::uint32_t column,
+                                           std::uint32_t width) {
   std::uint32_t& first = first_range_[value];
   if (first != kNone && ranges_[first].column == column && ranges_[first].width == width) {
     return ranges_[first];
   }
   const auto [entry, is_new] =
-      range_ids_.try_emplace({value, pack_words(width, column)}, narrow(ranges_.size()));
+      range_ids_.try_emplace({value.index(), pack_words(width, column)}, narrow(ranges_.size()));
   if (is_new) ranges_.push_back({column, width, std::exchange(first, entry->second)});
   return ranges_[entry->second];
 }
 
-void GradientShares::add(const Operand& operand, std::uint32_t rows, const Operand& gradient) {
-  if (code_.aligned(operand, rows)) {
+void GradientTerms::add(const Operand& operand, std::uint32_t rows, const Operand& gradient) {
+  if (code_->aligned(operand, rows)) {
     Range& target = range(operand.first.value, operand.first.column, operand.width);
     aligned_.push_back({gradient, std::exchange(target.first_aligned, narrow(aligned_.size()))});
     return;
   }
   for (std::uint32_t row = 0; row < rows; ++row) {
-    add(code_.ref(operand, row), operand.width, code_.ref(gradient, row));
+    add(code_->ref(operand, row), operand.width, code_->ref(gradient, row));
   }
 }
 
-void GradientShares::add(Ref target, std::uint32_t width, Ref gradient) {
-  if (!code_[target.value].needs_gradient) return;
+void GradientTerms::add(Ref target, std::uint32_t width, Ref gradient) {
+  if (!(*code_)[target.value].needs_gradient) return;
   std::uint32_t& first = range(target.value, target.column, width).first_single;
   singles_.push_back({gradient, target.row, std::exchange(first, narrow(singles_.size()))});
 }
 
-// The cost follows the shares rather than the rows, of which a table may have millions.
-std::span<const std::uint32_t> GradientShares::live_rows(ValueId value) {
-  for (const std::uint32_t row : live_rows_) slot_of_row_[row] = kNone;
+// The cost follows the terms rather than the rows, of which a table may have millions.
+std::span<const std::uint32_t> GradientTerms::live_rows(ValueId value) {
+  for (const std::uint32_t row : live_rows_) position_of_row_[row] = kNone;
   live_rows_.clear();
-  const std::uint32_t rows = code_[value].rows;
-  if (slot_of_row_.size() < rows) slot_of_row_.resize(rows, kNone);
+  const std::uint32_t rows = (*code_)[value].rows;
+  if (position_of_row_.size() < rows) position_of_row_.resize(rows, kNone);
 
   bool all = false;
   for (auto r = first_range_[value]; r != kNone && !all; r = ranges_[r].next) {
     all = ranges_[r].first_aligned != kNone;
     for (auto s = ranges_[r].first_single; s != kNone && !all; s = singles_[s].next) {
       const std::uint32_t row = singles_[s].row;
-      if (slot_of_row_[row] != kNone) continue;
+      if (position_of_row_[row] != kNone) continue;
       live_rows_.push_back(row);
-      slot_of_row_[row] = 0;
+      position_of_row_[row] = 0;
       all = live_rows_.size() == rows;
     }
   }
@@ -67,69 +70,64 @@ std::span<const std::uint32_t> GradientShares::live_rows(ValueId value) {
   } else {
     std::ranges::sort(live_rows_);
   }
-  for (std::uint32_t slot = 0; slot < live_rows_.size(); ++slot) {
-    slot_of_row_[live_rows_[slot]] = slot;
+  for (std::uint32_t position = 0; position < live_rows_.size(); ++position) {
+    position_of_row_[live_rows_[position]] = position;
   }
   return live_rows_;
 }
 
-Operand GradientShares::total(ValueId value, Origin origin) {
+Operand GradientTerms::total(ValueId value, Origin origin) {
   origin_ = origin;
-  dtype_ = code_[value].attributes.dtype;
+  dtype_ = (*code_)[value].attributes.dtype;
   pieces_.clear();
   for (auto r = first_range_[value]; r != kNone; r = ranges_[r].next) {
     pieces_.push_back({ranges_[r].column, total_of(ranges_[r])});
   }
   std::ranges::sort(pieces_, {},
                     [](const Piece& p) { return std::pair(p.column, p.gradient.width); });
-  const std::uint32_t width = code_[value].width;
+  const std::uint32_t width = (*code_)[value].width;
   Operand sum = take_layer(width);
-  while (!pieces_.empty()) sum = code_.emit(instruction(Op::add, width), {sum, take_layer(width)});
+  while (!pieces_.empty()) sum = code_->emit(instruction(Op::add, width), {sum, take_layer(width)});
   return sum;
 }
 
-Operand GradientShares::total_of(const Range& range) {
+Operand GradientTerms::total_of(const Range& range) {
   std::optional<Operand> sum;
   if (range.first_single != kNone) sum = total_of_singles(range);
   for (auto a = range.first_aligned; a != kNone; a = aligned_[a].next) {
     const Operand& term = aligned_[a].gradient;
-    sum = sum ? code_.emit(instruction(Op::add, range.width), {*sum, term}) : term;
+    sum = sum ? code_->emit(instruction(Op::add, range.width), {*sum, term}) : term;
   }
   return *sum;
 }
 
-// A counting sort by row.
-Operand GradientShares::total_of_singles(const Range& range) {
+// Gives each live row the list of its terms, by a counting sort.
+Operand GradientTerms::total_of_singles(const Range& range) {
   ends_.assign(live_rows_.size(), 0);
   for (auto s = range.first_single; s != kNone; s = singles_[s].next) {
-    ++ends_[slot_of_row_[singles_[s].row]];
+    ++ends_[position_of_row_[singles_[s].row]];
   }
   const bool one_each = std::ranges::all_of(ends_, [](std::uint32_t count) { return count == 1; });
-  const std::uint32_t first = narrow(code_.refs.size());
-  std::inclusive_scan(ends_.begin(), ends_.end(), ends_.begin(), std::plus(), first);
-  const std::uint32_t end = ends_.back();
-  code_.refs.extend(end - first);
+  std::inclusive_scan(ends_.begin(), ends_.end(), ends_.begin());
+  const std::span<Ref> refs = code_->new_refs(ends_.back());
   for (auto s = range.first_single; s != kNone; s = singles_[s].next) {
-    code_.refs[--ends_[slot_of_row_[singles_[s].row]]] = singles_[s].gradient;
+    refs[--ends_[position_of_row_[singles_[s].row]]] = singles_[s].gradient;
   }
-  if (one_each) return code_.close_operand(first, range.width);
-
-  const Operand lists{
-      .kind = Operand::Kind::lists, .width = range.width, .table = narrow(code_.words.size())};
-  code_.words.insert(code_.words.end(), ends_.begin(), ends_.end());  // By now, the starts.
-  code_.words.push_back(end);
-  return code_.emit(instruction(Op::sum, range.width), {lists});
+  if (one_each) return code_->rows_operand(refs, range.width);
+  const Operand lists = code_->lists_operand(refs, ends_, range.width);  // By now, the starts.
+  return code_->emit(instruction(Op::sum, range.width), {lists});
 }
 
-// Removes pieces that do not overlap and lays them side by side, with zeros in the gaps.
-Operand GradientShares::take_layer(std::uint32_t width) {
+// Ranges may overlap, so the whole gradient is a sum of layers. This takes out as many pieces as do
+// not overlap, and lays them side by side with zeros in the gaps.
+Operand GradientTerms::take_layer(std::uint32_t width) {
   parts_.clear();
   std::uint32_t covered = 0;
   const auto fill_up_to = [&](std::uint32_t column) {
     if (column == covered) return;
-    const Instruction zeros = instruction(Op::full, column - covered);
-    code_.words.resize(code_.words.size() + std::size_t{zeros.rows} * info(Op::full).data_words, 0);
-    parts_.push_back(code_.emit(zeros, {}));
+    Instruction zeros = instruction(Op::full, column - covered);
+    zeros.first_word = code_->add_data(fill_pattern(0, dtype_), zeros.rows);
+    parts_.push_back(code_->emit(zeros, {}));
   };
   std::size_t left = 0;
   for (const Piece& piece : pieces_) {
@@ -144,14 +142,13 @@ Operand GradientShares::take_layer(std::uint32_t width) {
   pieces_.resize(left);
   fill_up_to(width);
   if (parts_.size() == 1) return parts_.front();
-  return code_.whole(code_.append(instruction(Op::cat, width), parts_));
+  return code_->whole(code_->append(instruction(Op::cat, width), parts_));
 }
 
-Instruction GradientShares::instruction(Op op, std::uint32_t width) const {
+Instruction GradientTerms::instruction(Op op, std::uint32_t width) const {
   return {.op = op,
           .rows = narrow(live_rows_.size()),
           .width = width,
-          .first_word = narrow(code_.words.size()),
           .attributes = {.dtype = dtype_, .operand_dtype = dtype_},
           .origin = origin_};
 }

@@ -4,17 +4,17 @@
 #include <vector>
 
 #include "runtime/ir/code.h"
+#include "runtime/support/flat_map.h"
 
 namespace copse::detail {
 
-/// Collects what the readers of each value contribute to its gradient, and adds it up by reading:
-/// nothing is scattered into zeroed memory, so sums have a fixed order and fuse like any other op.
-class GradientShares {
+/// Collects what the readers of each value contribute to its gradient, and emits code that adds it
+/// up. That code gathers: each row reads its own terms, and nothing is scattered into zeroed
+/// memory. So sums have a fixed order, need no atomics, and fuse like any other op.
+class GradientTerms {
  public:
-  explicit GradientShares(Code& code) : code_(code) {}
-
   /// Starts afresh, for the values that the code has now.
-  void reset();
+  void reset(Code& code);
 
   /// Notes that `gradient` belongs to what the `rows` rows of `operand` read. Not for lists.
   void add(const Operand& operand, std::uint32_t rows, const Operand& gradient);
@@ -22,27 +22,30 @@ class GradientShares {
   void add(Ref target, std::uint32_t width, Ref gradient);
 
   bool has_any(ValueId value) const { return first_range_[value] != kNone; }
-  /// The rows of a value that have a share, in order. Call it once all shares are in.
+  /// The rows of a value that have a term, in order. Call it once all terms are in.
   std::span<const std::uint32_t> live_rows(ValueId value);
   /// Appends what computes the gradient of the rows that `live_rows` last returned.
   Operand total(ValueId value, Origin origin);
 
  private:
-  /// Columns of a value that some operand reads, with linked lists of their shares.
+  /// Columns of a value that some operand reads. Ranges and terms are in linked lists.
   struct Range {
     std::uint32_t column, width;
     std::uint32_t next;
     std::uint32_t first_aligned = kNone, first_single = kNone;
   };
-  struct AlignedShare {
+  /// A term for all rows of a range at once.
+  struct AlignedTerm {
     Operand gradient;
     std::uint32_t next;
   };
-  struct SingleShare {
+  /// A term for one row.
+  struct SingleTerm {
     Ref gradient;
     std::uint32_t row;
     std::uint32_t next;
   };
+  /// The total of one range.
   struct Piece {
     std::uint32_t column;
     Operand gradient;
@@ -54,18 +57,18 @@ class GradientShares {
   Operand take_layer(std::uint32_t width);
   Instruction instruction(Op op, std::uint32_t width) const;
 
-  Code& code_;
-  std::vector<std::uint32_t> first_range_;  // Per value.
+  Code* code_ = nullptr;
+  IdVector<ValueId, std::uint32_t> first_range_;
   FlatMap<std::pair<std::uint64_t, std::uint64_t>, std::uint32_t> range_ids_;
   std::vector<Range> ranges_;
-  std::vector<AlignedShare> aligned_;
-  std::vector<SingleShare> singles_;
+  std::vector<AlignedTerm> aligned_;
+  std::vector<SingleTerm> singles_;
 
   // For the value being totalled.
   Origin origin_;
   DType dtype_ = DType::float32;
   std::vector<std::uint32_t> live_rows_;
-  std::vector<std::uint32_t> slot_of_row_;  // `kNone` but for the live rows.
+  std::vector<std::uint32_t> position_of_row_;  // Among the live rows, or `kNone`.
   std::vector<std::uint32_t> ends_;
   std::vector<Piece> pieces_;
   std::vector<Operand> parts_;

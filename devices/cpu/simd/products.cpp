@@ -1,0 +1,37 @@
+// The product kernels, which take long to compile and so have a file of their own. Highway compiles
+// it once per instruction set, like tuned_kernels.cpp, which calls it.
+
+#include <algorithm>
+#include <array>
+#include <type_traits>
+#include <utility>
+
+#include "devices/cpu/kernels.h"
+#include "devices/cpu/simd/targets.h"
+#include "runtime/support/buffer.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "devices/cpu/simd/products.cpp"
+// clang-format off
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+// clang-format on
+
+HWY_BEFORE_NAMESPACE();
+namespace copse::detail::cpu::HWY_NAMESPACE {
+namespace {
+
+// clang-format off
+#include "devices/cpu/simd/vectors.inc"
+#include "devices/cpu/simd/products.inc"
+// clang-format on
+
+}  // namespace
+
+std::size_t product_panel_width() { return kPanelWidth; }
+void product(const ProductTask& task) { run_product(task); }
+void outer_product(const OuterTask& task) { run_outer_product(task); }
+void matmul(const RowTask& task) { run_matmul(task); }
+
+}  // namespace copse::detail::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

@@ -1,0 +1,41 @@
+#include "runtime/tape/provenance.h"
+
+#include <algorithm>
+
+#include "runtime/tape/node_list.h"
+
+namespace copse::detail {
+
+// Destructors call this, so it cannot throw. If memory runs out, the nodes that follow count as
+// part of the region before, which changes no value.
+void Provenance::begin_region(const Region& region) noexcept try {
+  has_samples_ |= region.sample != 0;
+  if (regions_.back().first_node == region.first_node) regions_.pop_back();
+  regions_.push_back(region);
+} catch (const std::bad_alloc&) {
+}
+
+const Region& Provenance::region_of(NodeId node) const {
+  return *std::prev(std::ranges::upper_bound(regions_, node, {}, &Region::first_node));
+}
+
+IterationId Provenance::add_iteration(const Iteration& iteration) {
+  if (iterations_.size() == NodeList::kMaxSize) NodeList::reject_size();
+  iterations_.push_back(iteration);
+  if (iteration.loop == kNone) iterations_.back().loop = iterations_.last_id();
+  return iterations_.last_id();
+}
+
+void Provenance::annotate(NodeId node, std::string_view text) {
+  constexpr std::size_t kLongest = 24;
+  annotations_.emplace_back(node, shortened(text, kLongest));
+}
+
+void Provenance::clear() {
+  regions_.assign(1, {});
+  has_samples_ = false;
+  iterations_.clear();
+  annotations_.clear();
+}
+
+}  // namespace copse::detail

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <copse/shape.h>
+
+#include "runtime/ir/ids.h"
+#include "runtime/tape/scope_names.h"
+
+namespace copse::detail {
+
+using IterationId = Id<struct IterationTag>;
+
+/// One pass through a loop that limits how many passes run at once.
+struct Iteration {
+  IterationId enclosing;  ///< The iteration of an outer such loop, or `kNone`.
+  IterationId loop;       ///< The first iteration of its own loop, which stands for the loop.
+  Index number;
+  Index window;  ///< The loop's `parallel_iterations`.
+};
+
+/// Consecutive nodes that were recorded in the same place: from `first_node` up to the next region.
+struct Region {
+  NodeId first_node{0};
+  std::uint32_t sample = 0;
+  IterationId iteration = kNone;
+  ScopeId scope = kOutermostScope;
+};
+
+/// Where in the user's program each node was recorded: in which sample, loop iteration and scope.
+/// These change rarely, so they are kept per region and cost a node nothing.
+class Provenance {
+ public:
+  /// It may replace the last region, if that has no nodes.
+  void begin_region(const Region& region) noexcept;
+  const Region& region_of(NodeId node) const;
+  /// The first node after a region, or `kNone` if it is the last.
+  NodeId end_of(const Region& region) const {
+    return &region == &regions_.back() ? kNone : (&region + 1)->first_node;
+  }
+
+  std::uint32_t sample_of(NodeId node) const { return region_of(node).sample; }
+  /// Whether any sample but 0 has begun.
+  bool has_samples() const { return has_samples_; }
+
+  /// If its `loop` is `kNone`, it is the first iteration of a new loop.
+  IterationId add_iteration(const Iteration& iteration);
+  bool has_iterations() const { return !iterations_.empty(); }
+  const Iteration& iteration(IterationId id) const { return iterations_[id]; }
+
+  ScopeNames& scopes() { return scopes_; }
+  const ScopeNames& scopes() const { return scopes_; }
+
+  /// Gives a node a text, such as a word, for the profiler's pictures.
+  void annotate(NodeId node, std::string_view text);
+  std::span<const std::pair<NodeId, std::string>> annotations() const { return annotations_; }
+
+  /// Forgets all nodes. The names of scopes stay, since a `Scope` may outlive the recording.
+  void clear();
+
+ private:
+  std::vector<Region> regions_{1};
+  bool has_samples_ = false;
+  IdVector<IterationId, Iteration> iterations_;
+  ScopeNames scopes_;
+  std::vector<std::pair<NodeId, std::string>> annotations_;
+};
+
+}  // namespace copse::detail

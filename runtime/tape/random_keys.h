@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "runtime/support/flat_map.h"
+#include "runtime/tape/evaluator.h"
+
+namespace copse::detail {
+
+/// What makes one draw of random numbers differ from all others. Nothing in it depends on how
+/// samples are batched, so neither do the numbers.
+struct RandomKey {
+  std::uint64_t seed;
+  std::uint32_t step, sample;
+  std::uint32_t ordinal;  ///< How many draws the sample has made before this one.
+};
+
+/// Hands out the keys of one graph's draws.
+class RandomKeys {
+ public:
+  void set_step(std::uint32_t step) { step_ = step; }
+  /// Unless a step has been set, the first draw takes the executor's next one.
+  RandomKey next(Evaluator& evaluator, std::uint32_t sample) {
+    if (!step_) step_ = evaluator.next_random_step();
+    return {evaluator.random_seed(), *step_, sample, draws_by_sample_[sample]++};
+  }
+  void clear() {
+    step_.reset();
+    recycle(draws_by_sample_);
+  }
+
+ private:
+  std::optional<std::uint32_t> step_;
+  FlatMap<std::uint64_t, std::uint32_t> draws_by_sample_;
+};
+
+}  // namespace copse::detail

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "runtime/ir/executable.h"
+#include "runtime/tape/node_list.h"
+#include "runtime/tape/provenance.h"
+
+namespace copse::detail {
+
+/// What a `Graph` has recorded, and so the input of the passes. It is plain data: `Recorder` fills
+/// it for users' code, and a test can fill it by hand.
+struct Tape {
+  NodeList nodes;
+  SignatureTable signatures;
+  TypeTable types;
+  /// A parameter has a further entry for each time that it was changed or frozen between uses.
+  IdVector<ParameterId, BoundParameter> parameters;
+  std::vector<float> inputs;  ///< The elements of all `Op::input` nodes.
+  Provenance provenance;
+
+  /// Copies elements to the end of `inputs`, and returns where they start.
+  std::uint32_t add_input(std::span<const std::byte> bytes, DType dtype);
+  /// Empties it, and keeps its memory.
+  void clear();
+
+  const Signature& signature_of(NodeId node) const { return signatures[nodes[node].signature]; }
+  const Shape& shape_of(NodeId node) const { return types.shape(nodes[node].type); }
+  TensorType type_of(NodeId node) const { return types[nodes[node].type]; }
+  /// Valid until something more is recorded.
+  Bindings bindings() const { return {inputs, parameters}; }
+
+  /// Whether an observer of the backward pass needs to see each node of a signature on its own.
+  bool has_observed_uses(const Signature& signature) const {
+    const auto observed = [&](ParameterId id) {
+      return id != kNone && parameters[id].has_observed_uses();
+    };
+    return observed(signature.parameter) ||
+           std::ranges::any_of(signature.cell_parameters, observed);
+  }
+};
+
+}  // namespace copse::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "scheduler/batching/select.h"
+
+namespace copse::detail {
+
+/// The fewest buckets that any schedule could give each product: the most nodes of it that lie on
+/// one path, since those must run one after another.
+class LowerBounds {
+ public:
+  /// Returns the total over all products. To stay linear in the number of nodes, it measures only
+  /// the most frequent recurrent products, and settles for 1 for the others.
+  std::size_t find(const Tape& tape, const Selection& selection);
+  std::uint32_t operator[](SignatureId product) const { return bounds_[product]; }
+
+ private:
+  static constexpr std::size_t kProductsPerSweep = 4;
+  static constexpr std::size_t kMostMeasured = 16;
+  /// Floats, whose maximum is one vector instruction everywhere. Beyond 2^24 they stop counting.
+  using Counts = std::array<float, kProductsPerSweep>;
+
+  void count_on_paths(const LiveNodes& live, std::span<const SignatureId> counted);
+
+  IdVector<SignatureId, std::uint32_t> bounds_;
+  std::vector<SignatureId> products_;
+  IdVector<SignatureId, Counts> increments_;
+  std::vector<Counts> counts_;  // By position: the most on any path that ends there.
+};
+
+}  // namespace copse::detail

@@ -1,0 +1,125 @@
+#include "scheduler/pipeline.h"
+
+#include "runtime/ir/print.h"
+#include "runtime/ir/verify.h"
+#include "scheduler/batching/inspect.h"
+
+namespace copse::detail {
+namespace {
+
+#ifdef NDEBUG
+constexpr bool kVerifiesPasses = false;
+#else
+constexpr bool kVerifiesPasses = true;
+#endif
+
+void list_wanted(const Goal& goal, const MergedGraph& graph, Round& round) {
+  round.wanted.clear();
+  for (const NodeId output : goal.outputs) round.wanted.push_back(graph.place(output).value);
+  if (!goal.backward) return;
+  const auto add = [&](std::span<const ValueId> ids) {
+    round.wanted.insert(round.wanted.end(), ids.begin(), ids.end());
+  };
+  add(round.backward.accumulations);
+  add(round.backward.watched);
+  if (round.uses) add(round.uses->copies());
+}
+
+/// The values before this one are kept for later rounds, if they are stored at all.
+ValueId end_of_kept(const Goal& goal, const PassOptions& options, const Code& code,
+                    const Round& round) {
+  if (options.keeps_all) return code.end_id();
+  return goal.keep == Keep::everything ? round.first_gradient() : ValueId(0);
+}
+
+}  // namespace
+
+void plan_round(const Tape& tape, const Goal& goal, const PassOptions& options, MergedGraph& graph,
+                Round& round, PassScratch& scratch, const std::function<void(Pass)>& after) {
+  const auto done = [&](Pass pass) {
+    if (kVerifiesPasses) verify_after(pass, tape, goal, graph, round);
+    if (after) after(pass);
+  };
+  Code& code = graph.code;
+
+  select_nodes(tape, goal.outputs, graph.buckets, round.selection);
+  done(Pass::select);
+
+  bucket_nodes(tape, round.selection, options, graph.buckets, round.schedule, scratch.bucket);
+  done(Pass::bucket);
+
+  round.first_value = code.end_id();
+  merge_buckets(tape, graph.buckets, round.schedule, options, code, graph.values, scratch.merge);
+  round.forward_code = code.mark();
+  done(Pass::merge);
+
+  round.uses.reset();
+  if (goal.backward) {
+    const NodeId loss = goal.outputs.front();
+    if (UseCapture::is_needed(tape)) round.uses.emplace(tape, code);
+    differentiate(code, graph.place(loss), dtype_of(tape.nodes[loss].type),
+                  round.uses ? &*round.uses : nullptr, round.backward, scratch.differentiate);
+    done(Pass::differentiate);
+  }
+
+  list_wanted(goal, graph, round);
+  prune(code, graph.states, round.wanted, round.live);
+  done(Pass::prune);
+
+  fuse(code, round.live, options.fusion, round.plan, scratch.fuse);
+  done(Pass::fuse);
+
+  plan_memory(code, round.live, end_of_kept(goal, options, code, round), round.plan, round.hazards,
+              scratch.memory);
+  done(Pass::plan_memory);
+
+  link_steps(code, round.hazards, round.plan, scratch.link);
+  done(Pass::link);
+}
+
+std::string print_after(Pass pass, const Tape& tape, const MergedGraph& graph, const Round& round) {
+  switch (pass) {
+    case Pass::select:
+      return print_selection(tape, round.selection);
+    case Pass::bucket:
+      return print_buckets(tape, round.selection.nodes, graph.buckets, round.schedule);
+    case Pass::merge:
+      return print_code(graph.code, tape.bindings(), round.first_value);
+    case Pass::differentiate:
+      return print_code(graph.code, tape.bindings(), round.first_gradient());
+    case Pass::prune:
+      return "live: " + print_values(round.live.values) + '\n';
+    case Pass::fuse:
+      return print_steps(round.plan);
+    case Pass::plan_memory:
+      return print_memory(round.plan);
+    case Pass::link:
+      break;
+  }
+  return print_edges(round.plan);
+}
+
+void verify_after(Pass pass, const Tape& tape, const Goal& goal, const MergedGraph& graph,
+                  const Round& round) {
+  constexpr std::size_t kMostStepsForEdges = 500;  // That check takes more than linear time.
+  switch (pass) {
+    case Pass::select:
+      return verify_selection(tape, goal.outputs, graph.buckets, round.selection.nodes);
+    case Pass::bucket:
+      return verify_buckets(tape, round.selection.nodes, graph.buckets, round.schedule);
+    case Pass::merge:
+      return verify_code(graph.code, round.first_value);
+    case Pass::differentiate:
+      return verify_code(graph.code, round.first_gradient());
+    case Pass::prune:
+      return verify_live(graph.code, graph.states, round.wanted, round.live);
+    case Pass::fuse:
+      return verify_steps(graph.code, round.plan);
+    case Pass::plan_memory:
+      return verify_memory(graph.code, round.plan);
+    case Pass::link:
+      if (round.plan.steps.size() <= kMostStepsForEdges) verify_edges(graph.code, round.plan);
+  }
+}
+
+}  // namespace copse::detail
