@@ -21,7 +21,7 @@ copse_add_sample(copse-shift-reduce shift_reduce.cpp)
 copse_add_sample(copse-tagger tagger/main.cpp)
 
 add_library(copse-tree-lstm-model STATIC
-  tree_lstm/dataset.cpp tree_lstm/model.cpp tree_lstm/pipeline.cpp tree_lstm/tree_source.cpp)
+  tree_lstm/cli/dataset.cpp tree_lstm/model/model.cpp tree_lstm/cli/pipeline.cpp tree_lstm/cli/tree_source.cpp)
 copse_compile_options(copse-tree-lstm-model)
 target_link_libraries(copse-tree-lstm-model PUBLIC copse-samples-common)
 
@@ -30,21 +30,21 @@ copse_compile_options(copse-serve-trees)
 target_link_libraries(copse-serve-trees PRIVATE copse-tree-lstm-model CLI11::CLI11)
 
 add_executable(copse-tree-lstm
-  tree_lstm/command_line.cpp
-  tree_lstm/evaluate.cpp
-  tree_lstm/inspect.cpp
-  tree_lstm/main.cpp
-  tree_lstm/predict.cpp
-  tree_lstm/profile.cpp
-  tree_lstm/ranks.cpp
-  tree_lstm/report.cpp
-  tree_lstm/train.cpp
-  tree_lstm/trainer.cpp
-  tree_lstm/training_state.cpp)
+  tree_lstm/cli/command_line.cpp
+  tree_lstm/cli/evaluate.cpp
+  tree_lstm/cli/inspect.cpp
+  tree_lstm/cli/main.cpp
+  tree_lstm/cli/predict.cpp
+  tree_lstm/cli/profile.cpp
+  tree_lstm/cli/ranks.cpp
+  tree_lstm/cli/report.cpp
+  tree_lstm/cli/train.cpp
+  tree_lstm/cli/trainer.cpp
+  tree_lstm/cli/training_state.cpp)
 copse_compile_options(copse-tree-lstm)
 target_link_libraries(copse-tree-lstm PRIVATE
   copse-tree-lstm-model CLI11::CLI11 nlohmann_json::nlohmann_json)
 if(COPSE_MPI)
   target_link_libraries(copse-tree-lstm PRIVATE copse::mpi)
-  set_source_files_properties(tree_lstm/ranks.cpp PROPERTIES COMPILE_DEFINITIONS COPSE_MPI)
+  set_source_files_properties(tree_lstm/cli/ranks.cpp PROPERTIES COMPILE_DEFINITIONS COPSE_MPI)
 endif()

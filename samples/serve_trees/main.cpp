@@ -10,7 +10,7 @@
 
 #include "samples/common/console.h"
 #include "samples/serve_trees/experiments.h"
-#include "samples/tree_lstm/pipeline.h"
+#include "samples/tree_lstm/cli/pipeline.h"
 
 namespace serve_trees {
 namespace {

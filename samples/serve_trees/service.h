@@ -6,7 +6,7 @@
 
 #include <copse/executor.h>
 
-#include "samples/tree_lstm/model.h"
+#include "samples/tree_lstm/model/model.h"
 
 namespace serve_trees {
 

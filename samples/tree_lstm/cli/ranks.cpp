@@ -1,4 +1,4 @@
-#include "samples/tree_lstm/ranks.h"
+#include "samples/tree_lstm/cli/ranks.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -8,7 +8,7 @@
 #include <copse/mpi.h>
 
 #include "samples/common/range.h"
-#include "samples/tree_lstm/errors.h"
+#include "samples/tree_lstm/cli/errors.h"
 
 namespace tree_lstm {
 namespace {

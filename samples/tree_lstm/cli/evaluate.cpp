@@ -1,4 +1,4 @@
-#include "samples/tree_lstm/evaluate.h"
+#include "samples/tree_lstm/cli/evaluate.h"
 
 #include <algorithm>
 #include <array>
@@ -6,9 +6,9 @@
 
 #include "samples/common/batches.h"
 #include "samples/common/progress_bar.h"
-#include "samples/tree_lstm/commands.h"
-#include "samples/tree_lstm/pipeline.h"
-#include "samples/tree_lstm/report.h"
+#include "samples/tree_lstm/cli/commands.h"
+#include "samples/tree_lstm/cli/pipeline.h"
+#include "samples/tree_lstm/cli/report.h"
 
 namespace tree_lstm {
 namespace {

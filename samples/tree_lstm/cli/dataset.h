@@ -7,7 +7,7 @@
 
 #include <copse/vocabulary.h>
 
-#include "samples/tree_lstm/options.h"
+#include "samples/tree_lstm/cli/options.h"
 
 namespace tree_lstm {
 

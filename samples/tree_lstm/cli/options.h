@@ -8,8 +8,8 @@
 #include <copse/tree_reader.h>
 
 #include "samples/common/range.h"
-#include "samples/tree_lstm/choices.h"
-#include "samples/tree_lstm/model.h"
+#include "samples/tree_lstm/cli/choices.h"
+#include "samples/tree_lstm/model/model.h"
 
 namespace tree_lstm {
 

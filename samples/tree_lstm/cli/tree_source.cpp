@@ -1,10 +1,10 @@
-#include "samples/tree_lstm/tree_source.h"
+#include "samples/tree_lstm/cli/tree_source.h"
 
 #include <iostream>
 #include <utility>
 
 #include "samples/common/console.h"
-#include "samples/tree_lstm/errors.h"
+#include "samples/tree_lstm/cli/errors.h"
 
 namespace tree_lstm {
 namespace {

@@ -1,12 +1,12 @@
-#include "samples/tree_lstm/training_state.h"
+#include "samples/tree_lstm/cli/training_state.h"
 
 #include <fmt/format.h>
 
 #include <copse/kfac.h>
 #include <copse/optimizer.h>
 
-#include "samples/tree_lstm/metadata.h"
-#include "samples/tree_lstm/pipeline.h"
+#include "samples/tree_lstm/cli/metadata.h"
+#include "samples/tree_lstm/cli/pipeline.h"
 
 namespace tree_lstm {
 namespace {

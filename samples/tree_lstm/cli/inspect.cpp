@@ -2,9 +2,9 @@
 
 #include <copse/vocabulary.h>
 
-#include "samples/tree_lstm/commands.h"
-#include "samples/tree_lstm/report.h"
-#include "samples/tree_lstm/tree_source.h"
+#include "samples/tree_lstm/cli/commands.h"
+#include "samples/tree_lstm/cli/report.h"
+#include "samples/tree_lstm/cli/tree_source.h"
 
 namespace tree_lstm {
 

@@ -2,7 +2,7 @@
 
 // The program's commands. Each prints its result or throws.
 
-#include "samples/tree_lstm/options.h"
+#include "samples/tree_lstm/cli/options.h"
 
 namespace tree_lstm {
 

@@ -9,7 +9,7 @@
 
 #include <copse/profile.h>
 
-#include "samples/tree_lstm/evaluate.h"
+#include "samples/tree_lstm/cli/evaluate.h"
 
 namespace tree_lstm {
 

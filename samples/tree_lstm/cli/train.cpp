@@ -7,13 +7,13 @@
 
 #include "samples/common/console.h"
 #include "samples/common/stopwatch.h"
-#include "samples/tree_lstm/commands.h"
-#include "samples/tree_lstm/deferred_signals.h"
-#include "samples/tree_lstm/errors.h"
-#include "samples/tree_lstm/pipeline.h"
-#include "samples/tree_lstm/ranks.h"
-#include "samples/tree_lstm/report.h"
-#include "samples/tree_lstm/trainer.h"
+#include "samples/tree_lstm/cli/commands.h"
+#include "samples/tree_lstm/cli/deferred_signals.h"
+#include "samples/tree_lstm/cli/errors.h"
+#include "samples/tree_lstm/cli/pipeline.h"
+#include "samples/tree_lstm/cli/ranks.h"
+#include "samples/tree_lstm/cli/report.h"
+#include "samples/tree_lstm/cli/trainer.h"
 
 namespace tree_lstm {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <copse/checkpoint.h>
 
-#include "samples/tree_lstm/options.h"
+#include "samples/tree_lstm/cli/options.h"
 
 namespace tree_lstm {
 

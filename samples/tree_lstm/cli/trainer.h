@@ -9,9 +9,9 @@
 #include <copse/kfac.h>
 #include <copse/optimizer.h>
 
-#include "samples/tree_lstm/evaluate.h"
-#include "samples/tree_lstm/model.h"
-#include "samples/tree_lstm/training_state.h"
+#include "samples/tree_lstm/cli/evaluate.h"
+#include "samples/tree_lstm/cli/training_state.h"
+#include "samples/tree_lstm/model/model.h"
 
 namespace tree_lstm {
 

@@ -2,8 +2,8 @@
 #include <iostream>
 #include <new>
 
-#include "samples/tree_lstm/command_line.h"
-#include "samples/tree_lstm/errors.h"
+#include "samples/tree_lstm/cli/command_line.h"
+#include "samples/tree_lstm/cli/errors.h"
 
 namespace {
 

@@ -1,4 +1,4 @@
-#include "samples/tree_lstm/trainer.h"
+#include "samples/tree_lstm/cli/trainer.h"
 
 #include <cmath>
 #include <numeric>
@@ -7,8 +7,8 @@
 
 #include "samples/common/batches.h"
 #include "samples/common/progress_bar.h"
-#include "samples/tree_lstm/errors.h"
-#include "samples/tree_lstm/finite.h"
+#include "samples/tree_lstm/cli/errors.h"
+#include "samples/tree_lstm/cli/finite.h"
 
 namespace tree_lstm {
 namespace {

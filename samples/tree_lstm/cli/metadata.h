@@ -4,7 +4,7 @@
 
 #include <copse/checkpoint.h>
 
-#include "samples/tree_lstm/errors.h"
+#include "samples/tree_lstm/cli/errors.h"
 
 namespace tree_lstm {
 

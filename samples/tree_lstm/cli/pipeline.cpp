@@ -1,12 +1,12 @@
-#include "samples/tree_lstm/pipeline.h"
+#include "samples/tree_lstm/cli/pipeline.h"
 
 #include <algorithm>
 #include <span>
 #include <utility>
 
-#include "samples/tree_lstm/errors.h"
-#include "samples/tree_lstm/finite.h"
-#include "samples/tree_lstm/metadata.h"
+#include "samples/tree_lstm/cli/errors.h"
+#include "samples/tree_lstm/cli/finite.h"
+#include "samples/tree_lstm/cli/metadata.h"
 
 namespace tree_lstm {
 namespace {

@@ -6,7 +6,7 @@
 #include <copse/communicator.h>
 #include <copse/executor.h>
 
-#include "samples/tree_lstm/model.h"
+#include "samples/tree_lstm/model/model.h"
 
 namespace tree_lstm {
 

@@ -10,10 +10,10 @@
 
 #include "samples/common/batches.h"
 #include "samples/common/stopwatch.h"
-#include "samples/tree_lstm/commands.h"
-#include "samples/tree_lstm/errors.h"
-#include "samples/tree_lstm/pipeline.h"
-#include "samples/tree_lstm/report.h"
+#include "samples/tree_lstm/cli/commands.h"
+#include "samples/tree_lstm/cli/errors.h"
+#include "samples/tree_lstm/cli/pipeline.h"
+#include "samples/tree_lstm/cli/report.h"
 
 namespace tree_lstm {
 namespace {

@@ -1,4 +1,4 @@
-#include "samples/tree_lstm/report.h"
+#include "samples/tree_lstm/cli/report.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "samples/common/console.h"
-#include "samples/tree_lstm/options.h"
+#include "samples/tree_lstm/cli/options.h"
 
 namespace tree_lstm {
 namespace {

@@ -4,12 +4,12 @@
 #include <fmt/format.h>
 
 #include "samples/common/console.h"
-#include "samples/tree_lstm/commands.h"
-#include "samples/tree_lstm/errors.h"
-#include "samples/tree_lstm/finite.h"
-#include "samples/tree_lstm/pipeline.h"
-#include "samples/tree_lstm/report.h"
-#include "samples/tree_lstm/tree_source.h"
+#include "samples/tree_lstm/cli/commands.h"
+#include "samples/tree_lstm/cli/errors.h"
+#include "samples/tree_lstm/cli/finite.h"
+#include "samples/tree_lstm/cli/pipeline.h"
+#include "samples/tree_lstm/cli/report.h"
+#include "samples/tree_lstm/cli/tree_source.h"
 
 namespace tree_lstm {
 namespace {

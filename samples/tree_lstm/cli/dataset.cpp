@@ -1,12 +1,12 @@
-#include "samples/tree_lstm/dataset.h"
+#include "samples/tree_lstm/cli/dataset.h"
 
 #include <algorithm>
 #include <set>
 #include <utility>
 
 #include "samples/common/console.h"
-#include "samples/tree_lstm/errors.h"
-#include "samples/tree_lstm/tree_source.h"
+#include "samples/tree_lstm/cli/errors.h"
+#include "samples/tree_lstm/cli/tree_source.h"
 
 namespace tree_lstm {
 namespace {

@@ -1,4 +1,4 @@
-#include "samples/tree_lstm/model.h"
+#include "samples/tree_lstm/model/model.h"
 
 #include <copse/profile.h>
 

@@ -6,7 +6,7 @@
 
 #include <copse/tree_reader.h>
 
-#include "samples/tree_lstm/options.h"
+#include "samples/tree_lstm/cli/options.h"
 
 namespace tree_lstm {
 

@@ -6,8 +6,8 @@
 
 #include <copse/checkpoint.h>
 
-#include "samples/tree_lstm/dataset.h"
-#include "samples/tree_lstm/model.h"
+#include "samples/tree_lstm/cli/dataset.h"
+#include "samples/tree_lstm/model/model.h"
 
 namespace tree_lstm {
 

@@ -1,4 +1,4 @@
-#include "samples/tree_lstm/command_line.h"
+#include "samples/tree_lstm/cli/command_line.h"
 
 #include <sstream>
 #include <string>
@@ -10,8 +10,8 @@
 #include <copse/version.h>
 
 #include "samples/common/console.h"
-#include "samples/tree_lstm/commands.h"
-#include "samples/tree_lstm/errors.h"
+#include "samples/tree_lstm/cli/commands.h"
+#include "samples/tree_lstm/cli/errors.h"
 
 namespace tree_lstm {
 namespace {
