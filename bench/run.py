@@ -5,6 +5,7 @@ import argparse
 import os
 import platform
 import re
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -17,7 +18,7 @@ from driver.suite import Suite
 
 # The largest batch that a section uses, whatever --limit says.
 LEAST_TREES = 640
-ALL_SECTIONS = SECTIONS | {"kfac": training.kfac, "ranks": training.ranks, "gpu": gpu.gpu}
+ALL_SECTIONS = SECTIONS | {"kfac": training.kfac, "ranks": training.ranks} | gpu.SECTIONS
 
 
 def positive(text: str) -> int:
@@ -29,13 +30,14 @@ def positive(text: str) -> int:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    names = f"{', '.join(SECTIONS)} (the default), kfac, ranks, gpu"
+    names = f"{', '.join(SECTIONS)} (the default), kfac, ranks, {', '.join(gpu.SECTIONS)}"
     add("sections", nargs="*", metavar="SECTION", help=names)
     add("--build-dir", type=Path, default=Path(__file__).parents[1] / "build" / "release")
     add("--data", type=Path, help="an SST file (default: generated trees of similar shapes)")
     add("--python", default=sys.executable, help="an interpreter with torch (default: this one)")
     add("--limit", type=positive, help="trees per pass (default: 1280)")
     add("--repeat", type=positive, help="timed passes, of which the median counts (default: 7)")
+    add("--timeout", type=positive, help="seconds that a worker may take to start, or for a pass")
     add("--quick", action="store_true", help="a rough check: 64 trees, one pass, peers not tuned")
     options = parser.parse_args()
     if unknown := [name for name in options.sections if name not in ALL_SECTIONS]:
@@ -68,7 +70,7 @@ def run(options: argparse.Namespace, scratch: Path) -> None:
     if not (worker := programs / "copse-bench-worker").exists():
         raise BenchError(f"{worker} is missing: build with COPSE_BUILD_BENCHMARKS=ON")
 
-    needs = {"gpu": gpu.TREES, "kfac": training.TREES}
+    needs = dict.fromkeys(gpu.SECTIONS, gpu.TREES) | {"kfac": training.TREES}
     count = max(options.limit, LEAST_TREES, *(needs.get(name, 0) for name in options.sections))
     treebank = trees.read_sst(options.data, count) if options.data else trees.generate(count)
     suite = Suite(
@@ -80,6 +82,7 @@ def run(options: argparse.Namespace, scratch: Path) -> None:
         repeat=options.repeat,
         peers=find_peers(programs, options.python),
         tunes=not options.quick,
+        timeout=options.timeout,
     )
     treebank.write(suite.trees)
     treebank.write_brackets(suite.brackets)
@@ -87,14 +90,19 @@ def run(options: argparse.Namespace, scratch: Path) -> None:
     print_preamble(suite, options.data)
     for name in options.sections or SECTIONS:
         print(f"## {name.capitalize()}\n", flush=True)
-        ALL_SECTIONS[name](suite)
+        with suite.carrying_on(f"the section '{name}'"):
+            ALL_SECTIONS[name](suite)
     if suite.best_settings:
         print("## The peers' settings\n")
         peer_settings(suite)
+    if suite.failures:
+        raise BenchError("\n  ".join(["these failed:", *suite.failures]))
 
 
 def main() -> None:
     options = parse_options()
+    # Unwinding stops the workers, and prints the table of the rows so far.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         with tempfile.TemporaryDirectory() as scratch:
             run(options, Path(scratch))

@@ -1,7 +1,9 @@
-"""The section that needs an NVIDIA GPU."""
+"""The sections that need an NVIDIA GPU."""
 
 import subprocess
+from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
 
 from .errors import BenchError
 from .markdown import Row, print_table, ratio, whole
@@ -33,7 +35,10 @@ TREES = trees_per_pass(max(BATCHES))
 
 def gpu_name() -> str:
     query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader", "--id=0"]
-    return subprocess.run(query, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+    try:
+        return subprocess.run(query, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+    except (OSError, subprocess.CalledProcessError):
+        return "a GPU that nvidia-smi could not name"
 
 
 def host_time(result: Result) -> str:
@@ -42,7 +47,7 @@ def host_time(result: Result) -> str:
     return " / ".join(whole(1e6 * report["seconds"][s] / report["batches"]) for s in stages)
 
 
-def gpu(suite: Suite) -> None:
+def gpu(suite: Suite, modes: Collection[str] = ("infer", "train")) -> None:
     torch = next(peer for peer in suite.peers if peer.name == "PyTorch")
     if torch.program is None:
         raise BenchError(f"the section 'gpu' needs PyTorch: {torch.hint}")
@@ -82,5 +87,13 @@ def gpu(suite: Suite) -> None:
         f"Trees per second with the binary tree-LSTM on {gpu_name()}, in float32 without TF32. "
         f"The target is {ratio(TARGET)}. The next ratios are with traced cells, and with threads "
         "that each record whole batches. Launches and times are per batch, op by op.",
-        map(row, JOBS),
+        suite.rows(row, (job for job in JOBS if job.mode in modes)),
     )
+
+
+# The halves are for machines that limit how long one command may run.
+SECTIONS: dict[str, Callable[[Suite], None]] = {
+    "gpu": gpu,
+    "gpu-infer": partial(gpu, modes=["infer"]),
+    "gpu-train": partial(gpu, modes=["train"]),
+}

@@ -87,7 +87,7 @@ def targets(suite: Suite) -> None:
         "Trees per second with the binary tree-LSTM, and Copse's ratio to the faster peer. DyNet "
         "always uses one thread. The share of peak counts the products that Copse really ran, "
         "against one core's multiply-add peak just before and after each pass.",
-        map(row, TARGETS),
+        suite.rows(row, TARGETS),
     )
 
 
@@ -97,7 +97,7 @@ def workloads(suite: Suite) -> None:
 
     print_table(
         "Trees per second on one thread, and Copse's ratio to the faster peer.",
-        map(row, in_both_modes(INFERENCE)),
+        suite.rows(row, in_both_modes(INFERENCE)),
     )
 
 
@@ -132,7 +132,7 @@ def policies(suite: Suite) -> None:
     small = [square(8), square(32), square(8, batch=1), square(32, batch=1), Job(batch=1)]
     print_table(
         "Trees per second with the binary tree-LSTM, where batching has least to gain.",
-        map(against_none, small),
+        suite.rows(against_none, small),
     )
 
 
@@ -156,7 +156,7 @@ def passes(suite: Suite) -> None:
 
     print_table(
         "Trees per second as each pass is added, and its gain over the column before.",
-        map(row, in_both_modes([*INFERENCE, square(64)])),
+        suite.rows(row, in_both_modes([*INFERENCE, square(64)])),
     )
 
 
@@ -205,7 +205,7 @@ def scaling(suite: Suite) -> None:
     print_table(
         "Each phase's share of the wall time, how many cores the plans could keep busy, and the "
         "peak memory of the whole process.",
-        map(phases, [*TARGETS, Job(batch=640)]),
+        suite.rows(phases, [*TARGETS, Job(batch=640)]),
     )
 
 
@@ -229,7 +229,7 @@ def traced(suite: Suite) -> None:
     small = [square(size, batch) for size in (8, 32, 64) for batch in (64, 1)]
     print_table(
         "Trees per second with the binary tree-LSTM's cells as plain code and as traced cells.",
-        map(row, [*small, Job(batch=1), training(square(32))]),
+        suite.rows(row, [*small, Job(batch=1), training(square(32))]),
     )
 
 
@@ -254,7 +254,7 @@ def control(suite: Suite) -> None:
     tagger = Job("tagger", embed=64, hidden=100, batch=32)
     print_table(
         "Sentences per second with the tagger, on one thread.",
-        map(row, [replace(tagger, mode="train"), tagger]),
+        suite.rows(row, [replace(tagger, mode="train"), tagger]),
     )
     for name in ("copse-shift-reduce", "copse-event-stream"):
         print(f"`{name}`, on one thread.\n\n{suite.run_sample(name)}", flush=True)
@@ -276,7 +276,7 @@ def profiling(suite: Suite) -> None:
 
     print_table(
         "The time that profiling adds, with the binary tree-LSTM.",
-        map(row, [Job(), Job(threads=2), training(Job()), square(64), Job(batch=1)]),
+        suite.rows(row, [Job(), Job(threads=2), training(Job()), square(64), Job(batch=1)]),
     )
 
 

@@ -2,10 +2,13 @@
 
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .errors import BenchError
+from .markdown import Row
 from .peers import Peer
 from .workers import LOSS_TOLERANCE, Command, Job, Result, race
 
@@ -27,7 +30,27 @@ class Suite:
     repeat: int
     peers: list[Peer]
     tunes: bool  # Whether to search the peers' settings, or take the likeliest.
+    timeout: float | None  # The seconds that a worker may take to start, or for a pass.
     best_settings: dict[tuple[str, Job], list[str]] = field(default_factory=dict)
+    failures: list[str] = field(default_factory=list)  # The rows and sections that failed.
+
+    @contextmanager
+    def carrying_on(self, name: str) -> Iterator[None]:
+        """Reports and records a failure in the block, so that it does not end the run."""
+        try:
+            yield
+        except (BenchError, OSError, subprocess.CalledProcessError) as error:
+            progress(f"{name} failed: {error}")
+            self.failures.append(name)
+
+    def rows(self, row: Callable[[Job], Row], jobs: Iterable[Job]) -> Iterator[Row]:
+        """The row of each job, leaving out those that fail."""
+        for job in jobs:
+            cells = None
+            with self.carrying_on(str(job)):
+                cells = row(job)
+            if cells is not None:
+                yield cells
 
     def copse(self, job: Job, *flags: str, limit: int | None = None) -> Command:
         program = str(self.programs / "copse-bench-worker")
@@ -37,7 +60,7 @@ class Suite:
         self, job: Job, commands: Mapping[str, Command], tolerance: float | None = None
     ) -> dict[str, Result]:
         progress(f"{job}: {', '.join(commands)}")
-        return race(commands, tolerance or LOSS_TOLERANCE[job.mode], self.repeat)
+        return race(commands, tolerance or LOSS_TOLERANCE[job.mode], self.repeat, self.timeout)
 
     def run_sample(self, name: str, *arguments: str) -> str:
         """What a sample program reports."""
@@ -77,7 +100,7 @@ class Suite:
                 candidate: self.peer(peer, job, [*best[:i], candidate, *best[i + 1 :]], limit)
                 for candidate in candidates
             }
-            results = race(commands, LOSS_TOLERANCE[job.mode], TUNING_PASSES)
+            results = race(commands, LOSS_TOLERANCE[job.mode], TUNING_PASSES, self.timeout)
             first = results[candidates[0]]
             _, best[i] = max((result.gain_over(first), name) for name, result in results.items())
         return best

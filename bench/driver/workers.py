@@ -2,6 +2,7 @@
 
 import json
 import math
+import select
 import shlex
 import statistics
 import subprocess
@@ -78,23 +79,34 @@ class Result:
 
 
 @contextmanager
-def passes(command: Command) -> Iterator[Iterator[Report]]:
-    """Starts a worker. Its first report is of the warm-up, and each further one runs a pass."""
+def passes(command: Command, timeout: float | None) -> Iterator[Iterator[Report]]:
+    """Starts a worker. Its first report is of the warm-up, and each further one runs a pass.
+
+    A worker that takes over `timeout` seconds for a report has failed.
+    """
     pipe = subprocess.PIPE
     with (
         tempfile.TemporaryFile("w+") as log,
         subprocess.Popen(command, bufsize=0, stdin=pipe, stdout=pipe, stderr=log) as process,
     ):
 
+        def failure(what: str) -> BenchError:
+            log.seek(0)
+            return BenchError(f"{shlex.join(command)}\n{what}:\n{log.read()}")
+
         def reports() -> Iterator[Report]:
             assert process.stdin is not None and process.stdout is not None
-            while line := process.stdout.readline():
-                yield json.loads(line)
+            while select.select([process.stdout], [], [], timeout)[0]:
+                if not (line := process.stdout.readline()):
+                    raise failure(f"ended with status {process.wait()}")
+                try:
+                    report = json.loads(line)
+                except ValueError:
+                    raise failure(f"printed {line!r}, which is not JSON") from None
+                yield report
                 with suppress(BrokenPipeError):
                     process.stdin.write(b"\n")
-            status = process.wait()
-            log.seek(0)
-            raise BenchError(f"{shlex.join(command)}\nended with status {status}:\n{log.read()}")
+            raise failure(f"gave no report within {timeout} s")
 
         try:
             yield reports()
@@ -110,10 +122,15 @@ def check_losses(losses: Mapping[str, float | None], tolerance: float) -> None:
         raise BenchError(f"the losses of the first pass disagree ({listing})")
 
 
-def race(commands: Mapping[str, Command], tolerance: float, repeat: int) -> dict[str, Result]:
+def race(
+    commands: Mapping[str, Command], tolerance: float, repeat: int, timeout: float | None
+) -> dict[str, Result]:
     """Times the workers in turn, pass by pass, so that a drift in the machine's speed hits all."""
     with ExitStack() as stack:
-        workers = {name: stack.enter_context(passes(command)) for name, command in commands.items()}
+        workers = {
+            name: stack.enter_context(passes(command, timeout))
+            for name, command in commands.items()
+        }
         check_losses({name: next(worker)["loss"] for name, worker in workers.items()}, tolerance)
         results = {name: Result([]) for name in workers}
         for _ in range(repeat):
