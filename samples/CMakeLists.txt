@@ -20,14 +20,21 @@ copse_add_sample(copse-gru gru.cpp)
 copse_add_sample(copse-shift-reduce shift_reduce.cpp)
 copse_add_sample(copse-tagger tagger/main.cpp)
 
-add_library(copse-tree-lstm-model STATIC
-  tree_lstm/cli/dataset.cpp tree_lstm/model/model.cpp tree_lstm/cli/pipeline.cpp tree_lstm/cli/tree_source.cpp)
+# The part that people copy. It needs nothing but Copse.
+add_library(copse-tree-lstm-model STATIC tree_lstm/model/lexicon.cpp tree_lstm/model/model.cpp)
 copse_compile_options(copse-tree-lstm-model)
-target_link_libraries(copse-tree-lstm-model PUBLIC copse-samples-common)
+target_include_directories(copse-tree-lstm-model PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(copse-tree-lstm-model PUBLIC copse::copse)
+
+# Loads the trees and the checkpoint that a command line names, for the next two programs.
+add_library(copse-tree-lstm-loading STATIC
+  tree_lstm/cli/dataset.cpp tree_lstm/cli/pipeline.cpp tree_lstm/cli/tree_source.cpp)
+copse_compile_options(copse-tree-lstm-loading)
+target_link_libraries(copse-tree-lstm-loading PUBLIC copse-tree-lstm-model copse-samples-common)
 
 add_executable(copse-serve-trees serve_trees/experiments.cpp serve_trees/main.cpp)
 copse_compile_options(copse-serve-trees)
-target_link_libraries(copse-serve-trees PRIVATE copse-tree-lstm-model CLI11::CLI11)
+target_link_libraries(copse-serve-trees PRIVATE copse-tree-lstm-loading CLI11::CLI11)
 
 add_executable(copse-tree-lstm
   tree_lstm/cli/command_line.cpp
@@ -43,7 +50,7 @@ add_executable(copse-tree-lstm
   tree_lstm/cli/training_state.cpp)
 copse_compile_options(copse-tree-lstm)
 target_link_libraries(copse-tree-lstm PRIVATE
-  copse-tree-lstm-model CLI11::CLI11 nlohmann_json::nlohmann_json)
+  copse-tree-lstm-loading CLI11::CLI11 nlohmann_json::nlohmann_json)
 if(COPSE_MPI)
   target_link_libraries(copse-tree-lstm PRIVATE copse::mpi)
   set_source_files_properties(tree_lstm/cli/ranks.cpp PROPERTIES COMPILE_DEFINITIONS COPSE_MPI)

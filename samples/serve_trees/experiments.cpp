@@ -20,16 +20,16 @@ using samples::Stopwatch;
 /// When a request was answered. It holds an exception if it failed.
 using Completion = std::future<Clock::time_point>;
 
-/// Runs the clients. `make_client()` gives each a function from a request to its `Completion`.
-template <class MakeClient>
-Outcome offer(const Load& load, const MakeClient& make_client) {
+/// Runs the client threads. Each calls `send(request)`, which returns the request's `Completion`.
+template <class Send>
+Outcome offer(const Load& load, const Send& send) {
   const Clock::time_point start = Clock::now();
   std::vector<Clock::time_point> due(load.requests);
   std::vector<Completion> completions(load.requests);
   std::vector<std::future<void>> clients;
   clients.reserve(load.clients);
   for (std::size_t id = 0; id < load.clients; ++id) {
-    clients.push_back(std::async(std::launch::async, [&, id, send = make_client()]() mutable {
+    clients.push_back(std::async(std::launch::async, [&, id] {
       std::mt19937_64 random(id);
       std::exponential_distribution gap(load.per_second / static_cast<double>(load.clients));
       Clock::time_point next = start;
@@ -106,30 +106,26 @@ double Experiments::idle_overhead(std::size_t requests) {
 }
 
 Outcome Experiments::queued(const Load& load) {
-  return offer(load, [&] {
-    return [&](std::size_t request) {
-      const auto note_time =
-          std::make_shared<std::packaged_task<Clock::time_point(RequestQueue::Answer)>>(
-              [](RequestQueue::Answer answer) {
-                answer.get();
-                return Clock::now();
-              });
-      Completion completion = note_time->get_future();
-      queue_.submit(sample(request),
-                    [=](RequestQueue::Answer answer) { (*note_time)(std::move(answer)); });
-      return completion;
-    };
+  return offer(load, [&](std::size_t request) {
+    const auto note_time =
+        std::make_shared<std::packaged_task<Clock::time_point(RequestQueue::Answer)>>(
+            [](RequestQueue::Answer answer) {
+              answer.get();
+              return Clock::now();
+            });
+    Completion completion = note_time->get_future();
+    queue_.submit(sample(request),
+                  [=](RequestQueue::Answer answer) { (*note_time)(std::move(answer)); });
+    return completion;
   });
 }
 
 Outcome Experiments::one_at_a_time(const Load& load) {
-  return offer(load, [&] {
-    return [this, own = service_](std::size_t request) mutable {
-      own.run(executor_, request, 1);
-      std::promise<Clock::time_point> answered;
-      answered.set_value(Clock::now());
-      return answered.get_future();
-    };
+  return offer(load, [&](std::size_t request) {
+    service_.run(executor_, request, 1);
+    std::promise<Clock::time_point> answered;
+    answered.set_value(Clock::now());
+    return answered.get_future();
   });
 }
 

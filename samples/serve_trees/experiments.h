@@ -25,7 +25,7 @@ struct Load {
 /// The ways to measure one service. Those that use a queue submit to `queue`.
 class Experiments {
  public:
-  Experiments(Service& service, copse::Executor& executor, copse::RequestQueue& queue)
+  Experiments(const Service& service, copse::Executor& executor, copse::RequestQueue& queue)
       : service_(service), executor_(executor), queue_(queue) {}
 
   /// Requests per second, in ready-made batches and with no queue.
@@ -42,7 +42,7 @@ class Experiments {
  private:
   copse::RequestQueue::Sample sample(std::size_t request);
 
-  Service& service_;
+  const Service& service_;
   copse::Executor& executor_;
   copse::RequestQueue& queue_;
 };

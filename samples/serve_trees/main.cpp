@@ -91,8 +91,8 @@ void report_loads(Experiments& experiments, const Settings& settings, double off
 
 void serve(const Settings& settings) {
   auto [pipeline, treebank] = tree_lstm::load_model_and_trees(settings.model);
-  const auto trees = pipeline.lexicon.for_scoring(std::move(treebank));
-  Service service(pipeline.model, trees);
+  const auto trees = tree_lstm::examples_for_scoring(pipeline.lexicon, std::move(treebank));
+  const Service service(pipeline.model, trees);
   copse::Executor executor(settings.model.executor);
   copse::RequestQueue queue(executor, settings.queue);
   Experiments experiments(service, executor, queue);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <utility>
 #include <vector>
 
 #include <copse/executor.h>
@@ -10,20 +9,21 @@
 
 namespace serve_trees {
 
-/// What is served: the root's logits for any of a list of trees. A copy shares the weights and the
-/// trees, and may record on another thread.
+/// What is served: the root's logits for any of a list of trees. All threads share one
+/// service, and so one model. The model and the trees must outlive it.
 class Service {
  public:
-  Service(tree_lstm::Model model, std::span<const tree_lstm::Example> trees)
-      : model_(std::move(model)), trees_(trees) {}
+  Service(const tree_lstm::Model& model, std::span<const tree_lstm::Example> trees)
+      : model_(model), trees_(trees) {}
 
   /// Requests go round the list.
-  copse::Expr record(copse::Graph& graph, std::size_t request) {
+  copse::Expr record(copse::Graph& graph, std::size_t request) const {
     return model_.logits(model_.encode(graph, trees_[request % trees_.size()]).back());
   }
 
   /// Answers `count` requests from `first` on as one batch, on this thread.
-  std::vector<copse::Tensor> run(copse::Executor& executor, std::size_t first, std::size_t count) {
+  std::vector<copse::Tensor> run(copse::Executor& executor, std::size_t first,
+                                 std::size_t count) const {
     copse::Graph graph(executor);
     std::vector<copse::Expr> outputs;
     outputs.reserve(count);
@@ -32,7 +32,7 @@ class Service {
   }
 
  private:
-  tree_lstm::Model model_;
+  const tree_lstm::Model& model_;
   std::span<const tree_lstm::Example> trees_;
 };
 

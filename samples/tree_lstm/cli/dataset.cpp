@@ -18,29 +18,20 @@ bool has_label(const copse::Tree& tree) {
   return false;
 }
 
-std::set<std::string> labels_in(const Treebank& treebank) {
-  std::set<std::string> labels;
-  for (const copse::Tree& tree : treebank.trees) {
-    for (Index node = 0; node < tree.size(); ++node) labels.insert(tree[node].label);
-  }
-  labels.erase("");
-  return labels;
-}
-
 /// Names the labels of `treebank` that are not `known`, if there are any.
 std::optional<std::string> unknown_labels(const Treebank& treebank,
                                           const copse::Vocabulary& known) {
-  std::set<std::string> labels = labels_in(treebank);
+  std::set<std::string> labels = labels_in(treebank.trees);
   std::erase_if(labels, [&](const std::string& label) { return known.find(label).has_value(); });
   if (labels.empty()) return std::nullopt;
   return fmt::format("found the label '{}'{}, which the model does not have", *labels.begin(),
                      labels.size() > 1 ? fmt::format(" and {} more", labels.size() - 1) : "");
 }
 
-std::vector<Example> number_all(const Lexicon& lexicon, std::vector<copse::Tree> trees) {
+std::vector<Example> to_examples(const Lexicon& lexicon, std::vector<copse::Tree> trees) {
   std::vector<Example> examples;
   examples.reserve(trees.size());
-  for (copse::Tree& tree : trees) examples.push_back(lexicon.number(std::move(tree)));
+  for (copse::Tree& tree : trees) examples.push_back(lexicon.to_example(std::move(tree)));
   return examples;
 }
 
@@ -63,39 +54,17 @@ Treebank read_treebank(const std::filesystem::path& file, const InputOptions& op
   return {source.name(), std::move(trees), source.skipped()};
 }
 
-Lexicon Lexicon::of(const Treebank& treebank) {
-  Lexicon lexicon;
-  lexicon.words.add("<unk>");
-  for (const copse::Tree& tree : treebank.trees) {
-    for (Index node = 0; node < tree.size(); ++node) {
-      if (!tree[node].word.empty()) lexicon.words.add(tree[node].word);
-    }
-  }
-  for (const std::string& label : labels_in(treebank)) lexicon.labels.add(label);
-  return lexicon;
-}
-
-Example Lexicon::number(copse::Tree tree) const {
-  std::vector<Index> word_indices(tree.size(), Example::kNone);
-  std::vector<Index> label_indices(tree.size(), Example::kNone);
-  for (Index node = 0; node < tree.size(); ++node) {
-    const auto& [word, label] = tree[node];
-    if (!word.empty()) word_indices[node] = words.find(word).value_or(0);
-    if (!label.empty()) label_indices[node] = labels.find(label).value_or(unknown_label());
-  }
-  return {std::move(tree), std::move(word_indices), std::move(label_indices)};
-}
-
-std::vector<Example> Lexicon::for_scoring(Treebank treebank) const {
-  if (const auto fault = unknown_labels(treebank, labels)) {
+std::vector<Example> examples_for_scoring(const Lexicon& lexicon, Treebank treebank) {
+  if (const auto fault = unknown_labels(treebank, lexicon.labels)) {
     samples::note(fmt::format("{}: {}; such nodes count as wrong", treebank.name, *fault));
   }
-  return number_all(*this, std::move(treebank.trees));
+  return to_examples(lexicon, std::move(treebank.trees));
 }
 
-std::vector<Example> Lexicon::for_training(Treebank treebank) const {
-  if (const auto fault = unknown_labels(treebank, labels)) fail(treebank.name, "{}", *fault);
-  return number_all(*this, std::move(treebank.trees));
+std::vector<Example> examples_for_training(const Lexicon& lexicon, Treebank treebank) {
+  if (const auto fault = unknown_labels(treebank, lexicon.labels))
+    fail(treebank.name, "{}", *fault);
+  return to_examples(lexicon, std::move(treebank.trees));
 }
 
 }  // namespace tree_lstm

@@ -5,9 +5,8 @@
 #include <string>
 #include <vector>
 
-#include <copse/vocabulary.h>
-
 #include "samples/tree_lstm/cli/options.h"
+#include "samples/tree_lstm/model/lexicon.h"
 
 namespace tree_lstm {
 
@@ -24,22 +23,9 @@ struct Treebank {
 Treebank read_treebank(const std::filesystem::path& file, const InputOptions& options,
                        std::optional<Cell> cell, Index limit = kSizes.limit);
 
-/// Numbers the words and labels that a model knows.
-struct Lexicon {
-  copse::Vocabulary words;  ///< The first stands for all unknown words.
-  copse::Vocabulary labels;
-
-  /// Words in order of appearance, and labels sorted.
-  static Lexicon of(const Treebank& treebank);
-
-  /// An unknown label gets `unknown_label()`, which no prediction matches.
-  Example number(copse::Tree tree) const;
-  Index unknown_label() const { return labels.size(); }
-
-  /// Numbers trees to score a model on, and warns of unknown labels.
-  std::vector<Example> for_scoring(Treebank treebank) const;
-  /// Numbers trees to compute a loss on. Throws on an unknown label, which has none.
-  std::vector<Example> for_training(Treebank treebank) const;
-};
+/// Warns of labels that the lexicon lacks. Their nodes will count as wrong.
+std::vector<Example> examples_for_scoring(const Lexicon& lexicon, Treebank treebank);
+/// Throws on a label that the lexicon lacks, since no loss can be computed for it.
+std::vector<Example> examples_for_training(const Lexicon& lexicon, Treebank treebank);
 
 }  // namespace tree_lstm

@@ -13,7 +13,7 @@
 namespace tree_lstm {
 namespace {
 
-void score_batch(copse::Executor& executor, Model& model, std::span<const Example> batch,
+void score_batch(copse::Executor& executor, const Model& model, std::span<const Example> batch,
                  Score& score) {
   struct Answer {
     Index label;
@@ -43,7 +43,7 @@ void score_batch(copse::Executor& executor, Model& model, std::span<const Exampl
 
 }  // namespace
 
-Score evaluate(copse::Executor& executor, Model& model, const std::vector<Example>& examples,
+Score evaluate(copse::Executor& executor, const Model& model, const std::vector<Example>& examples,
                Index batch_size, const copse::Communicator& ranks) {
   samples::ProgressBar bar("scoring", std::ssize(examples));
   Score score;
@@ -62,10 +62,10 @@ Score evaluate(copse::Executor& executor, Model& model, const std::vector<Exampl
 
 void eval(const Options& options) {
   copse::Executor executor(options.executor);
-  Pipeline pipeline = Pipeline::load(options);
+  const Pipeline pipeline = Pipeline::load(options);
   Treebank treebank = read_treebank(options.data, pipeline.input(options.input), pipeline.cell());
   EvalReport report{.trees = std::ssize(treebank.trees), .skipped = treebank.skipped};
-  const std::vector<Example> examples = pipeline.lexicon.for_scoring(std::move(treebank));
+  const std::vector<Example> examples = examples_for_scoring(pipeline.lexicon, std::move(treebank));
   report.score =
       evaluate(executor, pipeline.model, examples, options.batch.value_or(kDefaultBatch));
   print_report(report, options.json);

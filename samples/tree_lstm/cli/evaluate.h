@@ -34,7 +34,7 @@ struct Score {
 };
 
 /// The ranks take the batches in turn, and all get the whole score.
-Score evaluate(copse::Executor& executor, Model& model, const std::vector<Example>& examples,
+Score evaluate(copse::Executor& executor, const Model& model, const std::vector<Example>& examples,
                Index batch_size, const copse::Communicator& ranks = {});
 
 }  // namespace tree_lstm

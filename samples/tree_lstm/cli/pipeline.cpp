@@ -69,7 +69,7 @@ void check_agreement(const Architecture& saved, const Options& options) {
 }  // namespace
 
 Pipeline Pipeline::create(const Options& options, const Treebank& treebank, Cell suitable) {
-  Lexicon lexicon = Lexicon::of(treebank);
+  Lexicon lexicon = Lexicon::of(treebank.trees);
   const Architecture architecture{.cell = options.cell.value_or(suitable),
                                   .words = lexicon.words.size(),
                                   .labels = lexicon.labels.size(),

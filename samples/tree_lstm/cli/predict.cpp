@@ -38,15 +38,15 @@ std::string json_array(std::span<const Tensor> tensors, Format format) {
 /// Records trees as they arrive, and prints a line for each once its batch has run.
 class Predictor {
  public:
-  Predictor(copse::Executor& executor, Pipeline& pipeline, const Options& options)
+  Predictor(copse::Executor& executor, const Pipeline& pipeline, const Options& options)
       : graph_(executor), pipeline_(pipeline), options_(options) {
     const copse::Vocabulary& labels = pipeline.lexicon.labels;
     for (Index i = 0; i < labels.size(); ++i) json_labels_.push_back(json_string(labels[i]));
   }
 
   void add(copse::Tree tree, std::string location) {
-    Model& model = pipeline_.model;
-    const Example example = pipeline_.lexicon.number(std::move(tree));
+    const Model& model = pipeline_.model;
+    const Example example = pipeline_.lexicon.to_example(std::move(tree));
     const auto states = model.encode(graph_, example);
     const std::vector<Index> order = file_order(example.tree);
     const std::size_t first = outputs_.size();
@@ -98,7 +98,7 @@ class Predictor {
   }
 
   copse::Graph graph_;
-  Pipeline& pipeline_;
+  const Pipeline& pipeline_;
   const Options& options_;
   std::vector<std::string> json_labels_;
   std::vector<Waiting> waiting_;
@@ -109,7 +109,7 @@ class Predictor {
 
 void predict(const Options& options) {
   copse::Executor executor(options.executor);
-  Pipeline pipeline = Pipeline::load(options);
+  const Pipeline pipeline = Pipeline::load(options);
   TreeSource source(options.data, pipeline.input(options.input), pipeline.cell());
   Predictor predictor(executor, pipeline, options);
   const auto next_tree = [&] {

@@ -118,7 +118,8 @@ void profile(const Options& options) {
   const int threads = copse::Executor(options.executor).options().threads;
   auto [pipeline, treebank] = load_model_and_trees(options);
   const Index skipped = treebank.skipped;
-  const std::vector<Example> examples = pipeline.lexicon.for_training(std::move(treebank));
+  const std::vector<Example> examples =
+      examples_for_training(pipeline.lexicon, std::move(treebank));
   const Index batch = options.batch.value_or(kDefaultBatch);
   copse::ExecutorOptions traced = options.executor;
   traced.profiling = copse::Profiling::trace;

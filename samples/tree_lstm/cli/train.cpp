@@ -104,7 +104,7 @@ Start resume(const Options& options) {
 }
 
 /// Rank 0 writes, and the others wait for it.
-void save(const fs::path& out, Pipeline& pipeline, const Trainer& trainer,
+void save(const fs::path& out, const Pipeline& pipeline, const Trainer& trainer,
           const copse::Communicator& ranks) {
   if (out.empty()) return;
   const TrainingState state = trainer.state();
@@ -177,8 +177,8 @@ void train_on(const copse::Communicator& ranks, const Options& options) {
   if (settings.threads == 0) settings.threads = threads_per_rank();
   copse::Executor executor(settings);
   Trainer trainer(executor, ranks, pipeline.model, std::move(start.state),
-                  pipeline.lexicon.for_training(std::move(start.train)),
-                  pipeline.lexicon.for_scoring(std::move(start.dev)));
+                  examples_for_training(pipeline.lexicon, std::move(start.train)),
+                  examples_for_scoring(pipeline.lexicon, std::move(start.dev)));
 
   const DeferredSignals until_saved;
   note(fmt::format("training on {} trees: {}", report.trees, describe(report.architecture)));

@@ -27,41 +27,43 @@ Model::Model(const Architecture& architecture, std::uint64_t seed)
       cell_(make_cell(parameters_, architecture)),
       classifier_(parameters_, "classifier", architecture.hidden, architecture.labels) {}
 
-std::span<const LstmState> Model::encode(Graph& graph, const Example& example) {
+std::vector<LstmState> Model::encode(Graph& graph, const Example& example) const {
   const copse::Scope scope(graph, "cell");
-  states_.clear();
-  // Children come before their parents, so a plain loop works bottom-up at any depth.
+  return std::visit([&](const auto& cell) { return encode_with(cell, graph, example); }, cell_);
+}
+
+// A tree lists children before their parents, so a plain loop works bottom-up at any depth.
+std::vector<LstmState> Model::encode_with(const BinaryTreeLstm& cell, Graph& graph,
+                                          const Example& example) const {
+  std::vector<LstmState> states;
+  states.reserve(example.tree.size());
   for (Index node = 0; node < example.tree.size(); ++node) {
-    const auto apply = [&](const auto& cell) {
-      return step(cell, input(graph, example, node), example.tree.children(node));
-    };
-    states_.push_back(std::visit(apply, cell_));
+    const auto children = example.tree.children(node);
+    states.push_back(children.empty() ? cell.leaf(embed(graph, example, node).value())
+                                      : cell.inner(states[children[0]], states[children[1]]));
   }
-  return states_;
+  return states;
 }
 
-std::optional<Expr> Model::input(Graph& graph, const Example& example, Index node) const {
+std::vector<LstmState> Model::encode_with(const ChildSumTreeLstm& cell, Graph& graph,
+                                          const Example& example) const {
+  std::vector<LstmState> states, children;
+  states.reserve(example.tree.size());
+  for (Index node = 0; node < example.tree.size(); ++node) {
+    children.clear();
+    for (const Index child : example.tree.children(node)) children.push_back(states[child]);
+    const std::optional<Expr> x = embed(graph, example, node);
+    states.push_back(cell(x ? *x : graph.zeros(architecture_.embed), children));
+  }
+  return states;
+}
+
+std::optional<Expr> Model::embed(Graph& graph, const Example& example, Index node) const {
   const Index word = example.words[node];
-  if (word == Example::kNone) {
-    if (architecture_.cell == Cell::binary) return std::nullopt;
-    return graph.zeros(architecture_.embed);
-  }
+  if (word == Example::kNone) return std::nullopt;
   const Expr x = embedding_(graph, word);
-  annotate(x, example.tree[node].word);
+  annotate(x, example.tree[node].word);  // Lets the profiler show the word.
   return x;
-}
-
-LstmState Model::step(const BinaryTreeLstm& cell, std::optional<Expr> x,
-                      std::span<const Index> children) {
-  if (children.empty()) return cell.leaf(x.value());
-  return cell.inner(states_[children[0]], states_[children[1]]);
-}
-
-LstmState Model::step(const ChildSumTreeLstm& cell, std::optional<Expr> x,
-                      std::span<const Index> children) {
-  child_states_.clear();
-  for (const Index child : children) child_states_.push_back(states_[child]);
-  return cell(x.value(), child_states_);
 }
 
 Expr Model::logits(const LstmState& state, float dropout) const {
@@ -69,8 +71,8 @@ Expr Model::logits(const LstmState& state, float dropout) const {
 }
 
 void Model::add_losses(Graph& graph, const Example& example, float dropout,
-                       std::vector<Expr>& losses) {
-  const std::span<const LstmState> states = encode(graph, example);
+                       std::vector<Expr>& losses) const {
+  const std::vector<LstmState> states = encode(graph, example);
   const copse::Scope scope(graph, "classifier");
   for (Index node = 0; node < std::ssize(states); ++node) {
     const Index label = example.labels[node];
