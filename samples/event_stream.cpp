@@ -16,7 +16,7 @@
 #include "samples/common/batches.h"
 #include "samples/common/console.h"
 #include "samples/common/program.h"
-#include "samples/common/race.h"
+#include "samples/common/speedup.h"
 
 namespace {
 
@@ -35,7 +35,7 @@ struct Event {
   Index node, other = 0;
 };
 
-/// An endless stream over a few hundred nodes.
+/// An endless stream of random events, on a network of a few hundred nodes.
 class Source {
  public:
   std::vector<Event> take(std::size_t count) {
@@ -121,8 +121,8 @@ class Network {
   struct Node {
     double last_time;
     copse::Tensor state{copse::Shape{kWidth}};
-    std::optional<Expr> pending;  ///< Its state in this graph, once an event has changed that.
-    Index chain = 0;
+    std::optional<Expr> pending;  ///< The new state, if an event in this graph changed it.
+    Index chain = 0;              ///< The longest chain of updates behind `pending`.
   };
 
   void handle(copse::Graph& graph, const Model& model, const Event& event) {

@@ -22,7 +22,7 @@ using Number = std::vector<Index>;
 constexpr Index kBase = 10, kDivisor = 7, kEmbed = 32, kHidden = 64;
 constexpr int kBatch = 32, kHeldOut = 500, kStepsPerLine = 100;
 
-/// Of 2 to 20 digits each.
+/// Draws random numbers of 2 to 20 digits each.
 std::vector<Number> draw_numbers(int count, std::mt19937& random) {
   std::vector<Number> numbers(count);
   for (Number& digits : numbers) {

@@ -12,7 +12,7 @@
 
 #include "samples/common/console.h"
 #include "samples/common/program.h"
-#include "samples/common/race.h"
+#include "samples/common/speedup.h"
 
 namespace {
 
@@ -20,7 +20,8 @@ using copse::Expr;
 using copse::Index;
 using samples::print;
 
-/// Digits alternate with operators. Those follow the ten digits, the loosest first.
+/// Digits alternating with operators. Tokens 0 to 9 are digits, and the rest are operators in order
+/// of rising precedence.
 using Tokens = std::vector<Index>;
 constexpr Index kDigits = 10, kOperators = 3, kWidth = 256, kBatch = 64;
 enum Action { kShift, kReduce };
@@ -94,7 +95,7 @@ void train(copse::Executor& executor, const Parser& parser, std::mt19937& random
     for (const Parse& parse : parses) {
       losses.insert(losses.end(), parse.losses.begin(), parse.losses.end());
     }
-    mean(losses).backward();  // Across all the rounds.
+    mean(losses).backward();  // One pass, through every decision of every parse.
     optimizer.step();
     if (step % 10 != 0 && step != steps) continue;
     print(fmt::format("- Step {}: {} of {} parses are right.\n", step,

@@ -16,7 +16,7 @@ struct UsageError : std::runtime_error {
 template <class Number>
 Number parse(const std::string& text, const Range<Number>& range) {
   if (const auto number = range.parse(text)) return *number;
-  throw UsageError(range.complaint(text));
+  throw UsageError(range.error_message(text));
 }
 
 }  // namespace

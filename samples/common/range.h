@@ -27,7 +27,7 @@ struct Range {
   }
 
   /// Says why `parse` refused `text`.
-  std::string complaint(std::string_view text) const {
+  std::string error_message(std::string_view text) const {
     const bool bounded = limit < std::numeric_limits<Number>::max();
     return fmt::format("found '{}', expected a {} of at least {}{}", text,
                        std::is_integral_v<Number> ? "whole number" : "number", least,

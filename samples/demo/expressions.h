@@ -7,7 +7,7 @@
 namespace demo {
 
 inline constexpr int kDigits = 10;
-/// A digit is its own symbol, and these follow.
+/// The symbols 0 to 9 are the digits, and these two are the operators.
 inline constexpr int kMax = kDigits;
 inline constexpr int kMin = kDigits + 1;
 inline constexpr int kSymbols = kDigits + 2;

@@ -135,7 +135,7 @@ struct Speed {
   copse::Profile profile;
 };
 
-/// The fastest of a few passes, since the first also sets up memory.
+/// Times a few passes and keeps the fastest, since the first also sets up memory.
 Speed measure(copse::Policy policy, const Model& model, const std::vector<Expression>& trees) {
   constexpr int kPasses = 3;
   copse::Executor executor({.policy = policy});

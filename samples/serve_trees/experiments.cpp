@@ -49,7 +49,7 @@ Outcome offer(const Load& load, const Send& send) {
       const Clock::time_point answered = completions[request].get();
       latencies.push_back(Seconds(answered - due[request]).count());
       end = std::max(end, answered);
-    } catch (const copse::RequestError&) {  // Counted below.
+    } catch (const copse::RequestError&) {  // A request without a latency counts as rejected.
     }
   }
   return {static_cast<double>(latencies.size()) / Seconds(end - start).count(),
@@ -84,7 +84,8 @@ double Experiments::saturated(std::size_t requests, std::size_t window) {
 }
 
 double Experiments::idle_overhead(std::size_t requests) {
-  // In runs, so that each way finds the weights in its own core's cache.
+  // The queue and the direct call take turns in runs of requests, not one by one, so that each
+  // finds the weights in its own core's cache.
   constexpr std::size_t kRun = 16;
   const auto time_after_a_pause = [](const auto& function) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));

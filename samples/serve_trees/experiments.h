@@ -11,13 +11,13 @@ namespace serve_trees {
 /// What the clients saw. A latency counts from when the request was due, so a client that has
 /// fallen behind cannot hide the delay.
 struct Outcome {
-  double per_second;  ///< Answers.
-  double p50, p99;    ///< In seconds.
+  double per_second;  ///< The rate of answers.
+  double p50, p99;    ///< Percentiles of the latency, in seconds.
   std::size_t rejected;
 };
 
 struct Load {
-  double per_second;  ///< Of all clients together, each of which is a Poisson process.
+  double per_second;  ///< The total arrival rate. Each client is a Poisson process.
   std::size_t requests;
   std::size_t clients;
 };
@@ -35,6 +35,7 @@ class Experiments {
   /// The median of how many more seconds a request takes through the idle queue than without it.
   double idle_overhead(std::size_t requests);
 
+  /// The clients submit their requests to the queue.
   Outcome queued(const Load& load);
   /// Each client runs its own requests, one at a time.
   Outcome one_at_a_time(const Load& load);

@@ -16,7 +16,7 @@ class Service {
   Service(const tree_lstm::Model& model, std::span<const tree_lstm::Example> trees)
       : model_(model), trees_(trees) {}
 
-  /// Requests go round the list.
+  /// Records one request. Request n asks about tree n, wrapping round at the end of the list.
   copse::Expr record(copse::Graph& graph, std::size_t request) const {
     return model_.logits(model_.encode(graph, trees_[request % trees_.size()]).back());
   }

@@ -39,7 +39,7 @@ class Lexicon {
     }
   }
 
-  /// The tokens, in the order of their sentences, refer to the trees' text.
+  /// Each tree's tokens in word order. Their spellings point into `trees`, which must outlive them.
   std::vector<Sentence> sentences(const std::vector<copse::Tree>& trees) const {
     std::vector<Sentence> all;
     for (const copse::Tree& tree : trees) {
@@ -120,7 +120,8 @@ void run(const std::string& train_path, const std::string& dev_path, int epochs)
       copse::Graph graph(executor);
       std::vector<Expr> losses;
       for (Sentence sentence : batch) {
-        for (Token& token : sentence) {  // So that the model learns to go by spelling alone.
+        // Word dropout: hiding rare words teaches the model to tag unknown ones by spelling.
+        for (Token& token : sentence) {
           if (lexicon.is_rare(token.word) && random() % 2 == 0) token.word = kUnknown;
         }
         const std::vector<Expr> logits = model.logits(graph, sentence);

@@ -66,7 +66,7 @@ class Model {
         sentence_(parameters, "sentence", embed + 2 * kSpellingWidth, hidden),
         classifier_(parameters, "classifier", 2 * hidden, tags) {}
 
-  /// For each token of one sentence.
+  /// The score of each tag, for each token of one sentence.
   std::vector<Expr> logits(copse::Graph& graph, std::span<const Token> sentence) const {
     std::vector<Expr> values;
     values.reserve(sentence.size());

@@ -26,7 +26,7 @@ struct Choices {
     return found->second;
   }
 
-  std::string complaint(std::string_view name) const {
+  std::string error_message(std::string_view name) const {
     return fmt::format("found '{}', expected one of {}", name, names());
   }
 
@@ -34,7 +34,7 @@ struct Choices {
     return std::ranges::find(entries, value, &Entry::second)->first;
   }
 
-  /// As in `infer|train`.
+  /// All the names, as in `infer|train`.
   std::string names() const {
     std::string text;
     for (const Entry& entry : entries) text.append(text.empty() ? "" : "|").append(entry.first);

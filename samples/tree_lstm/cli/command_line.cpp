@@ -29,13 +29,16 @@ constexpr Choices<TreeFormat, 4> kFormats{{{{"auto", TreeFormat::automatic},
                                             {"jsonl", TreeFormat::jsonl}}}};
 constexpr samples::Range<int> kThreads{.least = 0};
 
-/// An empty name, as from an unset shell variable, must not pass for an absent option.
+/// Parses a file name. It refuses an empty one, as from an unset shell variable, which would
+/// otherwise pass for an absent option.
 struct Paths {
   static std::optional<std::filesystem::path> parse(const std::string& text) {
     if (text.empty()) return std::nullopt;
     return text;
   }
-  static std::string complaint(std::string_view) { return "found nothing, expected a file name"; }
+  static std::string error_message(std::string_view) {
+    return "found nothing, expected a file name";
+  }
 };
 constexpr Paths kPaths;
 
@@ -55,7 +58,7 @@ CLI::Option* add(CLI::App& command, const std::string& name, Target& target, con
                  const std::string& help) {
   const auto store = [name, &target, allowed](const CLI::results_t& texts) {
     const auto value = allowed.parse(texts.back());
-    if (!value) throw CLI::ValidationError(name, allowed.complaint(texts.back()));
+    if (!value) throw CLI::ValidationError(name, allowed.error_message(texts.back()));
     target = *value;
     return true;
   };

@@ -12,7 +12,7 @@ namespace tree_lstm {
 class DeferredSignals {
  public:
   DeferredSignals() {
-    // A mask would cover only this thread, and the executor has others.
+    // A handler is used because a signal mask would cover only this thread, not the executor's.
     struct sigaction remember {};
     remember.sa_handler = [](int signal) { pending_ = signal; };
     remember.sa_flags = SA_RESTART;

@@ -26,7 +26,7 @@ template <class... Arguments>
 
 /// Calls `function`, and puts `where` in front of any error that it throws.
 template <class Function>
-auto blaming(std::string_view where, Function function) {
+auto with_error_context(std::string_view where, Function function) {
   try {
     return function();
   } catch (const copse::Error& error) {

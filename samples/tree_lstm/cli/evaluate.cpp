@@ -15,25 +15,25 @@ namespace {
 
 void score_batch(copse::Executor& executor, const Model& model, std::span<const Example> batch,
                  Score& score) {
-  struct Answer {
+  struct Target {
     Index label;
     bool at_root;
   };
   copse::Graph graph(executor);
   std::vector<copse::Expr> logits;
-  std::vector<Answer> answers;
+  std::vector<Target> targets;
   for (const Example& example : batch) {
     const auto states = model.encode(graph, example);
     for (Index node = 0; node < std::ssize(states); ++node) {
       if (example.labels[node] == Example::kNone) continue;
       logits.push_back(model.logits(states[node]));
-      answers.push_back({example.labels[node], node == example.tree.root()});
+      targets.push_back({example.labels[node], node == example.tree.root()});
     }
   }
 
   const std::vector<copse::Tensor> values = graph.infer(logits);
   for (std::size_t i = 0; i < values.size(); ++i) {
-    const auto [label, at_root] = answers[i];
+    const auto [label, at_root] = targets[i];
     const bool is_right = values[i].argmax() == label;
     score.nodes.add(is_right);
     if (at_root) score.roots.add(is_right);

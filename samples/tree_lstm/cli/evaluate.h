@@ -10,7 +10,7 @@
 
 namespace tree_lstm {
 
-/// Whole counts, so that accuracy cannot depend on how trees were batched.
+/// Counts right predictions. Integers keep the accuracy independent of how trees were batched.
 struct Tally {
   Index right = 0;
   Index total = 0;
@@ -19,21 +19,21 @@ struct Tally {
     right += is_right ? 1 : 0;
     ++total;
   }
-  /// Nothing if nothing was counted.
+  /// Empty if no prediction was counted.
   std::optional<double> accuracy() const {
     if (total == 0) return std::nullopt;
     return static_cast<double>(right) / static_cast<double>(total);
   }
 };
 
-/// Only labelled nodes count.
+/// A model's accuracy on some trees. Only labelled nodes count.
 struct Score {
   Tally roots;
   Tally nodes;
   Index unknown_labels = 0;  ///< Nodes with a label that the model lacks, which count as wrong.
 };
 
-/// The ranks take the batches in turn, and all get the whole score.
+/// Scores the model on the examples. The ranks share out the batches, and each gets the total.
 Score evaluate(copse::Executor& executor, const Model& model, const std::vector<Example>& examples,
                Index batch_size, const copse::Communicator& ranks = {});
 

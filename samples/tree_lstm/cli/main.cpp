@@ -7,9 +7,9 @@
 
 namespace {
 
-/// In one piece, since other ranks may be complaining too.
-int complain(int status, const char* message, const char* advice = "") {
-  std::cerr.clear();
+/// Prints the message with one write, so that it does not interleave with those of other ranks.
+int report_error(int status, const char* message, const char* advice = "") {
+  std::cerr.clear();  // `join_ranks` may have silenced it.
   std::cerr << std::string("copse-tree-lstm: ") + message + '\n' + advice;
   return status;
 }
@@ -22,10 +22,10 @@ int main(int argc, char** argv) {
     tree_lstm::run_command_line(argc, argv);
     return 0;
   } catch (const tree_lstm::UsageError& error) {
-    return complain(2, error.what(), "Run with --help for the options.\n");
+    return report_error(2, error.what(), "Run with --help for the options.\n");
   } catch (const std::bad_alloc&) {
-    return complain(1, "out of memory; try a smaller --batch, --hidden or --embed");
+    return report_error(1, "out of memory; try a smaller --batch, --hidden or --embed");
   } catch (const std::exception& error) {
-    return complain(1, error.what());
+    return report_error(1, error.what());
   }
 }

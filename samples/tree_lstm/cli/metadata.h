@@ -18,12 +18,12 @@ inline const std::string& metadata(const copse::Checkpoint& checkpoint, const st
   return found->second;
 }
 
-/// The value that the text spells. Throws unless it is `allowed`, a `Range` or `Choices`.
+/// Parses the text for `key` with `allowed`, a `Range` or `Choices`. Throws if that refuses it.
 template <class Allowed>
 auto metadata(const copse::Checkpoint& checkpoint, const std::string& key, const Allowed& allowed) {
   const std::string& text = metadata(checkpoint, key);
   const auto value = allowed.parse(text);
-  if (!value) fail(key, "{}", allowed.complaint(text));
+  if (!value) fail(key, "{}", allowed.error_message(text));
   return *value;
 }
 

@@ -16,7 +16,7 @@ namespace tree_lstm {
 enum class Method { adagrad, sgd, adam, kfac };
 enum class Mode { infer, train };
 
-// What both command lines and checkpoints may hold.
+// The valid values of settings, for parsing both the command line and a checkpoint's metadata.
 inline constexpr Choices<Cell, 2> kCells{
     {{{"binary", Cell::binary}, {"child-sum", Cell::child_sum}}}};
 inline constexpr Choices<Method, 4> kMethods{{{{"adagrad", Method::adagrad},
@@ -85,8 +85,8 @@ struct Options {
   std::filesystem::path html, trace, dot;
 };
 
-/// The path by which to open an input file, of which `-` is standard input.
-inline std::filesystem::path openable(const std::filesystem::path& file) {
+/// The path to open for an input file. The name `-` means standard input.
+inline std::filesystem::path input_path(const std::filesystem::path& file) {
   return file == "-" ? "/dev/stdin" : file;
 }
 

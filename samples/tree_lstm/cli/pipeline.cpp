@@ -15,22 +15,24 @@ constexpr Index kFormatVersion = 1;
 constexpr Choices<bool, 2> kBooleans{{{{"false", false}, {"true", true}}}};
 
 /// An axis of a weight matrix whose extent is `multiple` times a width of the model.
-struct Clue {
+struct WidthAxis {
   const char* tensor;
   int axis;
   Index multiple = 1;
 };
 
-constexpr Clue kEmbedClues[] = {{"leaf.weight", 1}, {"input.weight", 1}, {"embedding.weight", 1}};
-constexpr Clue kHiddenClues[] = {{"classifier.weight", 1}, {"leaf.weight", 0, 3},
-                                 {"inner.weight", 0, 5},   {"input.weight", 0, 4},
-                                 {"children.weight", 1},   {"forget.weight", 1}};
+constexpr WidthAxis kEmbedAxes[] = {
+    {"leaf.weight", 1}, {"input.weight", 1}, {"embedding.weight", 1}};
+constexpr WidthAxis kHiddenAxes[] = {{"classifier.weight", 1}, {"leaf.weight", 0, 3},
+                                     {"inner.weight", 0, 5},   {"input.weight", 0, 4},
+                                     {"children.weight", 1},   {"forget.weight", 1}};
 
-/// The width that most clues give, so that one misshapen tensor does not put the others at fault.
-Index likeliest_width(const copse::TensorMap& weights, std::span<const Clue> clues,
-                      Index fallback) {
+/// Infers a width of the model from its weights' shapes, by majority. If one tensor is misshapen,
+/// the error from loading then names that one and not the others.
+Index infer_width(const copse::TensorMap& weights, std::span<const WidthAxis> axes,
+                  Index fallback) {
   std::vector<Index> widths;
-  for (const auto& [name, axis, multiple] : clues) {
+  for (const auto& [name, axis, multiple] : axes) {
     const auto found = weights.find(name);
     if (found == weights.end()) continue;
     const copse::Shape& shape = found->second.shape();
@@ -92,8 +94,8 @@ Pipeline Pipeline::restore(const copse::Checkpoint& checkpoint, const Options& o
   const Architecture architecture{.cell = metadata(checkpoint, "model", kCells),
                                   .words = lexicon.words.size(),
                                   .labels = lexicon.labels.size(),
-                                  .embed = likeliest_width(weights, kEmbedClues, kDefaultEmbed),
-                                  .hidden = likeliest_width(weights, kHiddenClues, kDefaultHidden)};
+                                  .embed = infer_width(weights, kEmbedAxes, kDefaultEmbed),
+                                  .hidden = infer_width(weights, kHiddenAxes, kDefaultHidden)};
   check_agreement(architecture, options);
   Model model(architecture, 0);
   model.parameters().load(weights);
@@ -102,8 +104,9 @@ Pipeline Pipeline::restore(const copse::Checkpoint& checkpoint, const Options& o
 
 Pipeline Pipeline::load(const Options& options) {
   const copse::Checkpoint checkpoint =
-      copse::load_checkpoint(openable(options.checkpoint), kOptimizerPrefix);
-  return blaming(options.checkpoint.string(), [&] { return restore(checkpoint, options); });
+      copse::load_checkpoint(input_path(options.checkpoint), kOptimizerPrefix);
+  return with_error_context(options.checkpoint.string(),
+                            [&] { return restore(checkpoint, options); });
 }
 
 copse::Checkpoint Pipeline::checkpoint(copse::TensorMap weights) const {

@@ -11,13 +11,13 @@
 
 namespace tree_lstm {
 
-/// Tensors whose names start with this are not weights.
+/// A checkpoint's tensors whose names start with this are training state, not weights.
 inline constexpr std::string_view kOptimizerPrefix = "optimizer.";
 
 /// A model with all that turns trees into its input: what a checkpoint holds.
 struct Pipeline {
   Lexicon lexicon;
-  bool binarizes;
+  bool binarizes;  ///< Whether trees are made binary as they are read.
   Model model;
 
   /// Random weights for the words and labels of `treebank`. The cell is `suitable` unless the

@@ -23,7 +23,7 @@ std::vector<Index> file_order(const copse::Tree& tree) {
   return order;
 }
 
-/// Each number has the fewest digits that read back as the same float.
+/// A JSON array, in which each number has the fewest digits that read back as the same float.
 std::string json_numbers(const Tensor& tensor) {
   return fmt::format("[{}]", fmt::join(tensor.values(), ","));
 }
@@ -57,24 +57,24 @@ class Predictor {
     if (options_.states) {
       for (const Index node : order) outputs_.push_back(states[node].h);
     }
-    waiting_.push_back({std::move(location), order.size(), first, outputs_.size() - first});
-    if (std::ssize(waiting_) == options_.batch.value_or(kDefaultBatch)) flush();
+    pending_.push_back({std::move(location), order.size(), first, outputs_.size() - first});
+    if (std::ssize(pending_) == options_.batch.value_or(kDefaultBatch)) flush();
   }
 
   void flush() {
     const std::vector<Tensor> values = graph_.infer(outputs_);
     std::string lines;
-    for (const Waiting& tree : waiting_) {
+    for (const PendingTree& tree : pending_) {
       lines += line(tree, std::span(values).subspan(tree.first_output, tree.outputs));
     }
     samples::print(lines);
-    waiting_.clear();
+    pending_.clear();
     outputs_.clear();
     graph_.clear();
   }
 
  private:
-  struct Waiting {
+  struct PendingTree {
     std::string location;
     std::size_t nodes;
     std::size_t first_output;
@@ -82,7 +82,7 @@ class Predictor {
   };
 
   /// `values` has the root's logits, then every node's logits and states, if asked for.
-  std::string line(const Waiting& tree, std::span<const Tensor> values) const {
+  std::string line(const PendingTree& tree, std::span<const Tensor> values) const {
     if (!std::ranges::all_of(values, is_finite)) {
       fail(tree.location, "the model gives a NaN or an infinity for this tree");
     }
@@ -101,7 +101,7 @@ class Predictor {
   const Pipeline& pipeline_;
   const Options& options_;
   std::vector<std::string> json_labels_;
-  std::vector<Waiting> waiting_;
+  std::vector<PendingTree> pending_;
   std::vector<copse::Expr> outputs_;
 };
 

@@ -90,7 +90,7 @@ std::vector<copse::SweepPoint> sweep(const Options& options, Model& model,
   return points;
 }
 
-/// Refuses, before the long part, a file that cannot be written or that is one of the inputs.
+/// Refuses a report's path if it cannot be written or is an input, before time is spent measuring.
 void check_output(const std::filesystem::path& path, const Options& options) {
   if (path.empty()) return;
   std::error_code absent;

@@ -13,17 +13,18 @@
 namespace tree_lstm {
 namespace {
 
-/// 0 if it is not set.
-int count_in(const char* variable) {
+/// Returns 0 if the variable is not set, or is not a number.
+int integer_from_environment(const char* variable) {
   const char* text = std::getenv(variable);
   return text == nullptr ? 0 : samples::Range<int>{}.parse(text).value_or(0);
 }
 
 }  // namespace
 
-// Starting MPI takes a good part of a second, which a lone process is spared.
+// Starting MPI takes a good part of a second, so it is done only if a launcher's variables are set.
 copse::Communicator join_ranks() {
-  const int launched = std::max(count_in("OMPI_COMM_WORLD_SIZE"), count_in("PMI_SIZE"));
+  const int launched = std::max(integer_from_environment("OMPI_COMM_WORLD_SIZE"),
+                                integer_from_environment("PMI_SIZE"));
 #ifdef COPSE_MPI
   if (launched == 0 && std::getenv("PMIX_RANK") == nullptr) return {};
   copse::Communicator ranks = copse::join_mpi_job();
@@ -36,7 +37,7 @@ copse::Communicator join_ranks() {
 }
 
 int threads_per_rank() {
-  const int neighbours = count_in("OMPI_COMM_WORLD_LOCAL_SIZE");
+  const int neighbours = integer_from_environment("OMPI_COMM_WORLD_LOCAL_SIZE");
   if (neighbours <= 1) return 0;
   return std::max(1, static_cast<int>(std::thread::hardware_concurrency()) / neighbours);
 }

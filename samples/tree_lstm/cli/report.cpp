@@ -15,7 +15,7 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-/// A file name need not be UTF-8, as JSON must.
+/// Replaces invalid UTF-8, which JSON cannot hold but a file name may.
 std::string dump(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }

@@ -24,10 +24,10 @@ struct TrainReport {
   Architecture architecture;
   Index trees = 0;
   Index skipped = 0;
-  std::vector<EpochReport> epochs;  ///< Those of this run.
+  std::vector<EpochReport> epochs;  ///< Without those before a resumption.
   Index best_epoch = 0;
   std::vector<Index> trees_per_rank;  ///< In the last epoch.
-  double bytes_per_step = 0;          ///< That rank 0 sent in it.
+  double bytes_per_step = 0;          ///< Sent by rank 0, in the last epoch.
   std::string checkpoint;             ///< Empty if nothing was saved.
 };
 
@@ -63,7 +63,7 @@ struct ProfileReport {
   Index skipped = 0;
   Index batches = 0;
   Pass median;
-  copse::Profile traced;  ///< Of one more pass.
+  copse::Profile traced;  ///< From one more pass, with tracing on.
   std::vector<copse::SweepPoint> sweep;
 };
 
@@ -72,7 +72,7 @@ void print_report(const EvalReport& report, bool as_json);
 void print_report(const InspectReport& report, bool as_json);
 void print_report(const ProfileReport& report, bool as_json);
 
-/// A line for the log.
+/// These make a line for the log.
 std::string describe(const EpochReport& epoch, Index epochs);
 std::string describe(const Architecture& architecture);
 

@@ -25,7 +25,7 @@ fs::path latest_file(fs::path out) { return out += ".last"; }
 
 void check_not_overwritten(const fs::path& input, const fs::path& output) {
   std::error_code missing;
-  if (fs::equivalent(openable(input), output, missing)) {
+  if (fs::equivalent(input_path(input), output, missing)) {
     throw UsageError(fmt::format("--out would overwrite the input file {}", output.string()));
   }
 }
@@ -42,7 +42,7 @@ void check_outputs(const Options& options) {
 }
 
 /// What training starts from.
-struct Start {
+struct InitialState {
   Pipeline pipeline;
   TrainingState state;
   Treebank train;
@@ -56,42 +56,45 @@ Treebank read_dev(const Options& options, const InputOptions& input, std::option
 void load_vectors(const fs::path& file, Pipeline& pipeline) {
   const copse::Vocabulary& words = pipeline.lexicon.words;
   copse::Tensor table = pipeline.model.embeddings().value();
-  const Index found = copse::read_word_vectors(openable(file), words, table);
+  const Index found = copse::read_word_vectors(input_path(file), words, table);
   pipeline.model.embeddings().assign(table);
   note(fmt::format("{}: has vectors for {} of {} words", file.string(), found, words.size()));
 }
 
-Start start_afresh(const Options& options) {
-  const Recipe recipe = Recipe::standard(options.method.value_or(Method::adagrad)).amended(options);
+InitialState start_afresh(const Options& options) {
+  const Hyperparameters config =
+      Hyperparameters::defaults(options.method.value_or(Method::adagrad)).with_overrides(options);
   Treebank train = read_treebank(options.data, options.input, options.cell);
   Treebank dev = read_dev(options, options.input, options.cell);
   const Cell suitable = train.is_binary() && dev.is_binary() ? Cell::binary : Cell::child_sum;
   Pipeline pipeline = Pipeline::create(options, train, suitable);
   if (!options.vectors.empty()) load_vectors(options.vectors, pipeline);
-  return {std::move(pipeline), {.recipe = recipe}, std::move(train), std::move(dev)};
+  return {std::move(pipeline), {.config = config}, std::move(train), std::move(dev)};
 }
 
 /// The file that `--resume` means: the one it names, or the `.last` file beside that.
 std::pair<fs::path, copse::Checkpoint> find_resumable(const fs::path& named) {
   for (const fs::path& file : {named, latest_file(named)}) {
     if (file != named && !fs::exists(file)) break;
-    copse::Checkpoint checkpoint = copse::load_checkpoint(openable(file));
+    copse::Checkpoint checkpoint = copse::load_checkpoint(input_path(file));
     if (TrainingState::is_in(checkpoint)) return {file, std::move(checkpoint)};
   }
   fail(named.string(), "found no training state, expected the .last file of a run");
 }
 
-Start resume(const Options& options) {
+InitialState resume(const Options& options) {
   const auto found = find_resumable(options.resume);
   const std::string name = found.first.string();
   check_not_overwritten(found.first, options.out);
-  Pipeline pipeline = blaming(name, [&] { return Pipeline::restore(found.second, options); });
-  TrainingState state = blaming(name, [&] { return TrainingState::read_from(found.second); });
-  if (options.method && options.method != state.recipe.method) {
+  Pipeline pipeline =
+      with_error_context(name, [&] { return Pipeline::restore(found.second, options); });
+  TrainingState state =
+      with_error_context(name, [&] { return TrainingState::read_from(found.second); });
+  if (options.method && options.method != state.config.method) {
     fail(name, "--optimizer: is {}, but the checkpoint has {}", kMethods.name_of(*options.method),
-         kMethods.name_of(state.recipe.method));
+         kMethods.name_of(state.config.method));
   }
-  state.recipe = state.recipe.amended(options);
+  state.config = state.config.with_overrides(options);
   pipeline.binarizes = pipeline.binarizes || options.input.binarize;
   note(state.trees_done == 0 ? fmt::format("resuming {} after epoch {}", name, state.epoch)
                              : fmt::format("resuming {} after {} trees of epoch {}", name,
@@ -103,20 +106,20 @@ Start resume(const Options& options) {
   return {std::move(pipeline), std::move(state), std::move(train), std::move(dev)};
 }
 
-/// Rank 0 writes, and the others wait for it.
+/// Saves the latest state and the best weights. Rank 0 writes, and the others wait for it.
 void save(const fs::path& out, const Pipeline& pipeline, const Trainer& trainer,
           const copse::Communicator& ranks) {
   if (out.empty()) return;
   const TrainingState state = trainer.state();
   if (ranks.rank() == 0) {
-    // This file goes first, because the other can be made again from it.
+    // The .last file goes first: if the run dies in between, resuming rebuilds the other from it.
     copse::Checkpoint latest = pipeline.checkpoint(pipeline.model.parameters().state());
     state.add_to(latest);
     copse::save_checkpoint(latest_file(out), latest);
     const bool has_best = state.epoch > 0 || state.trees_done == 0;
     if (has_best) copse::save_checkpoint(out, pipeline.checkpoint(trainer.best_weights()));
   }
-  ranks.sum({});
+  ranks.sum({});  // An empty sum is a barrier.
 }
 
 void check_readable_by_all(const Options& options, const copse::Communicator& ranks) {
@@ -127,8 +130,8 @@ void check_readable_by_all(const Options& options, const copse::Communicator& ra
   }
 }
 
-/// A hash of the trees and the settings, short enough for a double.
-double fingerprint(const Options& options, const Start& start) {
+/// A hash of the trees and the settings, cut to 52 bits so that ranks can send it as a double.
+double fingerprint(const Options& options, const InitialState& start) {
   std::size_t hash = options.epochs;
   const auto add = [&](const std::string& text) {
     hash = 31 * hash + std::hash<std::string>()(text);
@@ -149,8 +152,10 @@ double fingerprint(const Options& options, const Start& start) {
   return static_cast<double>(hash % (std::size_t{1} << 52U));
 }
 
-/// Ranks that differ would train nonsense, or fall out of step and wait for each other for ever.
-void check_same_run(const Options& options, const Start& start, const copse::Communicator& ranks) {
+/// Throws unless this rank has rank 0's trees and settings. Ranks that differ would train nonsense,
+/// or fall out of step and wait for each other for ever.
+void check_same_run(const Options& options, const InitialState& start,
+                    const copse::Communicator& ranks) {
   if (ranks.size() == 1) return;
   const double own = fingerprint(options, start);
   double first = ranks.rank() == 0 ? own : 0;
@@ -163,7 +168,7 @@ void check_same_run(const Options& options, const Start& start, const copse::Com
 void train_on(const copse::Communicator& ranks, const Options& options) {
   check_readable_by_all(options, ranks);
   if (ranks.rank() == 0) check_outputs(options);
-  Start start = options.resume.empty() ? start_afresh(options) : resume(options);
+  InitialState start = options.resume.empty() ? start_afresh(options) : resume(options);
   check_same_run(options, start, ranks);
   Pipeline& pipeline = start.pipeline;
   TrainReport report{.architecture = pipeline.model.architecture(),
@@ -173,7 +178,7 @@ void train_on(const copse::Communicator& ranks, const Options& options) {
                      .checkpoint = options.out.string()};
 
   copse::ExecutorOptions settings = options.executor;
-  settings.seed = start.state.recipe.seed;
+  settings.seed = start.state.config.seed;
   if (settings.threads == 0) settings.threads = threads_per_rank();
   copse::Executor executor(settings);
   Trainer trainer(executor, ranks, pipeline.model, std::move(start.state),
@@ -190,11 +195,12 @@ void train_on(const copse::Communicator& ranks, const Options& options) {
       if (!options.out.empty()) {
         note(fmt::format("stopped; go on with --resume {}", latest_file(options.out).string()));
       }
-      throw copse::Error("stopped by a signal");  // A rank that got one ends by it instead.
+      // On the rank that got the signal, `until_saved` raises it again as this unwinds.
+      throw copse::Error("stopped by a signal");
     }
     const double speed =
         std::accumulate(trees_per_rank.begin(), trees_per_rank.end(), 0.0) / stopwatch.seconds();
-    report.epochs.push_back({trainer.epoch(), *loss, speed, trainer.judge_epoch()});
+    report.epochs.push_back({trainer.epoch(), *loss, speed, trainer.validate_epoch()});
     report.trees_per_rank = trees_per_rank;
     report.bytes_per_step = bytes_per_step;
     note(describe(report.epochs.back(), options.epochs));
@@ -211,7 +217,7 @@ void train(const Options& options) {
   std::signal(SIGPIPE, SIG_IGN);  // A log that nobody reads any more is no reason to lose the run.
   const copse::Communicator ranks = join_ranks();
   if (ranks.size() == 1) return train_on(ranks, options);
-  blaming(fmt::format("rank {}", ranks.rank()), [&] { train_on(ranks, options); });
+  with_error_context(fmt::format("rank {}", ranks.rank()), [&] { train_on(ranks, options); });
 }
 
 }  // namespace tree_lstm

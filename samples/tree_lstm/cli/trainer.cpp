@@ -13,22 +13,24 @@
 namespace tree_lstm {
 namespace {
 
-copse::Optimizer make_optimizer(copse::Executor& executor, Model& model, const Recipe& recipe) {
+copse::Optimizer make_optimizer(copse::Executor& executor, Model& model,
+                                const Hyperparameters& config) {
   const auto make = [&](const auto& method) {
-    copse::Optimizer optimizer(executor, model.parameters(), method, {.l2 = recipe.l2});
+    copse::Optimizer optimizer(executor, model.parameters(), method, {.l2 = config.l2});
     optimizer.exclude_from_decay(model.embeddings());
     return optimizer;
   };
-  if (recipe.method == Method::adam) return make(copse::Adam{recipe.learning_rate});
-  if (recipe.method == Method::adagrad) return make(copse::Adagrad{recipe.learning_rate});
-  return make(copse::Sgd{recipe.learning_rate, recipe.momentum});
+  if (config.method == Method::adam) return make(copse::Adam{config.learning_rate});
+  if (config.method == Method::adagrad) return make(copse::Adagrad{config.learning_rate});
+  return make(copse::Sgd{config.learning_rate, config.momentum});
 }
 
-copse::KfacOptions kfac_options(const Recipe& recipe) {
-  return {.input_damping = {recipe.damping}, .error_damping = {recipe.damping}};
+copse::KfacOptions kfac_options(const Hyperparameters& config) {
+  return {.input_damping = {config.damping}, .error_damping = {config.damping}};
 }
 
-/// The standard fixes the numbers of this generator, but not what `std::shuffle` does with them.
+/// The order of an epoch's trees, the same on every platform. It shuffles by hand because the C++
+/// standard fixes the output of this generator, but not the algorithm of `std::shuffle`.
 std::vector<std::uint32_t> shuffled_order(std::size_t count, std::uint64_t seed, Index epoch) {
   std::seed_seq sequence{seed, seed >> 32, static_cast<std::uint64_t>(epoch)};
   std::mt19937_64 random(sequence);
@@ -40,8 +42,8 @@ std::vector<std::uint32_t> shuffled_order(std::size_t count, std::uint64_t seed,
   return order;
 }
 
-/// What ranks epochs: accuracy at the roots, or at all nodes if no root has a label.
-std::optional<double> merit(const Score& score) {
+/// What picks the best epoch: accuracy at the roots, or at all nodes if no root has a label.
+std::optional<double> validation_accuracy(const Score& score) {
   return (score.roots.total > 0 ? score.roots : score.nodes).accuracy();
 }
 
@@ -54,11 +56,11 @@ Trainer::Trainer(copse::Executor& executor, const copse::Communicator& ranks, Mo
       model_(model),
       state_(std::move(state)),
       parallel_(model.parameters(), ranks),
-      optimizer_(make_optimizer(executor, model, state_.recipe)),
+      optimizer_(make_optimizer(executor, model, state_.config)),
       train_(std::move(train)),
       dev_(std::move(dev)) {
-  if (state_.recipe.method == Method::kfac) {
-    kfac_.emplace(executor, model.parameters(), kfac_options(state_.recipe), ranks);
+  if (state_.config.method == Method::kfac) {
+    kfac_.emplace(executor, model.parameters(), kfac_options(state_.config), ranks);
   }
   const copse::TensorMap latest = model.parameters().state();
   if (state_.best_weights.empty()) state_.best_weights = latest;
@@ -67,46 +69,47 @@ Trainer::Trainer(copse::Executor& executor, const copse::Communicator& ranks, Mo
   optimizer_.load(std::exchange(state_.moments, {}));
   if (kfac_) kfac_->load(std::exchange(state_.curvature, {}));
   if (state_.epoch == 0) return;
-  // A resumed run may have other dev trees, so the mark to beat is measured again.
+  // A resumed run may have other dev trees, so the best weights are scored again.
   model.parameters().load(state_.best_weights);
-  best_accuracy_ = merit(score_dev());
+  best_accuracy_ = validation_accuracy(score_dev());
   model.parameters().load(latest);
 }
 
-Stint Trainer::run_epoch(const std::function<bool()>& must_stop) {
+EpochResult Trainer::run_epoch(const std::function<bool()>& must_stop) {
   const std::string title = fmt::format("epoch {}", state_.epoch + 1);
   std::vector<std::uint32_t> order =
-      shuffled_order(train_.size(), state_.recipe.seed, state_.epoch + 1);
+      shuffled_order(train_.size(), state_.config.seed, state_.epoch + 1);
   order.erase(order.begin(), order.begin() + std::min(state_.trees_done, std::ssize(order)));
   samples::ProgressBar bar(title, std::ssize(order));
   std::vector<double> trees_per_rank(ranks_.size());
   const std::size_t bytes_before = ranks_.bytes_sent();
   double steps = 0;
-  for (const auto batch : samples::batches(order, state_.recipe.batch)) {
-    if (holds_anywhere(must_stop())) break;
-    const std::vector<std::uint32_t> own = own_share(batch);
-    const double loss = blaming(title, [&] { return take_step(own, std::ssize(batch)); });
+  for (const auto batch : samples::batches(order, state_.config.batch)) {
+    if (on_any_rank(must_stop())) break;
+    const std::vector<std::uint32_t> own = local_shard(batch);
+    const double loss =
+        with_error_context(title, [&] { return take_step(own, std::ssize(batch)); });
     state_.loss_so_far += loss * static_cast<double>(batch.size());
     state_.trees_done += std::ssize(batch);
     trees_per_rank[ranks_.rank()] += static_cast<double>(own.size());
     bar.advance(std::ssize(batch));
     ++steps;
   }
-  blaming(title, [&] { check_last_step(); });
+  with_error_context(title, [&] { check_final_weights(); });
 
-  Stint stint{.bytes_per_step =
-                  static_cast<double>(ranks_.bytes_sent() - bytes_before) / std::max(steps, 1.0)};
+  EpochResult result{.bytes_per_step = static_cast<double>(ranks_.bytes_sent() - bytes_before) /
+                                       std::max(steps, 1.0)};
   ranks_.sum(trees_per_rank);
-  stint.trees_per_rank.assign(trees_per_rank.begin(), trees_per_rank.end());
+  result.trees_per_rank.assign(trees_per_rank.begin(), trees_per_rank.end());
   if (state_.trees_done >= std::ssize(train_)) {
-    stint.loss = std::exchange(state_.loss_so_far, 0) /
-                 static_cast<double>(std::exchange(state_.trees_done, 0));
+    result.loss = std::exchange(state_.loss_so_far, 0) /
+                  static_cast<double>(std::exchange(state_.trees_done, 0));
     ++state_.epoch;
   }
-  return stint;
+  return result;
 }
 
-std::vector<std::uint32_t> Trainer::own_share(std::span<const std::uint32_t> batch) const {
+std::vector<std::uint32_t> Trainer::local_shard(std::span<const std::uint32_t> batch) const {
   std::vector<Index> sizes;
   for (const std::uint32_t tree : batch) sizes.push_back(train_[tree].tree.size());
   std::vector<std::uint32_t> own;
@@ -117,24 +120,25 @@ std::vector<std::uint32_t> Trainer::own_share(std::span<const std::uint32_t> bat
 /// Returns the whole batch's mean loss per tree before the step.
 double Trainer::take_step(std::span<const std::uint32_t> own_trees, Index batch_size) {
   copse::Graph graph(executor_);
-  // The step and the tree key the dropout masks, so a resumed run, or any rank, draws the same
-  // ones.
+  // Dropout masks depend on the step and the tree's index, so they stay the same in a resumed run
+  // and on any number of ranks.
   graph.set_random_step(state_.random_step++);
   losses_.clear();
   for (const std::uint32_t tree : own_trees) {
     graph.begin_sample(tree);
-    model_.add_losses(graph, train_[tree], state_.recipe.dropout, losses_);
+    model_.add_losses(graph, train_[tree], state_.config.dropout, losses_);
   }
   const double loss = parallel_.backward(losses_, batch_size);
   if (!std::isfinite(loss)) throw copse::Error("the loss is not finite; lower --learning-rate");
-  if (kfac_) kfac_->precondition(batch_size, state_.recipe.learning_rate);
+  if (kfac_) kfac_->precondition(batch_size, state_.config.learning_rate);
   optimizer_.step();
   return loss;
 }
 
-// No later batch has shown what it did, and these weights are about to be saved.
-void Trainer::check_last_step() {
-  optimizer_.gradient_norm();
+// A step that makes a weight non-finite normally shows in the next batch's loss. The last step has
+// no next batch, and its weights are about to be saved.
+void Trainer::check_final_weights() {
+  optimizer_.gradient_norm();  // On a GPU, this waits for the step and throws its error.
   for (const copse::Parameter& weights : model_.parameters()) {
     if (!is_finite(weights.value())) {
       throw copse::Error(fmt::format("'{}' is not finite; lower --learning-rate", weights.name()));
@@ -142,16 +146,16 @@ void Trainer::check_last_step() {
   }
 }
 
-bool Trainer::holds_anywhere(bool here) const {
-  double count = here ? 1 : 0;
+bool Trainer::on_any_rank(bool condition) const {
+  double count = condition ? 1 : 0;
   ranks_.sum({&count, 1});
   return count > 0;
 }
 
-Score Trainer::judge_epoch() {
+Score Trainer::validate_epoch() {
   const Score score = score_dev();
-  if (dev_.empty() || merit(score) > best_accuracy_) {
-    best_accuracy_ = merit(score);
+  if (dev_.empty() || validation_accuracy(score) > best_accuracy_) {
+    best_accuracy_ = validation_accuracy(score);
     state_.best_epoch = state_.epoch;
     state_.best_weights = model_.parameters().state();
   }

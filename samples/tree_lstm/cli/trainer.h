@@ -16,26 +16,26 @@
 namespace tree_lstm {
 
 /// What one call of `Trainer::run_epoch` did.
-struct Stint {
-  std::optional<double> loss;  ///< The epoch's mean per tree, unless it was stopped.
+struct EpochResult {
+  std::optional<double> loss;  ///< The epoch's mean per tree. Empty if it was interrupted.
   std::vector<Index> trees_per_rank;
-  double bytes_per_step = 0;  ///< That this rank sent.
+  double bytes_per_step = 0;  ///< Sent by this rank.
 };
 
 /// Trains a model epoch by epoch, and keeps the weights of the best. Every rank must make the same
 /// calls.
 class Trainer {
  public:
-  /// Goes on from `state`. The executor's seed must be the recipe's. `dev` may be empty.
+  /// Continues from `state`, whose seed the executor must have. `dev` may be empty.
   Trainer(copse::Executor& executor, const copse::Communicator& ranks, Model& model,
           TrainingState state, std::vector<Example> train, std::vector<Example> dev);
 
   /// Trains on the trees that the next epoch has left. It ends early, between two batches, if
   /// `must_stop` holds on any rank.
-  Stint run_epoch(const std::function<bool()>& must_stop);
+  EpochResult run_epoch(const std::function<bool()>& must_stop);
   /// Scores the epoch just run. It becomes the best if it beats the others on the dev roots, or if
   /// there are no dev trees.
-  Score judge_epoch();
+  Score validate_epoch();
 
   Index epoch() const { return state_.epoch; }
   Index best_epoch() const { return state_.best_epoch; }
@@ -43,16 +43,16 @@ class Trainer {
   TrainingState state() const;
 
  private:
-  std::vector<std::uint32_t> own_share(std::span<const std::uint32_t> batch) const;
+  std::vector<std::uint32_t> local_shard(std::span<const std::uint32_t> batch) const;
   double take_step(std::span<const std::uint32_t> own_trees, Index batch_size);
-  void check_last_step();
-  bool holds_anywhere(bool here) const;
-  Score score_dev() { return evaluate(executor_, model_, dev_, state_.recipe.batch, ranks_); }
+  void check_final_weights();
+  bool on_any_rank(bool condition) const;
+  Score score_dev() { return evaluate(executor_, model_, dev_, state_.config.batch, ranks_); }
 
   copse::Executor& executor_;
   copse::Communicator ranks_;
   Model& model_;
-  TrainingState state_;  // But for what the optimizers hold.
+  TrainingState state_;  // Without `moments` and `curvature`, which the optimizers hold.
   copse::DataParallel parallel_;
   copse::Optimizer optimizer_;
   std::optional<copse::Kfac> kfac_;

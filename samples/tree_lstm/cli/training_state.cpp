@@ -15,18 +15,18 @@ std::string prefix(std::string_view group) { return fmt::format("{}{}.", kOptimi
 
 }  // namespace
 
-Recipe Recipe::standard(Method method) {
-  Recipe recipe{.method = method, .learning_rate = copse::Adagrad{}.learning_rate};
-  if (method == Method::sgd) recipe.learning_rate = copse::Sgd{}.learning_rate;
-  if (method == Method::adam) recipe.learning_rate = copse::Adam{}.learning_rate;
+Hyperparameters Hyperparameters::defaults(Method method) {
+  Hyperparameters config{.method = method, .learning_rate = copse::Adagrad{}.learning_rate};
+  if (method == Method::sgd) config.learning_rate = copse::Sgd{}.learning_rate;
+  if (method == Method::adam) config.learning_rate = copse::Adam{}.learning_rate;
   if (method == Method::kfac) {
-    recipe.learning_rate = copse::Kfac::kLearningRate;
-    recipe.damping = static_cast<float>(copse::KfacOptions().error_damping.last);
+    config.learning_rate = copse::Kfac::kLearningRate;
+    config.damping = static_cast<float>(copse::KfacOptions().error_damping.last);
   }
-  return recipe;
+  return config;
 }
 
-Recipe Recipe::amended(const Options& options) const {
+Hyperparameters Hyperparameters::with_overrides(const Options& options) const {
   if (method != Method::sgd && method != Method::kfac && options.momentum.value_or(0) != 0) {
     throw UsageError("--momentum needs --optimizer sgd or kfac");
   }
@@ -48,7 +48,7 @@ bool TrainingState::is_in(const copse::Checkpoint& checkpoint) {
 }
 
 TrainingState TrainingState::read_from(const copse::Checkpoint& checkpoint) {
-  return {.recipe = {.method = metadata(checkpoint, "optimizer", kMethods),
+  return {.config = {.method = metadata(checkpoint, "optimizer", kMethods),
                      .learning_rate = metadata(checkpoint, "learning_rate", kRates),
                      .momentum = metadata(checkpoint, "momentum", kFractions),
                      .damping = metadata(checkpoint, "damping", kRates),
@@ -68,14 +68,14 @@ TrainingState TrainingState::read_from(const copse::Checkpoint& checkpoint) {
 
 void TrainingState::add_to(copse::Checkpoint& checkpoint) const {
   // Floats are printed with as many digits as they need to read back unchanged.
-  checkpoint.metadata.insert({{"optimizer", std::string(kMethods.name_of(recipe.method))},
-                              {"learning_rate", fmt::to_string(recipe.learning_rate)},
-                              {"momentum", fmt::to_string(recipe.momentum)},
-                              {"damping", fmt::to_string(recipe.damping)},
-                              {"l2", fmt::to_string(recipe.l2)},
-                              {"dropout", fmt::to_string(recipe.dropout)},
-                              {"batch", fmt::to_string(recipe.batch)},
-                              {"seed", fmt::to_string(recipe.seed)},
+  checkpoint.metadata.insert({{"optimizer", std::string(kMethods.name_of(config.method))},
+                              {"learning_rate", fmt::to_string(config.learning_rate)},
+                              {"momentum", fmt::to_string(config.momentum)},
+                              {"damping", fmt::to_string(config.damping)},
+                              {"l2", fmt::to_string(config.l2)},
+                              {"dropout", fmt::to_string(config.dropout)},
+                              {"batch", fmt::to_string(config.batch)},
+                              {"seed", fmt::to_string(config.seed)},
                               {"epoch", fmt::to_string(epoch)},
                               {"trees_done", fmt::to_string(trees_done)},
                               {"loss_so_far", fmt::to_string(loss_so_far)},

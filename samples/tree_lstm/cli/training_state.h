@@ -9,7 +9,7 @@
 namespace tree_lstm {
 
 /// The settings that, with the data and the first weights, decide every bit of a run.
-struct Recipe {
+struct Hyperparameters {
   Method method = Method::adagrad;
   float learning_rate = 0;
   float momentum = 0;
@@ -20,23 +20,24 @@ struct Recipe {
   std::uint64_t seed = kDefaultSeed;
 
   /// The defaults for `method`.
-  static Recipe standard(Method method);
-  /// With the settings that the options give, but for the method, in place of its own.
-  Recipe amended(const Options& options) const;
+  static Hyperparameters defaults(Method method);
+  /// A copy in which the settings given on the command line replace these. The method stays.
+  Hyperparameters with_overrides(const Options& options) const;
 };
 
-/// All that a run needs to go on, beside its model and data.
+/// All that a run needs to be resumed, apart from its model and data.
 struct TrainingState {
-  Recipe recipe;
-  Index epoch = 0;  ///< How many are finished.
-  /// Of the next epoch, if it was interrupted: the trees that are done, and their summed loss.
+  Hyperparameters config;
+  Index epoch = 0;  ///< The number of finished epochs.
+  /// If an epoch was interrupted: how many of its trees are done, and their summed loss.
   Index trees_done = 0;
   double loss_so_far = 0;
   std::uint32_t random_step = 0;
-  copse::TensorMap moments;    ///< The optimizer's.
+  copse::TensorMap moments;    ///< The optimizer's state.
   copse::TensorMap curvature;  ///< K-FAC's state.
   Index best_epoch = 0;
-  /// Empty while they are the model's. With these, resuming needs no second file.
+  /// The best epoch's weights, kept here so that resuming needs only one file. Empty while they
+  /// equal the model's current weights.
   copse::TensorMap best_weights;
 
   static bool is_in(const copse::Checkpoint& checkpoint);

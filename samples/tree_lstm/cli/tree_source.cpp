@@ -55,7 +55,9 @@ std::optional<copse::Tree> TreeSource::next() {
 }
 
 void TreeSource::prepare(copse::Tree& tree) const {
-  if (options_.binarize) tree = blaming(location(), [&] { return copse::binarize(tree); });
+  if (options_.binarize) {
+    tree = with_error_context(location(), [&] { return copse::binarize(tree); });
+  }
   if (cell_ == Cell::binary && !tree.is_binary()) {
     fail(location(), "found {}, expected a binary tree; use --binarize or a child-sum model",
          first_irregular_node(tree));

@@ -19,7 +19,8 @@ class TreeSource {
   TreeSource(const TreeSource&) = delete;
   TreeSource& operator=(const TreeSource&) = delete;
 
-  /// Nothing at the end. Throws on a bad tree unless those are skipped, and if there is no tree.
+  /// The next tree, or nothing at the end. Throws on a bad tree unless those are skipped, and if
+  /// the whole input has no valid tree.
   std::optional<copse::Tree> next();
 
   const std::string& name() const { return name_; }

@@ -7,7 +7,8 @@
 
 namespace samples {
 
-/// How many times as fast `ours` is as `theirs`: the median over turns, from which drift cancels.
+/// How many times as fast `ours` is as `theirs`. It times them in pairs and takes the median ratio,
+/// so that a drift in the machine's speed cancels.
 double speedup(const auto& ours, const auto& theirs) {
   const auto time = [](const auto& function) {
     const Stopwatch stopwatch;
