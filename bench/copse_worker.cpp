@@ -22,8 +22,8 @@
 namespace bench {
 namespace {
 
-/// One core's multiply-adds per second, just now: the best of some bursts, since noise only lowers
-/// it.
+/// Measures one core's peak FLOP/s at this moment. It takes the best of many short bursts, since
+/// noise only lowers the figure.
 double measure_peak() {
   double best = 0;
   for (int burst = 0; burst < 100; ++burst) {
@@ -36,7 +36,7 @@ double measure_peak() {
   return best;
 }
 
-/// A workload with its first weights.
+/// A workload, with the initial weights that the other frameworks use too.
 class Model {
  public:
   Model(const Job& job, const Sizes& sizes)
@@ -120,7 +120,7 @@ class CopseWorker : public Worker {
   double peak_before_ = 0;
 };
 
-/// Trains with K-FAC, at the interval to which it widens.
+/// Trains with K-FAC, refreshing the factors from the start as seldom as a long run does.
 class KfacWorker final : public CopseWorker {
  public:
   KfacWorker(const Job& job, const Sizes& sizes, const copse::ExecutorOptions& options)
@@ -143,7 +143,8 @@ class KfacWorker final : public CopseWorker {
   copse::Kfac kfac_;
 };
 
-/// Each thread takes whole batches, and records one while the GPU runs its last.
+/// Overlaps the host with the GPU: each thread takes whole batches, and records the next while the
+/// GPU runs the previous one.
 class GpuWorker final : public CopseWorker {
  public:
   GpuWorker(const Job& job, const Sizes& sizes, const copse::ExecutorOptions& options)
@@ -161,20 +162,20 @@ class GpuWorker final : public CopseWorker {
 
   double collect_losses() override {
     next_batch_ = 0;
-    std::vector<std::future<double>> shares;
-    shares.reserve(other_models_.size());
+    std::vector<std::future<double>> partial_sums;
+    partial_sums.reserve(other_models_.size());
     for (Model& other : other_models_) {
-      shares.push_back(std::async(std::launch::async, [&] { return feed(other); }));
+      partial_sums.push_back(std::async(std::launch::async, [&] { return run_batches(other); }));
     }
-    double total = feed(model);
-    for (std::future<double>& share : shares) total += share.get();
+    double total = run_batches(model);
+    for (std::future<double>& partial : partial_sums) total += partial.get();
     if (optimizer) optimizer->gradient_norm();  // Waits for the last step.
     batches_.clear();
     return total;
   }
 
  private:
-  double feed(Model& own) {
+  double run_batches(Model& own) {
     std::array graphs{copse::Graph(executor), copse::Graph(executor)};
     double total = 0;
     copse::Expr last_loss;
@@ -198,7 +199,7 @@ class GpuWorker final : public CopseWorker {
     return total;
   }
 
-  std::deque<Model> other_models_;  // A workload records one tree at a time.
+  std::deque<Model> other_models_;  // One per extra thread, since a `Workload` has scratch state.
   std::vector<std::span<const Tree>> batches_;
   std::atomic<std::size_t> next_batch_ = 0;
 };

@@ -36,7 +36,8 @@ bench::HeapUse bench::heap_use() { return {allocations.load(), bytes.load()}; }
 
 void bench::fail_allocation(std::int64_t number) { failing = number; }
 
-// The other forms call these, or under a sanitizer are its own and are paired with its own.
+// The other forms of `new` and `delete` need no replacement. The standard library's call these, and
+// a sanitizer's allocate and free only among themselves.
 void* operator new(std::size_t size) {
   return counted(std::malloc(std::max<std::size_t>(size, 1)));
 }

@@ -11,7 +11,7 @@ std::vector<float> initial_weights(std::string_view name, std::int64_t size,
   std::int64_t start = 0;
   for (const char letter : name) start = (start * 131 + letter) % kPrime;
 
-  // Words have about unit variance, and products keep it.
+  // Embeddings are of order 1. Other weights are scaled so that a product keeps that variance.
   const double limit =
       name == "embedding.weight" ? 1 : std::sqrt(3 / static_cast<double>(last_extent));
   std::vector<float> values(size);

@@ -7,7 +7,7 @@
 
 namespace bench {
 
-/// Adagrad's. It is low so that rounding differences between workers stay small over a pass.
+/// Adagrad's rate. It is low so that rounding differences between workers stay small over a pass.
 constexpr float kLearningRate = 0.002F;
 
 /// What a worker is to measure.
@@ -30,7 +30,7 @@ struct Sizes {
   int labels;
   int embed;
   int hidden;
-  std::span<const std::string> spellings;  ///< Of the words. They outlive the model.
+  std::span<const std::string> spellings;  ///< Each word's text. It outlives the model.
 };
 
 }  // namespace bench

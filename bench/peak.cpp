@@ -4,7 +4,7 @@
 
 #include <benchmark/benchmark.h>
 
-// Vectors without a size cannot be elements of an array.
+// These targets are left out because their vectors have no fixed size, and so cannot form an array.
 #define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "bench/peak.cpp"

@@ -12,7 +12,7 @@ struct Node {
   int label;
   int left;
   int right;
-  int leaves;  ///< How many this node spans.
+  int leaves;  ///< The number of leaves that this node spans.
   bool is_root;
 
   bool is_leaf() const { return word >= 0; }
@@ -22,7 +22,7 @@ struct Node {
 using Tree = std::vector<Node>;
 
 struct Treebank {
-  std::vector<std::string> spellings;  ///< Of the vocabulary.
+  std::vector<std::string> spellings;  ///< The text of each word, by its index.
   int labels;                          ///< The number of classes.
   std::vector<Tree> trees;
 };

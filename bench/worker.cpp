@@ -28,7 +28,7 @@ void add_options(CLI::App& app, Job& job) {
   add_count("--threads", job.threads, "The most threads to use");
 }
 
-/// 0 where there is no /proc. `getrusage` would count the memory of the parent process too.
+/// Reads /proc, and returns 0 without it. `getrusage` would count the parent process's memory too.
 std::size_t peak_resident_bytes() {
   std::ifstream status("/proc/self/status");
   std::size_t kibibytes = 0;

@@ -31,7 +31,7 @@ class Worker {
   /// returns the sum of the losses of its trees.
   virtual double collect_losses() { return 0; }
 
-  /// These come just before and after a pass, outside its time.
+  /// Called just before and after a pass, and not timed. `end_pass` returns extra keys to report.
   virtual void begin_pass() {}
   virtual nlohmann::json end_pass() { return nlohmann::json::object(); }
 };

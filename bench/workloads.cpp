@@ -243,7 +243,8 @@ class Tagger final : public Workload {
   Tagger(ParameterSet& parameters, const Sizes& sizes)
       : model_(parameters, sizes.words, sizes.labels, sizes.embed, sizes.hidden),
         spellings_(sizes.spellings) {
-    for (Parameter parameter : parameters) {  // DyNet's cell has no second bias.
+    // DyNet's cell has no second bias, so this one is frozen at zero to keep the models equal.
+    for (Parameter parameter : parameters) {
       if (!parameter.name().ends_with("bias_hh")) continue;
       parameter.assign(copse::Tensor(parameter.shape()));
       parameter.set_requires_grad(false);

@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 
 namespace {
 
-/// Where a chain of symbolic links ends, even if nothing is there yet. It must not be a loop.
+/// Where a chain of symbolic links ends, even if nothing is there yet. The chain must not loop.
 fs::path follow_links(fs::path path) {
   while (true) {
     std::error_code not_a_link;
@@ -27,7 +27,8 @@ fs::path follow_links(fs::path path) {
   }
 }
 
-/// Makes a rename durable. Some file systems cannot, and the file is in place either way.
+/// Makes a rename durable. Errors are ignored: some file systems cannot do it, and the file is in
+/// place either way.
 void sync_directory(const fs::path& directory) {
   const int descriptor = ::open((directory / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
   if (descriptor < 0) return;
@@ -46,7 +47,7 @@ AtomicFile::AtomicFile(const fs::path& path) : name_(path.string()) {
     fail(name_, "found a {}, expected a file to write",
          S_ISDIR(old.st_mode) ? "directory" : "device, pipe or socket");
   }
-  // A rename asks only the directory, and so would replace a write-protected file.
+  // A rename needs only the directory's permission, and so would replace a write-protected file.
   if (exists && ::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) fail_with(errno);
 
   target_ = follow_links(path);
@@ -58,7 +59,8 @@ AtomicFile::AtomicFile(const fs::path& path) : name_(path.string()) {
     if (descriptor_ < 0 && errno != EEXIST) fail_with(errno);
   }
   if (exists) {
-    // Only root may give a file away, and not every file system has owners or modes.
+    // Copy the old file's group, owner and mode where possible. Only root may change an owner, and
+    // not every file system has owners or modes, so failures are ignored.
     std::ignore = ::fchown(descriptor_, static_cast<uid_t>(-1), old.st_gid);
     std::ignore = ::fchown(descriptor_, old.st_uid, static_cast<gid_t>(-1));
     std::ignore = ::fchmod(descriptor_, mode);

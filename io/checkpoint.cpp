@@ -50,7 +50,7 @@ struct StoredType {
   std::string_view name;
   std::uint64_t bytes;
   DType held_as;
-  float (*widen)(std::uint16_t) = nullptr;  ///< For those that are only read.
+  float (*widen)(std::uint16_t) = nullptr;  ///< For 16-bit types, which load as float32.
 };
 
 constexpr StoredType kStoredTypes[] = {{"F32", 4, DType::float32},
@@ -67,7 +67,8 @@ std::string_view encode_dtype(const std::string& name, DType dtype, std::string_
   return type->name;
 }
 
-/// In the order of their data. The wide ones go first, so that all are aligned.
+/// The tensors in the order that their data is written. Those with 8-byte elements go first, so
+/// that all are aligned.
 std::vector<const TensorMap::value_type*> in_file_order(const TensorMap& tensors) {
   std::vector<const TensorMap::value_type*> order;
   for (const auto& named : tensors) order.push_back(&named);
@@ -107,7 +108,7 @@ std::string encode_header(const Checkpoint& checkpoint, std::string_view file) {
 struct Entry {
   std::string name;
   std::string where;       // "FILE: tensor 'NAME'"
-  const StoredType* type;  // null if it is skipped
+  const StoredType* type;  // null if the tensor is skipped
   Shape shape;
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
@@ -140,7 +141,8 @@ const StoredType& decode_dtype(const Json& fields, std::string_view where) {
 
 Shape decode_shape(const Json& fields, std::string_view where) {
   const std::vector<Index> extents = decode_integers(fields, "shape", where);
-  if (extents.size() > Shape::kMaxRank) {  // here, so that the message does not list them all
+  // `Shape` checks the rank too, but its message would list every extent of a corrupt header.
+  if (extents.size() > Shape::kMaxRank) {
     fail(where, "found {} axes, expected at most {}", extents.size(), Shape::kMaxRank);
   }
   try {
@@ -214,7 +216,7 @@ class Loader {
  public:
   explicit Loader(const std::filesystem::path& path)
       : name_(path.string()), file_(detail::open_file(path)) {
-    // Asks the open file, since a concurrent save may already have replaced the one at `path`.
+    // The size comes from the open file, since a concurrent save may have replaced that at `path`.
     const std::streamoff size = file_.seekg(0, std::ios::end).tellg();
     if (!file_.seekg(0)) fail(name_, "found a pipe, expected a safetensors file");
     remaining_ = size;

@@ -38,7 +38,7 @@ void Input::check_encoding() {
   if (starts_with("\xFF\xFE\0\0"sv) || starts_with("\0\0\xFE\xFF"sv)) {
     refuse("UTF-32", "save the file as UTF-8");
   }
-  // Without a mark, UTF-16 shows in the zero half of its first character.
+  // Without a byte-order mark, UTF-16 is recognised by the zero byte in its first character.
   if (starts_with("\xFF\xFE") || starts_with("\xFE\xFF") || (peek(0) == 0) != (peek(1) == 0)) {
     refuse("UTF-16", "save the file as UTF-8");
   }
@@ -109,7 +109,7 @@ bool Input::fill() {
   return true;
 }
 
-// Only a token that spans chunks can be too long.
+// A chunk is far shorter than `kLongestToken`, so only tokens that span chunks need measuring.
 void Input::check_lengths(std::string_view chunk) {
   constexpr std::string_view kSeparators = " \t\n\v\f\r()[]{},";
   const auto refuse = [&](const char* what, std::size_t limit) {

@@ -24,14 +24,15 @@ std::string location(std::string_view file, Index line);
 class Input {
  public:
   static constexpr int kEnd = -1;
-  /// In bytes. A token ends at white space, a bracket or a comma.
+  /// Limits in bytes. A token ends at white space, a bracket or a comma. A record is one tree, or
+  /// one line of word vectors.
   static constexpr std::size_t kLongestToken = std::size_t{1} << 20U;
   static constexpr std::size_t kLongestRecord = std::size_t{1} << 28U;
 
   struct Position {
     Index line = 1;
-    Index indent = 0;           // the white space that opens this line, as far as it was read
-    bool at_line_start = true;  // nothing else was read from this line
+    Index indent = 0;           // the leading white space read so far on this line
+    bool at_line_start = true;  // only white space was read from this line
   };
 
   Input(std::istream& stream, std::string name);
@@ -39,13 +40,13 @@ class Input {
   const std::string& name() const { return name_; }
   const Position& position() const { return position_; }
 
-  /// Refuses UTF-16, UTF-32, gzip and zip by name. To be called before anything is consumed.
+  /// Throws, naming the format, on UTF-16, UTF-32, gzip and zip. Call it before consuming anything.
   void check_encoding();
 
-  /// Starts to count towards `kLongestRecord`.
+  /// Marks the start of a tree or line, from which bytes count towards `kLongestRecord`.
   void begin_record() { record_bytes_ = 0; }
 
-  /// A coming byte, or `kEnd`.
+  /// The byte `ahead` places after the next one, or `kEnd`. It consumes nothing.
   int peek(std::size_t ahead = 0) {
     while (next_ + ahead >= buffer_.size()) {
       if (!fill()) return kEnd;
@@ -68,10 +69,10 @@ class Input {
   }
   /// Consumes the rest of the line, with its end. The view lasts until the next call of any kind.
   std::string_view get_line();
-  /// Consumes white space, and byte-order marks, which joining files leaves in the middle.
+  /// Consumes white space and byte-order marks. Concatenated files have those in the middle too.
   void skip_space();
 
-  /// Puts back everything that was consumed since `position`.
+  /// Rewinds to `position`. `text` must be everything that was consumed since then.
   void unread(std::string_view text, const Position& position);
 
  private:

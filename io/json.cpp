@@ -6,8 +6,8 @@
 namespace copse::detail {
 
 std::string json_reason(const Json::exception& error) {
-  // As in "[json.exception.parse_error.101] parse error at line 1, column 2: syntax error while
-  // parsing value - invalid literal; last read: 'x'".
+  // A full message looks like "[json.exception.parse_error.101] parse error at line 1, column 2:
+  // syntax error while parsing value - invalid literal; last read: 'x'".
   std::string_view reason = error.what();
   reason = reason.substr(0, reason.find("; last read"));
   for (const std::string_view lead : {"] ", " - "}) {

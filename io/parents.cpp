@@ -16,7 +16,8 @@ std::optional<ParentFault> find_fault(std::span<const Index> parents) {
     has_root = true;
   }
 
-  // Climb from each node until the path meets an earlier climb, or itself.
+  // Follow the parents from each node. Meeting an earlier path is fine, but meeting this one again
+  // is a cycle.
   std::vector<Index> climbed_from(size, -1);
   for (Index start = 0; start < size; ++start) {
     Index node = start;

@@ -16,7 +16,7 @@ struct ParentFault {
   Index node;
 };
 
-/// `parents` must not be empty. A root's parent is -1.
+/// Checks that `parents` describes one tree. It must not be empty, and a root's parent is -1.
 std::optional<ParentFault> find_fault(std::span<const Index> parents);
 
 }  // namespace copse::detail

@@ -15,7 +15,8 @@ namespace copse::detail {
 
 namespace {
 
-/// Shows how far the parser has read, which its events do not tell.
+/// A stream over the text that shows how far the JSON parser has read. Errors need that for their
+/// line number, and the parser's SAX events carry no position.
 class Cursor : public std::streambuf {
  public:
   explicit Cursor(std::string text) : text_(std::move(text)) {
@@ -30,9 +31,9 @@ class Cursor : public std::streambuf {
 };
 
 /// Builds a tree straight from the parser's events, with no document in between.
-class TreeEvents final : public Json::json_sax_t {
+class TreeSaxHandler final : public Json::json_sax_t {
  public:
-  explicit TreeEvents(const Record& record) : record_(record), cursor_(record.text) {}
+  explicit TreeSaxHandler(const Record& record) : record_(record), cursor_(record.text) {}
 
   Tree parse() {
     std::istream stream(&cursor_);
@@ -96,7 +97,7 @@ class TreeEvents final : public Json::json_sax_t {
     return true;
   }
 
-  bool binary(binary_t& /*value*/) override { return true; }  // JSON text has none
+  bool binary(binary_t& /*value*/) override { return true; }  // never called for JSON text
 
   bool parse_error(std::size_t position, const std::string& /*token*/,
                    const Json::exception& error) override {
@@ -147,13 +148,13 @@ class TreeEvents final : public Json::json_sax_t {
   const Record& record_;
   Cursor cursor_;
   TreeBuilder builder_;
-  std::vector<unsigned> keys_seen_;  // for each open node, a bit per slot
+  std::vector<unsigned> keys_seen_;  // for each open node, a bit per `Slot`, to catch duplicates
   Slot slot_ = Slot::node;
-  Index ignored_depth_ = 0;  // of objects and arrays under an unknown key
+  Index ignored_depth_ = 0;  // how deep the parser is in an unknown key's value
 };
 
 }  // namespace
 
-Tree parse_json(const Record& record) { return TreeEvents(record).parse(); }
+Tree parse_json(const Record& record) { return TreeSaxHandler(record).parse(); }
 
 }  // namespace copse::detail

@@ -11,7 +11,7 @@
 
 namespace copse::detail {
 
-/// The text of one tree, good or bad.
+/// The unparsed text of one tree, which may be malformed, and where it starts.
 struct Record {
   std::string_view file;
   Index line = 0;
@@ -25,7 +25,8 @@ struct Record {
   }
 };
 
-// The parsers read no input, so whatever they throw is the fault of that one tree.
+// The parsers never touch the stream, so an error from one concerns only that tree, which can be
+// skipped.
 Tree parse_brackets(const Record& record);
 Tree parse_conllu(const Record& record);
 Tree parse_json(const Record& record);

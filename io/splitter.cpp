@@ -10,12 +10,19 @@ namespace copse::detail {
 
 namespace {
 
-/// How many whole trees an open one may swallow before it is taken to lack a bracket, when nothing
-/// else says so. It bounds the memory that one damaged tree can cost.
-constexpr Index kMostSwallowed = 65536;
-/// The same for a file's first tree, when it is set out like a line of a list of trees.
-constexpr Index kMostSwallowedByFirst = 8;
-/// The bytes of fruitless look-ahead after which a file is taken to indent its trees.
+// A tree that lacks a closing bracket would take all later trees as its children. So the splitter
+// watches for lines that could start the next tree, and rewinds to the first if the tree turns out
+// to be unclosed:
+//
+//     (3 (2 good) (2 film)     <- lacks a ')', and is returned alone for the parser to refuse
+//     (1 (2 dull) (2 plot))    <- reading resumes here
+
+/// How many complete, unindented trees an open one may take as children before it counts as
+/// unclosed, when there is no other evidence. It bounds the memory that a damaged tree can cost.
+constexpr Index kMostAbsorbed = 65536;
+/// The same limit for a file's first tree, if the file looks as if it has a tree per line.
+constexpr Index kMostAbsorbedByFirst = 8;
+/// After rewinding this many bytes for an unclosed tree, the layout is taken to be `indented`.
 constexpr std::size_t kLongLookAhead = 4096;
 
 /// Follows the depth of parentheses, or of JSON braces outside strings, a byte at a time.
@@ -58,7 +65,7 @@ class Nesting {
 
 /// A line inside an open tree that starts with an opening bracket and is indented no further than
 /// the tree itself. It is either a child or, if a bracket is missing above, the next tree.
-struct FlushLine {
+struct UnindentedLine {
   std::size_t offset;
   Input::Position position;
   Index depth;
@@ -89,7 +96,7 @@ std::optional<Record> Splitter::next() {
   } else if (format_ == TreeFormat::conllu) {
     record.text = take_sentence();
   } else if (first == (format_ == TreeFormat::jsonl ? '{' : '(')) {
-    record.text = take_nested();
+    record.text = take_balanced();
   } else {
     record.problem = take_stray_text(format_ == TreeFormat::jsonl ? "'{'" : "'('");
   }
@@ -126,8 +133,8 @@ TreeFormat Splitter::detect_format() {
 }
 
 std::string Splitter::take_stray_text(std::string_view expected) {
-  // Text that opens a line may be a tree without its first bracket, whose children must not pass
-  // for trees, so the whole line goes. Elsewhere a good tree may follow on the same line.
+  // Stray text at the start of a line may be a tree that lost its first bracket. Its children must
+  // not pass for trees, so the whole line is skipped. Elsewhere, skipping stops at the next tree.
   const bool whole_line = input_.position().at_line_start && input_.peek() != ')';
   const auto ends_text = [&](int c) {
     if (c == Input::kEnd || c == '\n') return true;
@@ -156,47 +163,47 @@ std::string Splitter::take_sentence() {
   return text;
 }
 
-std::string Splitter::take_nested() {
+std::string Splitter::take_balanced() {
   const bool json = format_ == TreeFormat::jsonl;
   const Index margin = input_.position().indent;
   Nesting nesting(json);
   std::string text;
-  std::optional<FlushLine> first;
-  std::optional<FlushLine> latest;
-  Index swallowed = 0;
+  std::optional<UnindentedLine> first;
+  std::optional<UnindentedLine> latest;
+  Index absorbed = 0;
 
-  // Decides, at a flush line, whether the open tree has lost a closing bracket.
+  // Decides, at an unindented line, whether the open tree has lost a closing bracket.
   const auto is_unclosed = [&] {
-    const FlushLine line{text.size(), input_.position(), nesting.depth(), nesting.closed()};
+    const UnindentedLine line{text.size(), input_.position(), nesting.depth(), nesting.closed()};
     if (!first) first = line;
     const bool follows_whole_tree =
         latest && latest->depth == line.depth && line.closed - latest->closed > 1;
     latest = line;
     if (layout_ == Layout::indented || !nesting.admits_child()) return true;
     if (!follows_whole_tree) return false;
-    ++swallowed;
+    ++absorbed;
     // In a file with a tree per line, a spare ')' further down must not join the lines between.
     const bool looks_like_list =
         !json && layout_ == Layout::unknown && first->closed > 0 && first->depth == line.depth;
-    if (looks_like_list) return has_read_tree_ || swallowed > kMostSwallowedByFirst;
-    return swallowed > kMostSwallowed;
+    if (looks_like_list) return has_read_tree_ || absorbed > kMostAbsorbedByFirst;
+    return absorbed > kMostAbsorbed;
   };
 
   for (int c = input_.peek(); c != Input::kEnd; c = input_.peek()) {
     const Input::Position& position = input_.position();
-    const bool is_flush = position.at_line_start && position.indent <= margin;
-    if (is_flush && c == nesting.opener() && !text.empty() && is_unclosed()) break;
+    const bool is_unindented = position.at_line_start && position.indent <= margin;
+    if (is_unindented && c == nesting.opener() && !text.empty() && is_unclosed()) break;
     text += input_.get();
     nesting.feed(text.back());
     if (nesting.depth() == 0) {
-      if (first) layout_ = Layout::flush;
+      if (first) layout_ = Layout::unindented;
       has_read_tree_ = true;
       return text;
     }
   }
 
   if (!first) {
-    in_array_ = false;  // the file ends inside this tree, which is one error and not two
+    in_array_ = false;  // the file ends inside this tree, so do not also report a missing ']'
     return text;
   }
   // Knowing the layout spares later bad trees the look-ahead, which would take quadratic time.

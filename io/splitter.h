@@ -21,29 +21,30 @@ class Splitter {
   /// `automatic` until the first tree has been seen.
   TreeFormat format() const { return format_; }
 
-  /// Throws only for faults of the whole stream.
+  /// The next tree's text, or nothing at the end. A malformed tree is returned like any other: it
+  /// throws only if the stream itself cannot be read.
   std::optional<Record> next();
 
  private:
-  /// How the file sets out a tree that spans lines.
+  /// How the file lays out a tree that spans lines, as learnt from the trees so far.
   enum class Layout {
     unknown,
-    flush,     // a whole tree had a line that started with an unindented child
-    indented,  // such a line has turned out to be the next tree
+    unindented,  // a child may start a line with no more indentation than its tree
+    indented,    // children are indented, so such a line starts the next tree
   };
 
   void skip_separators();
   TreeFormat detect_format();
   std::string take_stray_text(std::string_view expected);
   std::string take_sentence();
-  std::string take_nested();
+  std::string take_balanced();
 
   Input input_;
   TreeFormat format_;
   Layout layout_ = Layout::unknown;
   bool started_ = false;
   bool has_read_tree_ = false;
-  bool in_array_ = false;  // of JSON trees
+  bool in_array_ = false;  // between the brackets of a JSON array of trees
 };
 
 }  // namespace copse::detail

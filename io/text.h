@@ -8,7 +8,7 @@
 
 namespace copse::detail {
 
-/// ASCII only, whatever the locale: a no-break space belongs to its token.
+/// These accept only ASCII, whatever the locale, so that a no-break space stays in its token.
 constexpr bool is_space(int c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 constexpr bool is_digit(int c) { return c >= '0' && c <= '9'; }
 
@@ -20,7 +20,7 @@ std::optional<std::size_t> find_invalid_utf8(std::string_view text);
 /// The start of `text` in quotes, fit for a message: control and invalid bytes are escaped.
 std::string quote(std::string_view text);
 
-/// The number that all of `text` spells, if it does.
+/// Parses all of `text` as a number. Empty if it is not one, or has anything after it.
 template <class Number>
 std::optional<Number> parse_number(std::string_view text) {
   Number number{};

@@ -71,7 +71,8 @@ Index Tree::add(Node node, std::span<const Index> children) {
     }
     entries_.push_back({std::move(node), index, first_child, std::ssize(children)});
   } catch (...) {
-    // Marking as we go is what catches a child listed twice, so the marks must be undone.
+    // The loop sets `has_parent` as it goes, to catch a child listed twice. Undo that, so that a
+    // failed call leaves the tree as it was.
     for (const Index child : std::span(children_).subspan(first_child)) {
       entries_[child].has_parent = false;
     }

@@ -40,13 +40,13 @@ class VectorReader {
       : input_(stream, std::move(name)), values_(width) {
     input_.check_encoding();
     if (!next_line()) fail(input_.name(), "found an empty file, expected word vectors");
-    line_is_due_ = !accept_header();
-    if (!line_is_due_) refuse_binary();
+    line_is_pending_ = !accept_header();
+    if (!line_is_pending_) refuse_binary();
   }
 
   /// Moves to the next vector. False at the end.
   bool next() {
-    if (!std::exchange(line_is_due_, false) && !next_line()) return false;
+    if (!std::exchange(line_is_pending_, false) && !next_line()) return false;
     parse_line();
     return true;
   }
@@ -77,8 +77,8 @@ class VectorReader {
     fail(where(), "found a header for vectors of width {}, expected {}", *declared, width());
   }
 
-  /// Binary word2vec has the same header, then a word, a space and raw floats. Those give
-  /// themselves away by control bytes, or by bytes beyond ASCII that are not UTF-8.
+  /// Throws if the file is binary word2vec, which has the same header and then a word, a space and
+  /// raw floats. Raw floats are recognised by control bytes, or by bytes that are not valid UTF-8.
   void refuse_binary() {
     std::size_t ahead = 0;
     while (input_.peek(ahead) > ' ') ++ahead;
@@ -115,7 +115,7 @@ class VectorReader {
 
   Input input_;
   Index line_ = 0;
-  bool line_is_due_ = false;  // the first line was not a header, and is still to be parsed
+  bool line_is_pending_ = false;  // the first line was not a header, and is still to be parsed
   std::vector<std::string_view> fields_;
   std::string_view word_;
   std::vector<float> values_;
