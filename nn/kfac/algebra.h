@@ -1,7 +1,8 @@
 #pragma once
 
-// K-FAC's use of Eigen. A symmetric matrix is a square array, or *packed*: its lower triangle,
-// column after column.
+// K-FAC's linear algebra, kept here so that only one of its files compiles Eigen. A symmetric
+// matrix is stored either as a square array or *packed*: its lower triangle, column after column.
+// Its *order* is its number of rows.
 
 #include <cstddef>
 #include <optional>
@@ -14,7 +15,7 @@ namespace copse::detail::kfac {
 
 using Doubles = std::vector<double>;
 
-/// Vectors of one width, each `stride` after the last.
+/// A view of `count` vectors of `width` elements, which start `stride` elements apart.
 struct Vectors {
   const double* first;
   std::size_t count, width, stride;
@@ -34,8 +35,8 @@ Doubles unpack(std::span<const double> packed, std::size_t order);
 /// The sum of each vector's outer product with itself, packed.
 Doubles sum_of_outer_products(const Vectors& vectors);
 
-/// The inverse of a symmetric matrix plus `damping` times the identity. None unless that sum is
-/// positive definite beyond rounding.
+/// The inverse of a symmetric matrix plus `damping` times the identity. Empty unless that sum is
+/// positive definite by more than rounding error.
 std::optional<Doubles> damped_inverse(std::span<const double> matrix, std::size_t order,
                                       double damping, KfacOptions::Inversion method);
 

@@ -6,7 +6,8 @@
 namespace copse::detail::kfac {
 namespace {
 
-/// The error factors count as one block-diagonal matrix.
+/// The ratio pi that splits damping between the input factor and the error factors: the square root
+/// of the ratio of their mean diagonals. The error factors count as one block-diagonal matrix.
 double pi_of(std::span<const Factor> factors) {
   double trace = 0, order = 0;
   for (const Factor& error : factors.subspan(1)) {

@@ -25,10 +25,10 @@ std::string bias_key(const Weight& weight, const ParameterState& bias) {
   return weight.name() + ".joins." + bias.name;
 }
 
-/// For a key that says all by being there.
+/// An empty tensor, saved as a boolean flag: the presence of its key means true.
 Tensor mark() { return Tensor::zeros({{0}, DType::int64}); }
 
-/// Takes tensors by name, and in the end refuses any that nobody took.
+/// Reads tensors by name, checking their types. `finish` throws if any tensor was left unread.
 class Reader {
  public:
   explicit Reader(const TensorMap& tensors) : tensors_(tensors) {}
@@ -76,7 +76,7 @@ void read_layout(Reader& reader, Weight& weight, const Weights& weights,
                     bias == weights.end() ? nullptr : bias->parameter.get(), options);
 }
 
-/// Like `weights`, but with the blocks and inverses that the reader has.
+/// A copy of `weights` whose blocks and inverses are replaced by the saved ones.
 Weights read_blocks(Reader& reader, const Weights& weights, const KfacOptions& options) {
   Weights read;
   for (const Weight& old : weights) {

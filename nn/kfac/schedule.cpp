@@ -8,7 +8,7 @@
 namespace copse::detail::kfac {
 namespace {
 
-/// The share of the way to the last damping that one step goes.
+/// The rate of the damping's decay: the fraction of the gap to `last` that each update closes.
 double pace(const KfacOptions::Damping& damping, Index steps) {
   if (damping.first == damping.last) return 0;
   return 2 * std::log10(damping.first / damping.last) / static_cast<double>(steps);

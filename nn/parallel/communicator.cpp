@@ -8,6 +8,7 @@
 namespace copse {
 namespace {
 
+/// The transport of a single process, in which every exchange is a copy or nothing.
 class Alone final : public detail::Transport {
  public:
   Alone() : Transport(0, 1) {}
@@ -39,6 +40,7 @@ int Communicator::rank() const { return state_->rank; }
 int Communicator::size() const { return state_->size; }
 
 void Communicator::sum(std::span<double> values) const {
+  // Every rank adds all the lists in the order of the ranks, so all get the same bits.
   const auto lists = state_->gather<double>(values);
   for (const std::vector<double>& terms : lists) {
     if (terms.size() != lists.front().size()) {

@@ -1,4 +1,4 @@
-// All use of MPI.
+// The transport over MPI. No other file of the library calls MPI.
 
 #include <algorithm>
 #include <array>
@@ -43,7 +43,8 @@ class MpiTransport final : public detail::Transport {
       : Transport(own_rank, ranks), comm_(comm), owns_mpi_(owns_mpi) {}
   MpiTransport(const MpiTransport&) = delete;
   MpiTransport& operator=(const MpiTransport&) = delete;
-  // Both calls are collective, so a rank that has failed alone would hang in them.
+  // Freeing and finalizing are collective, so they are skipped while an exception unwinds: a rank
+  // that has failed alone would wait in them for ever.
   ~MpiTransport() override {
     if (std::uncaught_exceptions() > exceptions_ || is_finished()) return;
     MPI_Comm_free(&comm_);
@@ -64,7 +65,8 @@ class MpiTransport final : public detail::Transport {
     check(MPI_Iallreduce(MPI_IN_PLACE, values.data(), count_of(values.size()), MPI_FLOAT, MPI_SUM,
                          comm_, &sums_.emplace_back(MPI_REQUEST_NULL)),
           "sum gradients");
-    int done = 0;  // MPI moves data only while it is being called.
+    // MPI moves data only while it is being called, so this test advances the sums under way.
+    int done = 0;
     check(MPI_Testall(count_of(sums_.size()), sums_.data(), &done, MPI_STATUSES_IGNORE),
           "sum gradients");
   }
@@ -111,7 +113,7 @@ Communicator join_mpi_job() {
   if (is_finished()) fail("mpi", "it has been finished, and cannot start again");
   int started = 0, threading = 0;
   check(MPI_Initialized(&started), "ask whether it has started");
-  // Whichever thread completes a gradient sends it.
+  // Whichever thread completes a gradient sends it, so MPI must accept calls from any thread.
   check(started != 0 ? MPI_Query_thread(&threading)
                      : MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &threading),
         "start");

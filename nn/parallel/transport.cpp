@@ -8,6 +8,7 @@ void Transport::broadcast(std::span<float> values) {
 }
 
 void Transport::start_sum(std::span<float> values) {
+  // This is what a ring all-reduce sends from each rank.
   bytes_sent_ += 2 * values.size_bytes() * (size - 1) / size;
   start_all_reduce(values);
 }

@@ -10,21 +10,24 @@
 
 namespace copse::detail {
 
-/// The exchanges between ranks. All are collective. Any thread may call, but one at a time.
+/// The exchanges of data between ranks. All are collective: every rank must make the same calls in
+/// the same order. Any thread may call, but only one at a time.
 class Transport {
  public:
   Transport(int own_rank, int ranks) : rank(own_rank), size(ranks) {}
   virtual ~Transport() = default;
 
-  /// From rank 0.
+  /// Replaces every rank's values by those of rank 0.
   void broadcast(std::span<float> values);
-  /// Starts to replace the values by their sums. They must be left alone until `finish_sums`.
+  /// Starts an all-reduce, which replaces each value by its sum over the ranks. The values must not
+  /// be read or written until `finish_sums` returns.
   void start_sum(std::span<float> values);
   virtual void finish_sums() = 0;
-  /// `parts` has a list for each rank, as long on all. Returns the sum of those for this one.
+  /// A reduce-scatter: rank r gets the elementwise sum of every rank's `parts[r]`. Each part must
+  /// have the same length on all ranks.
   std::vector<double> sum_for_each(const std::vector<std::vector<double>>& parts);
 
-  /// Every rank's list, by rank. They may differ in length.
+  /// An all-gather: returns every rank's list, indexed by rank. The lists may differ in length.
   template <class Plain>
   std::vector<std::vector<Plain>> gather(std::span<const Plain> own) {
     const std::vector<std::size_t> sizes = gather_sizes(own.size_bytes());
@@ -41,6 +44,7 @@ class Transport {
     return lists;
   }
 
+  /// This rank's traffic so far, estimated from the sizes of the messages.
   std::size_t bytes_sent() const { return bytes_sent_; }
 
   const int rank, size;

@@ -16,6 +16,7 @@ bool is_metric_name(std::string_view name) {
          name.find_first_not_of(kAllowed) == std::string_view::npos;
 }
 
+/// Writes metrics in Prometheus's text exposition format.
 class Exposition {
  public:
   explicit Exposition(std::string_view prefix) : prefix_(prefix) {}
@@ -42,7 +43,8 @@ class Exposition {
         .sample("_count", latency.count);
   }
 
-  /// Its buckets are the same on every scrape.
+  /// `counts[n]` is how often the size n occurred. The bounds are fixed powers of two, because
+  /// Prometheus needs the same buckets on every scrape.
   void histogram(std::string_view name, std::string_view help, const std::vector<Index>& counts) {
     constexpr Index kLastBound = 1024;
     metric(name, "histogram", help);

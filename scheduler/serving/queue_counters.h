@@ -12,12 +12,13 @@ class QueueCounters {
   explicit QueueCounters(Index max_batch) : batch_sizes_(max_batch + 1) {}
 
   void count_arrival() { ++requests_; }
-  /// It notes the start in the requests for which this is the first.
+  /// Counts the batch's size. For each request in its first round, it also sets `Request::start`
+  /// and counts the time spent queueing.
   void count_round(Requests& batch, Clock::time_point start);
   void count_computed(const Requests& finished, Clock::time_point end);
   void count_answers(const Requests& finished);
 
-  /// It sorts, so call it on a copy rather than under a lock.
+  /// This sorts the latencies, which is slow, so call it on a copy rather than under a lock.
   QueueStats stats() const;
 
  private:
@@ -27,7 +28,8 @@ class QueueCounters {
     QueueStats::Latency summary() const;
 
    private:
-    std::vector<double> latest_ = std::vector<double>(QueueStats::Latency::kWindow);  // A ring.
+    // A ring buffer of the most recent latencies, from which the percentiles come.
+    std::vector<double> latest_ = std::vector<double>(QueueStats::Latency::kWindow);
     double sum_ = 0;
     Index count_ = 0;
   };

@@ -32,10 +32,12 @@ const QueueOptions& checked(const QueueOptions& options) {
   return options;
 }
 
-/// Delivers the answers and destroys the requests. It needs no queue, which may be gone by now.
+/// Delivers the answers and destroys the requests. It does not touch the queue, which may have been
+/// destroyed by now.
 void deliver(Requests finished, const Logger& logger) {
   for (Request& request : finished) {
-    // What it captured may not outlast the answer.
+    // Destroy the sample's function first: once the caller has its answer, it may free whatever the
+    // function captured.
     request.progress.reset();
     request.sample = nullptr;
     if (request.error) {
@@ -56,10 +58,14 @@ void deliver(Requests finished, const Logger& logger) {
 
 }  // namespace
 
-/// There is one thread more than may run batches. Each in turn is the collector: it resumes the
-/// requests of its batch that were waiting for values, records new ones as they arrive until the
-/// batch is due and may run, and then runs one round of it. So recording overlaps running, and a
-/// request never changes threads.
+/// The queue has `max_running + 1` worker threads, so that one can record while the others run.
+/// The workers take turns as the *collector*, the only one that takes new requests. The collector:
+///
+/// 1. resumes the requests of its batch that were suspended, waiting for a value;
+/// 2. records new requests as they arrive, until the batch is due and fewer than `max_running` run;
+/// 3. gives up the role, and runs one *round*: it evaluates what its requests are waiting for.
+///
+/// A request stays on one thread for all of its rounds.
 class RequestQueue::State {
  public:
   State(Executor& executor, const QueueOptions& options)
@@ -74,7 +80,7 @@ class RequestQueue::State {
     }
   }
 
-  /// Returns the answer unless there is a callback for it.
+  /// Returns the future answer, or an empty future if `callback` is to receive it.
   Answer submit(Sample sample, Callback callback, const RequestOptions& options) {
     if (!sample) fail("submit", "the sample's function is empty");
     Requests arriving(1);
@@ -138,7 +144,7 @@ class RequestQueue::State {
     lock.unlock();
     std::call_once(joined_, [&] { std::ranges::for_each(workers_, &std::thread::join); });
     lock.lock();
-    worker_ids_.clear();  // The system may give them to other threads now.
+    worker_ids_.clear();  // The system may now reuse these ids for other threads.
   }
 
   QueueStats stats() const {
@@ -169,7 +175,8 @@ class RequestQueue::State {
     idle_workers_.notify_all();
   }
 
-  /// Waits until this thread may collect and has reason to. False if it never will again.
+  /// Waits until this thread has work and can become the collector. Returns false once the queue is
+  /// shut down and no work is left.
   bool await_turn(const Rotation& own, Lock& lock) {
     if (own.size() > 0) {
       ++resuming_;
@@ -184,16 +191,17 @@ class RequestQueue::State {
     return true;
   }
 
-  /// Returns once the batch may run, or has no request left.
+  /// Fills the batch, as the collector. Returns once it may run, or has no request left.
   void collect(Batch& batch, const Rotation& own, Lock& lock) {
-    // Requests that are under way do not wait for company.
+    // If this thread has requests under way, the batch is due at once: they do not wait for others.
     Clock::time_point due = own.size() > 0 ? Clock::time_point::min() : Clock::time_point::max();
     if (!batch.requests.empty()) {
       lock.unlock();
       batch.resume();
       lock.lock();
     }
-    Index taken = 0;  // Failures count too, or a stream of them could hold up the batch for ever.
+    // Requests that fail count too, or a stream of them could hold up the batch for ever.
+    Index taken = 0;
     Requests finished;
     while (true) {
       line_.take_expired(finished);
@@ -248,7 +256,8 @@ class RequestQueue::State {
     answer(finished, lock);
   }
 
-  /// Counts first, so that whoever has an answer finds it in the statistics.
+  /// Delivers the answers, with the lock released. It counts them first, so that a caller who has
+  /// an answer finds it in the statistics.
   void answer(Requests& finished, Lock& lock) {
     counters_.count_answers(finished);
     lock.unlock();
@@ -260,15 +269,19 @@ class RequestQueue::State {
     Requests cancelled;
     Lock lock(mutex_);
     Request* request = line_.take(ticket, cancelled);
-    if (request == nullptr) return collector_.notify_one();  // It may be in the open batch.
+    // A request that has left the line may be in the collector's batch, which will then drop it.
+    if (request == nullptr) return collector_.notify_one();
     request->cancel();
     counters_.count_answers(cancelled);
     if (closed_) idle_workers_.notify_all();
     const std::shared_ptr<ExecutorState> executor = executor_;
-    lock.unlock();  // The queue no longer waits for this request, so it may be gone after this.
+    // Shutdown no longer waits for this request, so the queue may be destroyed once it is unlocked.
+    lock.unlock();
     deliver(std::move(cancelled), executor->logger());
   }
 
+  /// When a request's batch should start: after `max_wait`, or at once if waiting would leave the
+  /// request no more than another `max_wait` before its deadline.
   Clock::time_point due_time(const Request& request) const {
     const Clock::time_point after_wait = request.arrival + options_.max_wait;
     return request.options.deadline > after_wait + options_.max_wait ? after_wait : request.arrival;
@@ -307,14 +320,15 @@ class RequestQueue::State {
   std::vector<std::thread> workers_;
   std::once_flag joined_;
 
-  mutable std::mutex mutex_;  // Guards the rest.
+  mutable std::mutex mutex_;  // Guards all the members below.
+  // Who waits on each: workers for their turn, the collector, and callers of `between_batches`.
   std::condition_variable idle_workers_, collector_, quiet_;
   WaitingLine line_;
   QueueCounters counters_;
   bool collecting_ = false;
-  // Numbers of threads.
-  int busy_ = 0;  // Collecting, or with requests under way.
-  int running_ = 0;
+  // How many worker threads are in each state.
+  int busy_ = 0;      // Collecting, or with requests under way.
+  int running_ = 0;   // Running a round.
   int resuming_ = 0;  // Waiting to collect, with requests under way.
   bool closed_ = false;
   bool cancelling_ = false;

@@ -4,7 +4,8 @@ namespace copse::detail {
 
 void WaitingLine::add(Requests& from) {
   const auto request = from.begin();
-  // Both entries are allocated before either is entered, so a failure changes nothing.
+  // The map's node is allocated apart and merged last, which cannot fail. So if either allocation
+  // throws, the line is unchanged.
   decltype(by_ticket_) entry{{request->ticket, request}};
   if (request->options.deadline != Clock::time_point::max()) {
     deadlines_.emplace(request->options.deadline, request->ticket);

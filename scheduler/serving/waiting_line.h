@@ -8,24 +8,25 @@
 
 namespace copse::detail {
 
-/// The requests that have no place in a batch yet. Taking one moves it to the end of `to`.
+/// The requests that are not yet in a batch, ordered by priority and then by arrival. Each `take`
+/// function moves requests from the line to the end of the list `to`.
 class WaitingLine {
  public:
   bool empty() const { return requests_.empty(); }
   Index size() const { return std::ssize(requests_); }
-  /// The end of time if there is none.
+  /// The earliest deadline in the line, or `time_point::max()` if no request has one.
   Clock::time_point next_deadline() const {
     return deadlines_.empty() ? Clock::time_point::max() : deadlines_.begin()->first;
   }
 
-  /// Takes over the first request of `from`.
+  /// Moves the first request of `from` into the line.
   void add(Requests& from);
 
-  /// The line must not be empty.
+  /// Takes the request that is first in order. The line must not be empty.
   Request& take_next(Requests& to) { return *take(by_ticket_.begin()->first, to); }
-  /// Null if it is not in the line.
+  /// Takes the request with this ticket. Returns null if it is not in the line.
   Request* take(Ticket ticket, Requests& to);
-  /// Takes the requests whose deadline has passed, and marks them so.
+  /// Takes the requests whose deadline has passed, and marks them as expired.
   void take_expired(Requests& to);
 
  private:
