@@ -62,8 +62,9 @@ std::vector<Example> examples_for_scoring(const Lexicon& lexicon, Treebank treeb
 }
 
 std::vector<Example> examples_for_training(const Lexicon& lexicon, Treebank treebank) {
-  if (const auto fault = unknown_labels(treebank, lexicon.labels))
+  if (const auto fault = unknown_labels(treebank, lexicon.labels)) {
     fail(treebank.name, "{}", *fault);
+  }
   return to_examples(lexicon, std::move(treebank.trees));
 }
 
