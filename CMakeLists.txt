@@ -67,6 +67,10 @@ if(COPSE_BUILD_BENCHMARKS)
   add_subdirectory(bench)
 endif()
 
+if(PROJECT_IS_TOP_LEVEL AND CMAKE_UNITY_BUILD)
+  include(cmake/UnityBuild.cmake)
+endif()
+
 if(COPSE_INSTALL)
   include(cmake/Install.cmake)
   if(PROJECT_IS_TOP_LEVEL)

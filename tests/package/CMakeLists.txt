@@ -4,7 +4,7 @@ file(GLOB headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
 add_library(copse-lone-headers OBJECT)
 copse_compile_options(copse-lone-headers)
 target_link_libraries(copse-lone-headers PRIVATE copse::copse Eigen3::Eigen)
-set_target_properties(copse-lone-headers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+set_target_properties(copse-lone-headers PROPERTIES EXPORT_COMPILE_COMMANDS OFF UNITY_BUILD OFF)
 foreach(header IN LISTS headers)
   file(CONFIGURE OUTPUT ${header}.cpp CONTENT "#include <${header}>\n")
   target_sources(copse-lone-headers PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/${header}.cpp)
