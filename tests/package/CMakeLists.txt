@@ -14,6 +14,8 @@ endforeach()
 add_library(copse-outside-app OBJECT app/main.cpp app/ranks.cpp)
 copse_compile_options(copse-outside-app)
 target_link_libraries(copse-outside-app PRIVATE copse::copse)
+# Each source has a `main`.
+set_target_properties(copse-outside-app PROPERTIES UNITY_BUILD OFF)
 
 cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
 file(GENERATE OUTPUT settings-$<CONFIG>.cmake CONTENT "
