@@ -67,7 +67,7 @@ if(COPSE_BUILD_BENCHMARKS)
   add_subdirectory(bench)
 endif()
 
-if(PROJECT_IS_TOP_LEVEL AND CMAKE_UNITY_BUILD)
+if(COPSE_UNITY_GROUPS)
   include(cmake/UnityBuild.cmake)
 endif()
 

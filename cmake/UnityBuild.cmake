@@ -5,11 +5,17 @@
 # CMake's batches of a fixed size, a group does not change when a file is added elsewhere, so its
 # cached object stays valid.
 #
-# Sources of one target must therefore not define the same name, even in an unnamed namespace. A
+# Sources of one group must therefore not define the same name, even in an unnamed namespace. A
 # source is compiled alone if it has flags of its own or the property SKIP_UNITY_BUILD_INCLUSION.
+#
+# The presets set COPSE_UNITY_GROUPS. Without it, CMake's own batches apply. Its values are:
+#
+#   subfolders  A group for each folder at any depth, which is quicker after an edit.
+#   layers      A group for each top folder, such as scheduler/, which is quicker from cold.
 
-option(COPSE_UNITY_SUBFOLDERS
-  "Compile the library's subfolders apart, which is slower from cold and quicker after an edit" ON)
+if(NOT COPSE_UNITY_GROUPS MATCHES "^(subfolders|layers)$")
+  message(FATAL_ERROR "COPSE_UNITY_GROUPS is 'subfolders' or 'layers', not '${COPSE_UNITY_GROUPS}'.")
+endif()
 
 # Sets `result` to the name of the group for `source`, or to nothing if it is compiled alone.
 function(copse_unity_group target source result)
@@ -25,7 +31,7 @@ function(copse_unity_group target source result)
   else()
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
-    if(NOT COPSE_UNITY_SUBFOLDERS)
+    if(COPSE_UNITY_GROUPS STREQUAL "layers")
       string(REGEX REPLACE "/.*" "" folder ${folder})
     endif()
     string(MAKE_C_IDENTIFIER ${folder} group)
