@@ -8,7 +8,7 @@ target_compile_definitions(copse-test-main PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSE
 target_link_libraries(copse-test-main PUBLIC copse::copse doctest::doctest fmt::fmt TBB::tbb)
 
 # Tests spend their time in the library, so optimising them further would only slow the build.
-target_compile_options(copse-test-main PUBLIC -O1)
+target_compile_options(copse-test-main PUBLIC $<IF:$<CONFIG:Debug>,-Og,-O1>)
 
 # One program per area. Each of its cases is a CTest test, labelled with the area or with LABEL.
 function(copse_add_tests area)
@@ -21,6 +21,16 @@ function(copse_add_tests area)
   target_link_libraries(test-${area} PRIVATE copse-test-main)
   doctest_discover_tests(test-${area} TEST_PREFIX "${area}: " ADD_LABELS 0
     PROPERTIES LABELS ${arg_LABEL} TIMEOUT 900 SKIP_REGULAR_EXPRESSION "SKIPPED:")
+endfunction()
+
+# Has CTest start these cases of an area first. Its first run has no times to go by, and could end
+# with one long case beside idle cores. Call this after `copse_add_tests`, in the same folder.
+function(copse_start_first area)
+  list(TRANSFORM ARGN REPLACE "(.+)" "[[${area}:\\1]]" OUTPUT_VARIABLE names)
+  list(JOIN names " " names)
+  set(script ${CMAKE_CURRENT_BINARY_DIR}/test-${area}_costs.cmake)
+  file(CONFIGURE OUTPUT ${script} CONTENT "set_tests_properties(@names@ PROPERTIES COST 30)\n" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${script})
 endfunction()
 
 # The tests that use several threads, apart so that ThreadSanitizer builds only these.

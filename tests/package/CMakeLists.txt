@@ -41,13 +41,13 @@ function(copse_add_package_test script name)
     -Dsettings=${CMAKE_CURRENT_BINARY_DIR}/settings-$<CONFIG>.cmake
     -P ${CMAKE_CURRENT_SOURCE_DIR}/${script}.cmake)
   set_tests_properties("package: ${name}" PROPERTIES
-    LABELS samples TIMEOUT 1800 SKIP_REGULAR_EXPRESSION "SKIPPED:" ${ARGN})
+    LABELS samples TIMEOUT 1800 COST 30 SKIP_REGULAR_EXPRESSION "SKIPPED:" ${ARGN})
 endfunction()
 
 copse_add_package_test(installed "an application builds against a moved install tree")
 copse_add_package_test(tarball "an application builds against the tarball")
 copse_add_package_test(deb "an application builds against the Debian package")
 copse_add_package_test(fetched "an application builds with FetchContent"
-  FIXTURES_SETUP fetched PROCESSORS ${cores})
+  FIXTURES_SETUP fetched)
 copse_add_package_test(shared "an application builds against a moved shared library"
-  FIXTURES_REQUIRED fetched PROCESSORS ${cores})
+  FIXTURES_REQUIRED fetched)

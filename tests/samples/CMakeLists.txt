@@ -15,6 +15,9 @@ copse_add_tests(samples
   resume_test.cpp
   small_programs_test.cpp
   train_test.cpp)
+copse_start_first(samples
+  "a very deep chain is read, trained on and predicted"
+  "three epochs on the Stanford Sentiment Treebank match the reference")
 add_dependencies(test-samples
   copse-custom-op copse-demo copse-event-stream copse-first-program copse-gru copse-serve-trees
   copse-shift-reduce copse-tagger copse-tree-lstm)
