@@ -9,7 +9,8 @@ void check_shape(const Json& value, const Json& shape, const std::string& where)
   if (shape.is_string()) {
     CHECK_MESSAGE(value.type_name() == shape.get<std::string>(), where, " is ", value.dump());
   } else if (shape.is_array()) {
-    REQUIRE_MESSAGE((value.is_array() && !value.empty()), where, " has no elements");
+    REQUIRE_MESSAGE(value.is_array(), where, " is ", value.dump());
+    REQUIRE_MESSAGE(!value.empty(), where, " has no elements");
     check_shape(value.front(), shape.front(), where + "[0]");
   } else {
     for (const auto& member : shape.items()) {

@@ -28,7 +28,7 @@ TEST_CASE_FIXTURE(Project, "a checkpoint has the documented names, shapes and me
   CHECK(metadata.at("labels") == R"(["a","b","c"])");
   for (const auto& entry : load_checkpoint(path("model.last")).tensors) {
     const std::string& name = entry.first;
-    CHECK_MESSAGE((tensors.contains(name) || name.starts_with("optimizer.")), name);
+    if (!name.starts_with("optimizer.")) CHECK_MESSAGE(tensors.contains(name), name);
   }
 }
 

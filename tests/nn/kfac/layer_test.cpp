@@ -78,8 +78,13 @@ TEST_CASE("the damped factors times the step give back the gradient") {
       const Doubles back =
           product(product(g, sizes.outputs, gradient_of(layer.w)), sizes.outputs, a);
       CHECK(relative_error(back, gradient) < 2e-5);
-      CHECK((std::ssize(average_of(layer.kfac, "w.input")) == sizes.inputs) ==
-            (sizes.inputs > sizes.largest_order));
+      // A factor above the largest order keeps only its diagonal.
+      const auto stored = std::ssize(average_of(layer.kfac, "w.input"));
+      if (sizes.inputs > sizes.largest_order) {
+        CHECK(stored == sizes.inputs);
+      } else {
+        CHECK(stored != sizes.inputs);
+      }
     }
   }
 }
@@ -237,8 +242,12 @@ TEST_CASE("statistics that are not finite reach neither the averages nor the wei
     CHECK_FAILS(optimizer.step(), "the gradient of 'w' is not finite");
     CHECK(layer.w.value() == Tensor({2, 2}));
     for (const char* key : {"w.input.average", "w.error0.average", "w.inverses"}) {
-      CHECK((round == 0 ? !layer.kfac.state().contains(key)
-                        : layer.kfac.state().at(key) == before.at(key)));
+      INFO(std::string(key));
+      if (round == 0) {
+        CHECK_FALSE(layer.kfac.state().contains(key));
+      } else {
+        CHECK(layer.kfac.state().at(key) == before.at(key));
+      }
     }
     CHECK_CLOSE(layer.step(two_uses), Layer(2, 2, plain_kfac(1, 1)).step(two_uses));
   }

@@ -14,7 +14,12 @@ std::vector<int> changes(const KfacOptions& options) {
     layer.backward(random_uses(3, 2, 2, 6 * step));
     const Doubles plain = gradient_of(layer.w);
     layer.kfac.precondition(3, 1);
-    CHECK((gradient_of(layer.w) == plain) == (step < options.delay));
+    CAPTURE(step);
+    if (step < options.delay) {
+      CHECK(gradient_of(layer.w) == plain);
+    } else {
+      CHECK(gradient_of(layer.w) != plain);
+    }
     layer.w.zero_grad();
     const Tensor now = layer.kfac.inverses()["w.inverses"];
     if (!same_bits(now, std::exchange(last, now))) steps.push_back(step);

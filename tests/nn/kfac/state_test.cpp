@@ -120,7 +120,10 @@ TEST_CASE("training resumed from a checkpoint at any step has the bits of an uni
       }
       return std::pair(model.parameters.state(), read_file(directory / "kfac"));
     };
-    CHECK((train(1, 2) == train(12, 1)));
+    const auto [resumed_weights, resumed_file] = train(1, 2);
+    const auto [weights, file] = train(12, 1);
+    CHECK(resumed_weights == weights);
+    CHECK(resumed_file == file);
   }
 }
 

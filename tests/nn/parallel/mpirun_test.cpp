@@ -73,7 +73,8 @@ TEST_CASE_FIXTURE(Job, "an error on one rank ends the job with its message") {
     const Outcome outcome =
         launch(fmt::format("-n 1 {0} {1} : -n 1 {0} {2}", train_command, first, second)).finish();
     INFO(outcome.err);
-    CHECK((outcome.status == 1 || outcome.status == 2));
+    CHECK(outcome.status >= 1);
+    CHECK(outcome.status <= 2);
     CHECK(contains(outcome.err, message));
   };
   check("", "--train absent.txt", "rank 1: absent.txt");

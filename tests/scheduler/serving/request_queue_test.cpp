@@ -220,8 +220,12 @@ TEST_CASE("shutdown drains or cancels, and then rejects") {
     queue.shutdown(mode);
     for (Answer& answer : answers) {
       REQUIRE(is_ready(answer));
-      CHECK((refusal(std::move(answer)) == Reason::cancelled) ==
-            (mode == RequestQueue::Shutdown::cancel));
+      const auto reason = refusal(std::move(answer));
+      if (mode == RequestQueue::Shutdown::cancel) {
+        CHECK(reason == Reason::cancelled);
+      } else {
+        CHECK(reason != Reason::cancelled);
+      }
     }
     CHECK_FAILS(queue.submit(log_of(1)).get(), "the queue has been shut down");
     CHECK(queue.stats().pending == 0);
