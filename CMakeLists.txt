@@ -67,6 +67,10 @@ if(COPSE_BUILD_BENCHMARKS)
   add_subdirectory(bench)
 endif()
 
+if(COPSE_UNITY_GROUPS)
+  include(cmake/UnityBuild.cmake)
+endif()
+
 if(COPSE_INSTALL)
   include(cmake/Install.cmake)
   if(PROJECT_IS_TOP_LEVEL)
