@@ -4,6 +4,8 @@ function(copse_compile_options target)
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
     -Wno-missing-field-initializers
+    # The IR relies on this: an op or a kernel without its case in a switch must not compile.
+    -Werror=switch
     $<$<BOOL:${COPSE_WERROR}>:-Werror>
     # Batch invariance: only multiply-adds that the source spells out may be fused.
     -ffp-contract=off

@@ -97,8 +97,9 @@ void Expr::zero_grad() const {
   if (auto* kept = kept_gradient(recorder, NodeId(node_)); kept != nullptr && kept->has_value()) {
     *kept = Tensor::zeros(recorder.tape().type_of(NodeId(node_)));
   }
-  if (ParameterState* parameter = whole_parameter(recorder.tape(), NodeId(node_)))
+  if (ParameterState* parameter = whole_parameter(recorder.tape(), NodeId(node_))) {
     parameter->zero_grad();
+  }
 }
 
 std::optional<Expr::Producer> Expr::op() const {

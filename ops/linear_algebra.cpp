@@ -1,6 +1,7 @@
 #include <copse/ops.h>
 
 #include "ops/recording/broadcast.h"
+#include "ops/recording/decompositions.h"
 #include "ops/recording/layout.h"
 #include "runtime/support/access.h"
 
@@ -130,6 +131,18 @@ Layout diagonal(const Shape& matrix, Index offset) {
   return layout;
 }
 
+Expr matrices(const Argument& x) {
+  x.require_real();
+  if (x.rank() < 2) x.fail("takes matrices, but got shape {}", x.shape());
+  return to(x, DType::float64);
+}
+
+Expr square_matrices(const Argument& x) {
+  const Expr stack = matrices(x);
+  if (x.shape()[-1] != x.shape()[-2]) x.fail("takes square matrices, but got shape {}", x.shape());
+  return stack;
+}
+
 }  // namespace
 
 Expr linear(Expr x, const Parameter& weight) { return record_linear(x, weight, nullptr); }
@@ -207,6 +220,44 @@ Expr diag(Expr x, Index offset) {
   const Index side =
       given.shape()[0] + std::abs(std::clamp(offset, -Shape::kMaxSize, Shape::kMaxSize));
   return place(given, diagonal({side, side}, offset), {side, side});
+}
+
+Expr inv(Expr x) {
+  const CustomOp& op = Decompositions::get().inverse;
+  return to(op(square_matrices({x, "inv"})), x.dtype());
+}
+
+Expr pinv(Expr x, double rcond) {
+  const CustomOp& op = Decompositions::get().pseudo_inverse;
+  const Argument given(x, "pinv");
+  const Expr stack = matrices(given);
+  if (!(rcond >= 0)) given.fail("rcond {} is not zero or more", rcond);
+  const Expr bounds = x.graph().full(with_matrices(x.shape(), 1, 1), rcond, DType::float64);
+  return to(op(stack, bounds), x.dtype());
+}
+
+Expr logdet(Expr x) {
+  const CustomOp& op = Decompositions::get().log_determinant;
+  return to(squeeze(squeeze(op(square_matrices({x, "logdet"})), -1), -1), x.dtype());
+}
+
+Expr cholesky(Expr x) {
+  const CustomOp& op = Decompositions::get().cholesky;
+  return to(op(square_matrices({x, "cholesky"})), x.dtype());
+}
+
+Expr cholesky_solve(Expr x, Expr factor, bool upper) {
+  const CustomOp& op = Decompositions::get().cholesky_solve;
+  const Composite given(x, "cholesky_solve");
+  const Expr sides = matrices(given);
+  const Expr triangle = square_matrices(given.beside(factor));
+  if (factor.shape()[-1] != x.shape()[-2]) {
+    given.fail("a factor of shape {} does not fit a right-hand side of shape {}", factor.shape(),
+               x.shape());
+  }
+  const auto [b, l] = broadcast_matrices(
+      given.beside(sides), given.beside(upper ? transpose(triangle, -2, -1) : triangle));
+  return to(op(Expr(b), Expr(l)), promote(x.dtype(), factor.dtype()));
 }
 
 }  // namespace copse

@@ -39,6 +39,22 @@ copse_add_tests(threads LABEL scheduler
   scheduler/execution/execution_test.cpp scheduler/execution/sharing_test.cpp
   scheduler/serving/queue_stress_test.cpp scheduler/serving/request_queue_test.cpp
   scheduler/serving/request_rounds_test.cpp)
+if(COPSE_BUILD_SAMPLES)
+  target_sources(test-threads PRIVATE samples/shared_model_test.cpp)
+  target_link_libraries(test-threads PRIVATE copse-tree-lstm-model)
+endif()
+
+# The IR and each pass on their own, with inputs that are built by hand.
+copse_add_tests(passes
+  runtime/ir/code_test.cpp runtime/ir/verify_test.cpp
+  scheduler/autodiff/differentiate_test.cpp scheduler/autodiff/observer_test.cpp
+  scheduler/batching/bucket_test.cpp scheduler/batching/merge_test.cpp
+  scheduler/batching/select_test.cpp
+  scheduler/planning/fuse_test.cpp scheduler/planning/link_test.cpp
+  scheduler/planning/plan_memory_test.cpp scheduler/planning/prune_test.cpp
+  scheduler/pipeline_test.cpp)
+target_compile_definitions(test-passes PRIVATE COPSE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(test-passes PRIVATE tsl::robin_map)
 
 add_subdirectory(runtime)
 add_subdirectory(ops)

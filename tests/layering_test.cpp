@@ -18,14 +18,34 @@ namespace {
 namespace fs = std::filesystem;
 using Names = std::set<std::string>;
 
-/// What each layer may include beside itself. A layer is a folder, or the umbrella header.
+/// What each layer may include beside itself. A layer is a top folder, or the umbrella header.
 const std::map<std::string, Names> layers_below{
     {"runtime", {}},
     {"ops", {"runtime"}},
-    {"scheduler", {"runtime", "ops"}},
-    {"nn", {"runtime", "ops", "scheduler"}},
+    {"devices", {"runtime"}},
+    {"scheduler", {"runtime", "ops", "devices"}},
+    {"nn", {"runtime", "ops", "devices", "scheduler"}},
     {"io", {"runtime"}},
-    {"umbrella", {"runtime", "ops", "scheduler", "nn", "io"}},
+    {"umbrella", {"runtime", "ops", "devices", "scheduler", "nn", "io"}},
+};
+
+/// Finer rules: nothing under the first path may include anything under one of the others.
+const std::map<std::string, Names> forbidden{
+    {"runtime/support/", {"runtime/tensors/", "runtime/ir/", "runtime/tape/"}},
+    {"runtime/tensors/", {"runtime/ir/", "runtime/tape/"}},
+    {"runtime/ir/", {"runtime/tape/"}},
+    // A device is handed an executable, and never the tape.
+    {"devices/", {"runtime/tape/", "include/copse/graph.h", "include/copse/expr.h"}},
+    {"devices/cpu/", {"devices/cuda/"}},
+    {"devices/cuda/", {"devices/cpu/"}},
+    // Passes read the tape but never record, and none knows any one device.
+    {"scheduler/batching/",
+     {"runtime/tape/recorder.h", "devices/", "scheduler/autodiff/", "scheduler/planning/"}},
+    {"scheduler/autodiff/",
+     {"runtime/tape/recorder.h", "devices/cpu/", "devices/cuda/", "scheduler/batching/"}},
+    {"scheduler/planning/", {"runtime/tape/", "devices/", "scheduler/batching/"}},
+    {"scheduler/execution/", {"devices/cpu/", "devices/cuda/"}},
+    {"scheduler/profile/", {"devices/cpu/", "devices/cuda/"}},
 };
 
 const std::map<std::string, Names> public_headers{
@@ -33,6 +53,7 @@ const std::map<std::string, Names> public_headers{
      {"dtype.h", "eigen.h", "error.h", "expr.h", "fold.h", "graph.h", "log.h", "parameter.h",
       "shape.h", "tensor.h", "version.h"}},
     {"ops", {"ops.h", "traced.h"}},
+    {"devices", {"device.h"}},
     {"scheduler", {"control.h", "executor.h", "profile.h", "queue_stats.h", "request_queue.h"}},
     {"nn",
      {"cells.h", "communicator.h", "data_parallel.h", "gradcheck.h", "kfac.h", "layers.h", "mpi.h",
@@ -104,7 +125,8 @@ std::string layer_of(const fs::path& file) {
 }  // namespace
 
 TEST_CASE("no layer includes one above or beside it") {
-  for (const char* folder : {"include/copse", "runtime", "ops", "scheduler", "nn", "io"}) {
+  for (const char* folder :
+       {"include/copse", "runtime", "ops", "devices", "scheduler", "nn", "io"}) {
     for (const Include& include : includes_under(folder)) {
       const std::string from = layer_of(include.file);
       if (include.target.empty()) continue;
@@ -113,6 +135,31 @@ TEST_CASE("no layer includes one above or beside it") {
       CHECK_MESSAGE(allowed, include.file, " in ", from, " includes ", include.name, " in ", to);
     }
   }
+}
+
+TEST_CASE("the folders within layers keep apart") {
+  for (const auto& [folder, paths] : forbidden) {
+    for (const std::string& path : paths) REQUIRE_MESSAGE(fs::exists(in_project(path)), path);
+    for (const Include& include : includes_under(folder)) {
+      const bool allowed = std::ranges::none_of(paths, [&](const std::string& path) {
+        return include.target.string().starts_with(path);
+      });
+      CHECK_MESSAGE(allowed, include.file, " includes ", include.name);
+    }
+  }
+}
+
+TEST_CASE("each file of ops is named after the public header that it defines") {
+  int files = 0;
+  for (const auto& entry : fs::directory_iterator(in_project("ops"))) {
+    if (entry.path().extension() != ".cpp") continue;
+    const fs::path header = entry.path().filename().replace_extension(".h");
+    const bool has_header = fs::exists(in_project("include/copse/ops") / header) ||
+                            fs::exists(in_project("include/copse") / header);
+    CHECK_MESSAGE(has_header, entry.path());
+    ++files;
+  }
+  CHECK(files > 0);
 }
 
 TEST_CASE("samples include only public headers and their own") {

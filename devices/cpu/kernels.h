@@ -52,8 +52,8 @@ struct ProductTask {
 /// Adds `upstream` transposed times `inputs` to rows `first_output` up to `last_output` of
 /// `gradient`. Each element takes its terms in the order of the rows.
 struct OuterTask {
-  static constexpr std::size_t kPanels =
-      8;  ///< How many panels of the inputs are packed at a time.
+  /// How many panels of the inputs are packed at a time.
+  static constexpr std::size_t kPanels = 8;
 
   std::size_t rows;
   RowPointers upstream;

@@ -80,8 +80,9 @@ const float* PackedWeights::panels(std::size_t panel_width, bool transposed) {
 // A copy that was out of date already is left so, to be packed whole if it is ever used again.
 void PackedWeights::repack_rows(std::size_t first, std::size_t last) {
   for (Copy& copy : copies_) {
-    if (copy.version == weight_.values.version())
+    if (copy.version == weight_.values.version()) {
       copy.matrix.pack(weight_.values.host(), first, last);
+    }
   }
 }
 

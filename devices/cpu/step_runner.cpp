@@ -38,8 +38,9 @@ void StepRunner::run(StepId id, Tile tile, ThreadScratch& scratch) const {
     case StepKind::matmul:  // Each row is a product of its own, so it is cut up like a program.
       return run_program(step, tile, scratch);
     case StepKind::linear:
-      for (const Placement& each : plan_.placements_of(step))
+      for (const Placement& each : plan_.placements_of(step)) {
         run_product(each.value, tile, scratch);
+      }
       return;
     case StepKind::outer_product:
       return run_outer_product(plan_.leader(step), tile, scratch);

@@ -14,7 +14,8 @@ void StreamOrder::assign(const Plan& plan) {
   for (const StepId id : plan.steps.ids()) {
     const Times& needs = needs_[id];
     auto& [stream, waits_for] = assignments_[id];
-    // A step continues a stream that ends with one of its predecessors, or takes the longest idle.
+    // Best is a stream that ends with one of the step's predecessors, which saves an event. Failing
+    // that, it takes the stream that was given work longest ago.
     stream = narrow(std::ranges::min_element(ends) - ends.begin());
     for (Stream other = kWorkStreams; other-- > 0;) {
       if (needs[other] > 0 && needs[other] == ends[other]) stream = other;

@@ -17,8 +17,9 @@ void StreamQueue::queue(StepId id) {
   const Stream stream = order_[id].stream;
   wait_for(order_[id].waits_for, stream);
   std::optional<ProfilerRange> range;
-  if (tracing_ != Tracing::off)
+  if (tracing_ != Tracing::off) {
     range.emplace(driver_, info(code[plan.leader(plan.steps[id])].op).name);
+  }
   if (tracing_ == Tracing::times) timer_.begin_step(id, stream);
   for (const Command& command : lowering_.commands(id)) {
     std::visit([&](const auto& each) { submit(stream, each); }, command);

@@ -1,4 +1,4 @@
-// The ops that factorise a matrix. They are custom ops on Eigen, with no kernel of their own.
+#include "ops/recording/decompositions.h"
 
 #include <limits>
 
@@ -6,14 +6,9 @@
 #include <Eigen/LU>
 #include <Eigen/SVD>
 
-#include <copse/ops.h>
-
 #include "ops/recording/broadcast.h"
 
-namespace copse {
-
-using namespace detail;
-
+namespace copse::detail {
 namespace {
 
 using Matrix = Eigen::MatrixXd;
@@ -24,8 +19,7 @@ using Inputs = std::span<const Matrix>;
 struct MatrixFunction {
   const char* name;
   Shape (*shape)(const Shape& first_input);
-  const char* refusal;
-  /// Nothing, to refuse.
+  const char* refusal;  ///< The reason that the user is given if `forward` returns nothing.
   std::optional<Matrix> (*forward)(Inputs x);
   Matrix (*backward)(Inputs x, const Matrix& y, const Matrix& dy, std::size_t input);
 };
@@ -109,7 +103,6 @@ constexpr MatrixFunction kInverse{
       return -(yt * dy * yt);
     }};
 
-// The second input is `rcond`.
 constexpr MatrixFunction kPseudoInverse{
     "pinv", [](const Shape& x) { return with_matrices(x, x[-1], x[-2]); },
     "the matrix holds a NaN or an infinity",
@@ -166,7 +159,6 @@ constexpr MatrixFunction kCholesky{
       return solve_transposed(l, solve_transposed(l, symmetric).transpose());
     }};
 
-// The inputs are the right-hand side and the lower factor.
 constexpr MatrixFunction kCholeskySolve{
     "cholesky_solve", same_shape, "the factor has a zero on its diagonal",
     [](Inputs x) -> std::optional<Matrix> {
@@ -181,56 +173,12 @@ constexpr MatrixFunction kCholeskySolve{
           .triangularView<Eigen::Lower>();
     }};
 
-Expr matrices(const Argument& x) {
-  x.require_real();
-  if (x.rank() < 2) x.fail("takes matrices, but got shape {}", x.shape());
-  return to(x, DType::float64);
-}
-
-Expr square_matrices(const Argument& x) {
-  const Expr stack = matrices(x);
-  if (x.shape()[-1] != x.shape()[-2]) x.fail("takes square matrices, but got shape {}", x.shape());
-  return stack;
-}
-
 }  // namespace
 
-Expr inv(Expr x) {
-  static const CustomOp op = as_op(kInverse);
-  return to(op(square_matrices({x, kInverse.name})), x.dtype());
+const Decompositions& Decompositions::get() {
+  static const Decompositions ops{as_op(kInverse), as_op(kPseudoInverse, 2), as_op(kLogDeterminant),
+                                  as_op(kCholesky), as_op(kCholeskySolve, 2)};
+  return ops;
 }
 
-Expr pinv(Expr x, double rcond) {
-  static const CustomOp op = as_op(kPseudoInverse, 2);
-  const Argument given(x, kPseudoInverse.name);
-  const Expr stack = matrices(given);
-  if (!(rcond >= 0)) given.fail("rcond {} is not zero or more", rcond);
-  const Expr bounds = x.graph().full(with_matrices(x.shape(), 1, 1), rcond, DType::float64);
-  return to(op(stack, bounds), x.dtype());
-}
-
-Expr logdet(Expr x) {
-  static const CustomOp op = as_op(kLogDeterminant);
-  return to(squeeze(squeeze(op(square_matrices({x, kLogDeterminant.name})), -1), -1), x.dtype());
-}
-
-Expr cholesky(Expr x) {
-  static const CustomOp op = as_op(kCholesky);
-  return to(op(square_matrices({x, kCholesky.name})), x.dtype());
-}
-
-Expr cholesky_solve(Expr x, Expr factor, bool upper) {
-  static const CustomOp op = as_op(kCholeskySolve, 2);
-  const Composite given(x, kCholeskySolve.name);
-  const Expr sides = matrices(given);
-  const Expr triangle = square_matrices(given.beside(factor));
-  if (factor.shape()[-1] != x.shape()[-2]) {
-    given.fail("a factor of shape {} does not fit a right-hand side of shape {}", factor.shape(),
-               x.shape());
-  }
-  const auto [b, l] = broadcast_matrices(
-      given.beside(sides), given.beside(upper ? transpose(triangle, -2, -1) : triangle));
-  return to(op(Expr(b), Expr(l)), promote(x.dtype(), factor.dtype()));
-}
-
-}  // namespace copse
+}  // namespace copse::detail

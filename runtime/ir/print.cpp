@@ -1,8 +1,12 @@
 #include "runtime/ir/print.h"
 
+#include <algorithm>
+#include <bit>
+
 #include <fmt/format.h>
 
 #include "runtime/support/fail.h"
+#include "runtime/tensors/elements.h"
 
 namespace copse::detail {
 namespace {
@@ -35,6 +39,18 @@ const char* name_of(StepKind kind) {
       break;
   }
   return "program";
+}
+
+/// The rows' data, if there is any. A float32 constant that all rows share is shown as its value.
+std::string print_data(const Code& code, ValueId id) {
+  const Instruction& instruction = code[id];
+  if (is_view(instruction.op) || info(instruction.op).data_words == 0) return "";
+  const auto words = code.data(id);
+  if (instruction.op == Op::full && !is_wide(instruction.attributes.dtype) &&
+      std::ranges::count(words, words.front()) == std::ssize(words)) {
+    return fmt::format(", value {}", std::bit_cast<float>(words.front()));
+  }
+  return fmt::format(", data {}", fmt::join(words, " "));
 }
 
 struct InstructionPrinter {
@@ -107,9 +123,7 @@ std::string print_code(const Code& code, const Bindings& bindings, ValueId first
   for (const ValueId id : IdRange<ValueId>{first, code.end_id()}) {
     if (id > first && code[id].phase != code[id - 1].phase) text += "next phase\n";
     text += fmt::format("{}  {} x {}", printer.instruction(id), code[id].rows, code[id].width);
-    if (!code.data(id).empty() && !is_view(code[id].op)) {
-      text += fmt::format(", data {}", fmt::join(code.data(id), " "));
-    }
+    text += print_data(code, id);
     if (code[id].after != kNone) text += fmt::format(", after %{}", code[id].after);
     text += '\n';
   }

@@ -212,8 +212,9 @@ class Differentiator {
   /// Those of one parameter are chained, so that they never race and always add in the same order.
   void emit_accumulation(Instruction instruction, std::span<const Operand> operands) {
     auto& last = scratch_.last_accumulation;
-    if (instruction.parameter >= last.end_id())
+    if (instruction.parameter >= last.end_id()) {
       last.resize(instruction.parameter.index() + 1, kNone);
+    }
     instruction.after = std::exchange(last[instruction.parameter], code_.end_id());
     backward_.accumulations.push_back(code_.append(instruction, operands));
   }

@@ -12,8 +12,9 @@ Bucket::Kind bucket_kind(const Tape& tape, SignatureId id, const PassOptions& op
     const bool may_be_view = options.fusion && signature.attributes.flow != Flow::never;
     return signature.is_cell_output || may_be_view ? Bucket::Kind::slice : Bucket::Kind::computed;
   }
-  if (signature.op == Op::lookup && tape.has_observed_uses(signature))
+  if (signature.op == Op::lookup && tape.has_observed_uses(signature)) {
     return Bucket::Kind::computed;
+  }
   return is_view(signature.op) ? Bucket::Kind::source : Bucket::Kind::computed;
 }
 

@@ -113,8 +113,9 @@ void verify_buckets(const Tape& tape, const LiveNodes& live, const Buckets& buck
   const BucketId first = buckets.of_round().first;
   std::vector<std::uint32_t> places(buckets.end_id() - first, kNone);
   std::vector<std::vector<NodeId>> rows(places.size());
-  for (std::uint32_t i = 0; i < schedule.order.size(); ++i)
+  for (std::uint32_t i = 0; i < schedule.order.size(); ++i) {
     places.at(schedule.order[i] - first) = i;
+  }
 
   live.for_each([&](std::uint32_t i) {
     const NodeId node = live.node(i);

@@ -34,8 +34,9 @@ void LowerBounds::count_on_paths(const LiveNodes& live, std::span<const Signatur
   live.for_each([&](std::uint32_t i) {
     Counts counts{};
     live.for_operands(i, [&](std::uint32_t operand) { raise(counts, counts_[operand]); });
-    for (std::size_t k = 0; k < kProductsPerSweep; ++k)
+    for (std::size_t k = 0; k < kProductsPerSweep; ++k) {
       counts[k] += increments_[live.signature(i)][k];
+    }
     counts_[i] = counts;
     raise(most, counts);
   });

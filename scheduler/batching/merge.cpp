@@ -121,8 +121,9 @@ class Merger {
   std::uint32_t add_data(ListedRows rows, std::size_t words_per_row) {
     scratch_.words.clear();
     for (const auto& row : rows) {
-      for (const Slot word : row.arguments().last(words_per_row))
+      for (const Slot word : row.arguments().last(words_per_row)) {
         scratch_.words.push_back(word.row);
+      }
     }
     return code_.add_data(scratch_.words);
   }

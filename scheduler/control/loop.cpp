@@ -33,8 +33,9 @@ Loop::Loop(const char* op, std::span<const Expr> state, const LoopOptions& optio
   if (options.maximum_iterations < 0) {
     fail(op, "maximum_iterations is {}, but must be at least 0", options.maximum_iterations);
   }
-  for (const Expr value : state)
+  for (const Expr value : state) {
     types_.push_back(recorder_.tape().type_of(recorder_.node(value, op)));
+  }
   was_lent_ = recorder_.set_lent(true);
 }
 

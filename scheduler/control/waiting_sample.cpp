@@ -101,8 +101,8 @@ void WaitingSample::wait(std::span<const NodeId> nodes, Keep keep) {
   } else if (std::uncaught_exceptions() == 0) {
     throw Unwinding();
   } else {
-    recorder_.evaluator().evaluate(
-        nodes, keep);  // A destructor is reading, and must not get an exception.
+    // A destructor is reading, and must not get an exception.
+    recorder_.evaluator().evaluate(nodes, keep);
   }
 }
 

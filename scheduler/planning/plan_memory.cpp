@@ -167,8 +167,9 @@ class MemoryPlanner {
     if (block.size == 0) return;
     std::vector<FreeList>& lists = scratch_.free_lists;
     auto list = std::ranges::lower_bound(lists, block.size, {}, &FreeList::size);
-    if (list == lists.end() || list->size != block.size)
+    if (list == lists.end() || list->size != block.size) {
       list = lists.insert(list, {block.size, kNone});
+    }
     block.next = std::exchange(list->first, narrow(scratch_.free_temporaries.size()));
     scratch_.free_temporaries.push_back(block);
   }

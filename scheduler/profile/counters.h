@@ -14,7 +14,8 @@ class Counters {
  public:
   void count(const FinishedRound& round);
   void count_update(double seconds) { totals_.seconds.execute += seconds; }
-  /// A sum finds ops and scopes by name, not by id, so it must not be asked to `count` again.
+  /// Adding merges ops and scopes by their names, and loses their ids. So do not call `count` on
+  /// the result.
   Counters& operator+=(const Counters& other);
 
   /// The profile, without findings or a trace.
@@ -39,8 +40,8 @@ class Counters {
 
   struct StepTime {
     double busy = 0, longest_tile = 0;
-    std::array<double, 2>
-        path_before{};  ///< The longest path to it: its forward and backward parts.
+    /// The seconds on the longest path to the step, in the forward and in the backward pass.
+    std::array<double, 2> path_before{};
   };
   IdVector<StepId, StepTime> step_times_;
 };

@@ -160,8 +160,9 @@ std::string to_chrome_trace(const Profile& profile) {
                {"tid", track + 1},
                {"ts", start},
                {"dur", length}};
-    if (span.ops > 0)
+    if (span.ops > 0) {
       event["args"] = {{"step", span.step.index()}, {"rows", span.rows}, {"ops", span.ops}};
+    }
     events.push_back(std::move(event));
   });
   return dump({{"traceEvents", std::move(events)},
@@ -185,7 +186,7 @@ std::string to_html(const Profile& profile, const ReportOptions& options) {
   };
   const Json data{{"title", options.title},
                   {"profile", describe(profile)},
-                  {"lanes", track_names(trace)},
+                  {"tracks", track_names(trace)},
                   {"spans", std::move(spans)},
                   {"spans_left_out", trace.spans_left_out},
                   {"pictures", trace.snapshot ? describe_pictures(*trace.snapshot) : Json()},

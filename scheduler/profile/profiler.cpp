@@ -70,8 +70,9 @@ Scope::~Scope() { recorder_.enter_scope(detail::ScopeId(outer_)); }
 
 void annotate(Expr x, std::string_view text) {
   detail::Recorder& recorder = detail::Recorder::of(x, "annotate");
-  if (recorder.keeps_annotations())
+  if (recorder.keeps_annotations()) {
     recorder.provenance().annotate(recorder.node(x, "annotate"), text);
+  }
 }
 
 }  // namespace copse

@@ -78,8 +78,9 @@ class SnapshotBuilder {
       std::uint32_t depth = 0;
       for (const Read& read : round_.code.reads(value)) depth = std::max(depth, depths[read.value]);
       depths[value] = depth + (is_heavy(instruction.op) ? 1 : 0);
-      if (!is_heavy(instruction.op) || value != round_.plan.leader(round_.plan.steps[step]))
+      if (!is_heavy(instruction.op) || value != round_.plan.leader(round_.plan.steps[step])) {
         continue;
+      }
       snapshot_.products.push_back(
           {step, depth + 1, instruction.rows,
            describe(round_.tape, name_of(instruction.op, instruction.attributes),

@@ -138,18 +138,18 @@ TEST_CASE("a large run gives bounded files that say what they left out") {
   CHECK(to_dot(profile).size() < 100'000);
 }
 
-TEST_CASE_FIXTURE(Project, "the trace has a named lane per thread, in which no events overlap") {
+TEST_CASE_FIXTURE(Project, "the trace has a named track per thread, in which no events overlap") {
   const Json report =
       json("profile --data train.txt --repeat 1 --mode train --trace trace.json --dot graph.dot");
-  std::map<int, double> lane_ends;
+  std::map<int, double> track_ends;
   std::set<std::string> kinds;
   const Json trace = Json::parse(read("trace.json"));
   for (const Json& event : trace["traceEvents"]) {
     if (event["ph"] == "M") {
-      CHECK(lane_ends.emplace(event["tid"], 0).second);
+      CHECK(track_ends.emplace(event["tid"], 0).second);
       continue;
     }
-    double& end = lane_ends.at(event["tid"]);
+    double& end = track_ends.at(event["tid"]);
     CHECK(event["ts"].get<double>() >= end - 1e-4);
     end = event["ts"].get<double>() + event["dur"].get<double>();
     kinds.insert(event["cat"].get<std::string>());

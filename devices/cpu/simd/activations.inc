@@ -1,11 +1,11 @@
-// Activations within a few units in the last place. NaN goes through all of them.
+// Activation functions, accurate to a few units in the last place. All return NaN for NaN.
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 /// `x` within bounds, or NaN.
 HWY_INLINE Vector clamp(Vector x, float low, float high) {
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-  return hn::Min(splat(high), hn::Max(splat(low), x));  // These pass on a second operand's NaN.
+  return hn::Min(splat(high), hn::Max(splat(low), x));  // Both pass on a second operand's NaN.
 #else
   const Vector raised = hn::IfThenElse(x < splat(low), splat(low), x);
   return hn::IfThenElse(raised > splat(high), splat(high), raised);

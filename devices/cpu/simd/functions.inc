@@ -1,4 +1,4 @@
-// The rarer functions of one or two vectors. NaN goes through all of them.
+// The rarer functions of one or two vectors. All return NaN for NaN.
 
 HWY_INLINE Vector minimum(Vector a, Vector b) {
   return hn::IfThenElse(hn::Or(a < b, hn::IsNaN(a)), a, b);
@@ -20,7 +20,7 @@ HWY_INLINE Vector or_scalar(ElementFunction function, Vector x, hn::Mask<Floats>
   return hn::IfThenElse(ordinary, result, load(lanes.data()));
 }
 
-/// Highway's reduction to one period holds up to here.
+/// Highway's sine and cosine are accurate only up to this angle.
 constexpr float kLargestAngle = 39000;
 
 HWY_INLINE Vector sin(Vector x) {
@@ -43,7 +43,7 @@ HWY_INLINE Vector log1p(Vector x) {
                    [](Vector excess) COPSE_LAMBDA { return hn::Log1p(kFloats, excess); });
 }
 
-/// Within 3e-7, by formula 26.2.17 of Abramowitz and Stegun.
+/// It is accurate to 3e-7, and uses formula 26.2.17 of Abramowitz and Stegun.
 HWY_INLINE Vector normal_cdf(Vector x) {
   const Vector t = splat(1) / hn::MulAdd(hn::Abs(x), splat(0.2316419F), splat(1));
   Vector series = splat(1.330274429F);

@@ -18,6 +18,7 @@ HWY_INLINE void unrolled(const Function& function) {
   }
 }
 
+/// A block of a product's result, held in vector registers while its terms are added up.
 template <std::size_t Rows, std::size_t Vectors, class Tag = Floats>
 struct RegisterTile {
   using Lanes = hn::Vec<Tag>;
@@ -121,7 +122,8 @@ void prefetch_row(std::span<const InputPart> inputs, std::size_t row) {
   }
 }
 
-/// Calls `visit(column, width, the column after)` for each strip of a task, in its direction.
+/// Cuts a task's columns into strips of `width`, and calls `visit(its first column, its width, the
+/// next strip's first column)` for each, in the task's direction.
 template <class Visit>
 HWY_INLINE void for_strips(const ProductTask& task, std::size_t width, const Visit& visit) {
   const std::size_t count = divide_up(task.last_column - task.first_column, width);
@@ -206,8 +208,9 @@ void pack_columns(std::span<const InputPart> parts, std::size_t rows, std::size_
   }
 }
 
-// Both operands are packed: the inputs stream from the second-level cache, as a weight does, past
-// a few upstream columns in the first. Lanes beyond the last column hold leftovers, never stored.
+// Both operands are packed into panels. One panel of `upstream` stays in the first-level cache,
+// while those of the inputs stream past it from the second. Lanes beyond the last column hold
+// leftovers, which are never stored.
 void run_outer_product(const OuterTask& task) {
   const InputPart upstream{task.upstream, task.last_output};
   float* const left = task.scratch;

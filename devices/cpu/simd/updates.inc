@@ -3,7 +3,8 @@
 double run_squared_norm(std::span<const float> values) {
   const float fast = sum_of(values, [](Vector x) COPSE_LAMBDA { return x * x; });
   if (std::isfinite(fast)) return fast;
-  // Finite elements may overflow a float's sum, and clipping exists for exactly those.
+  // Large but finite gradients can overflow a float's sum. They must be clipped, and not taken for
+  // infinite, so they are added again in double precision.
   return reference_kernels().squared_norm(values);
 }
 
@@ -45,7 +46,7 @@ HWY_INLINE void update_vector(const UpdateTask& task, const UpdateRule& rule, st
 
 template <UpdateRule::Kind Kind>
 void update_by(const UpdateTask& shared_task) {
-  // Copies, which the stores cannot alias.
+  // Local copies, so that the compiler need not load their fields again after each store.
   const UpdateTask task = shared_task;
   const UpdateRule rule = task.rule;
   std::size_t i = 0;

@@ -6,8 +6,7 @@
 //   index, threads   its number in the grid, and its size
 //   shared           its shared memory
 //   each(f)          runs `f(thread)` on every thread, and then waits for them all
-//   claim(flag)      sets a flag in device memory, and says whether this call was the first to set
-//   it
+//   claim(flag)      sets a flag in device memory, and returns whether it was the first to
 //
 // Outside `each`, all threads compute the same and write nothing. What one hands to another, or to
 // itself in a later `each`, goes through memory.

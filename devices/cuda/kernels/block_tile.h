@@ -60,8 +60,8 @@ class BlockTile {
     });
   }
 
-  /// Each lane makes a `Partial` by `fold(place)`. Then each gets its item's in `finish(place,
-  /// all)`.
+  /// Each lane reduces its share of an item to a `Partial`, by `fold(place)`. Those are combined,
+  /// and each lane is given the result in `finish(place, result)`.
   template <class Partial, class Fold, class Finish>
   COPSE_PORTABLE void reduce(const Task& task, const Fold& fold, const Finish& finish) const {
     static_assert(sizeof(Partial) <= Program::kPartialBytes);

@@ -28,7 +28,7 @@ inline constexpr std::array kKernelNames{"lean_program", "full_program", "partia
 /// A one-dimensional grid, which is never empty. Each kernel takes the address of its description.
 struct Launch {
   static constexpr std::uint32_t kMostThreads = 256;
-  /// What any kernel may have without asking.
+  /// The shared memory that CUDA gives any kernel without being asked for more.
   static constexpr std::size_t kMostSharedBytes = 48 << 10;
 
   Kernel kernel;
@@ -57,8 +57,8 @@ struct Rows {
 };
 
 /// One op of a program. A row's work comes in `items` that are independent: elements, or runs of
-/// them. Several threads may share an item, as the lanes of a reduction. So the bits of a thread's
-/// number within its block are cut into a row, an item and a lane.
+/// them. If an item is a reduction, several threads may share it, and are called its *lanes*. So
+/// the bits of a thread's number within its block are cut into a row, an item and a lane.
 struct alignas(16) Task {
   Computation computation;
   DType dtype = DType::float32, operand_dtype = DType::float32;

@@ -203,8 +203,9 @@ class Interpreter {
       }
     } else {
       const T* run = in<T>(task, 0, place.row) + std::size_t{place.item} * task.dims.runs().length;
-      for (U i = place.lane, end = task.dims.runs().length; i < end; i += place.lanes)
+      for (U i = place.lane, end = task.dims.runs().length; i < end; i += place.lanes) {
         visit(i, run[i]);
+      }
     }
   }
 
@@ -346,8 +347,9 @@ class Interpreter {
       const T* left = in<T>(task, 0, r) + i / dims.n * dims.k;
       const T* right = in<T>(task, 1, r) + i / dims.n / dims.m * dims.k * dims.n + i % dims.n;
       Sum<T> sum;
-      for (U j = 0; j < dims.k; ++j)
+      for (U j = 0; j < dims.k; ++j) {
         sum.add({apply(ElementFunction::multiply, left[j], right[j * dims.n])});
+      }
       return sum.value();
     });
   }

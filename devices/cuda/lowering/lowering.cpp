@@ -183,8 +183,7 @@ void Lowering::launch_program(std::size_t scratch_width) {
   }
 }
 
-// Indices that are inputs can be checked here on the host, which saves waiting for the GPU to do
-// it.
+// Indices that are inputs can be checked here on the host, which saves waiting for the GPU.
 bool Lowering::has_valid_constant_indices(ValueId id) const {
   const IndexingView indexing(*code_, id);
   for (std::uint32_t row = 0; row < (*code_)[id].rows; ++row) {

@@ -7,9 +7,14 @@ target_link_libraries(copse-cuda-cases PUBLIC copse-op-cases)
 copse_add_tests(gpu LABEL cuda gpu_test.cpp)
 target_link_libraries(test-gpu PRIVATE copse-cuda-cases)
 
-copse_add_tests(stand-in LABEL cuda stand_in.cpp stand_in_kernels.cpp stand_in_test.cpp)
+copse_add_tests(stand-in LABEL cuda
+  exit_watch_test.cpp stand_in.cpp stand_in_kernels.cpp stand_in_test.cpp)
 target_link_libraries(test-stand-in PRIVATE copse-cuda-cases tsl::robin_map)
 target_include_directories(test-stand-in SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
+
+add_test(NAME "cuda: the GPU scripts carry on after failures"
+  COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/check-scripts)
+set_tests_properties("cuda: the GPU scripts carry on after failures" PROPERTIES LABELS cuda)
 
 if(COPSE_CUDA)
   add_test(NAME "cuda: no kernel spills registers"

@@ -1,5 +1,6 @@
 #include "tests/devices/cuda/stand_in.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <chrono>
@@ -185,7 +186,11 @@ class HostDriver final : public Driver {
     const auto guard = lock();
     require_held(from, to.size());
     ++ledger().downloads;
-    queues_.add(stream, [=] { std::memcpy(to.data(), at<void>(from), to.size()); });
+    queues_.add(stream, [=] {
+      std::memcpy(to.data(), at<void>(from), to.size());
+      const std::span words(at<const std::uint32_t>(from), to.size() / sizeof(std::uint32_t));
+      ledger().poison_downloads += std::ranges::count(words, UINT32_MAX);
+    });
   }
   void zero(Stream stream, Address first, std::size_t bytes) override {
     const auto guard = lock();

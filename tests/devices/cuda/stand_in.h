@@ -18,6 +18,7 @@ struct Ledger {
 
   std::int64_t launches = 0;  ///< Of kernels and products.
   std::int64_t uploads = 0, pinned_uploads = 0, downloads = 0;
+  std::int64_t poison_downloads = 0;  ///< Words that came down without ever having been written.
   std::int64_t allocations = 0, bytes_held = 0;
   std::int64_t waits = 0;          ///< Those that found work still to do.
   std::int64_t side_launches = 0;  ///< Not on the main stream.

@@ -6,6 +6,7 @@
 
 #include "devices/cuda/memory.h"
 #include "tests/devices/cuda/on_gpu.h"
+#include "tests/ops/hypotenuse.h"
 #include "tests/support/errors.h"
 #include "tests/support/forest.h"
 
@@ -145,6 +146,19 @@ TEST_CASE(
     CHECK(same_bits(train(room, failures), expected));
   }
   CHECK(failures > 10);
+}
+
+TEST_CASE("a custom op's operands come down without the padding between them") {
+  Executor executor(on_gpu());
+  Graph graph(executor);
+  const Expr side = hypotenuse(graph.input({3, 5, 8}), graph.input({4, 12, 15}));
+  const std::int64_t before = ledger().poison_downloads;
+  CHECK(side.to_vector() == std::vector<float>{5, 13, 17});
+  CHECK(ledger().poison_downloads == before);
+
+  float unwritten = 0;
+  detail::cuda::Memory(detail::cuda::open_driver(0, false), 1).read({&unwritten, 1});
+  CHECK(ledger().poison_downloads == before + 1);
 }
 
 TEST_CASE("a launch that fails reaches the caller, and the executor stays usable") {
