@@ -142,7 +142,7 @@ struct ReportOptions {
 // These throw unless the profile was traced. Their size is bounded, and they say what they left
 // out.
 
-/// For Perfetto or chrome://tracing, with a lane per thread and per stream.
+/// For Perfetto or chrome://tracing, with a track per thread and per stream.
 std::string to_chrome_trace(const Profile& profile);
 /// For Graphviz: the start of one large evaluation, before and after rewriting, coloured by bucket.
 std::string to_dot(const Profile& profile);
