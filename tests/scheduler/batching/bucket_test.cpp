@@ -109,6 +109,7 @@ TEST_CASE_FIXTURE(Chains, "the verifier finds each fault of the buckets") {
   }
   SUBCASE("no bucket") {
     buckets.truncate(BucketId(0), selection.nodes);
+    schedule.order.clear();
     CHECK_FAULT(verify(), "#0 is in no bucket");
   }
 }
