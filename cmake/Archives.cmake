@@ -22,7 +22,7 @@ set(CPACK_DEBIAN_PACKAGE_SUGGESTS libeigen3-dev)
 if(copse_library_type STREQUAL "STATIC_LIBRARY")
   # The packages that copse-config.cmake looks for.
   set(CPACK_DEBIAN_PACKAGE_DEPENDS
-    "libboost-context-dev, libfmt-dev, libhwy-dev, libspdlog-dev, libtbb-dev")
+    "libboost-context-dev, libfmt-dev, libhwy-dev, libspdlog-dev, libtbb-dev, zlib1g-dev")
 else()
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 endif()

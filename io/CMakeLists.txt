@@ -9,8 +9,11 @@ target_sources(copse PRIVATE
   parse_conllu.cpp
   parse_json.cpp
   splitter.cpp
+  stored_types.cpp
   text.cpp
+  text_file.cpp
   tree.cpp
   tree_reader.cpp
+  vector_reader.cpp
   vocabulary.cpp
   word_vectors.cpp)

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <cstdint>
 #include <tuple>
 #include <utility>
@@ -13,9 +12,10 @@
 #include <copse/error.h>
 
 #include "io/atomic_file.h"
-#include "io/input.h"
 #include "io/json.h"
+#include "io/stored_types.h"
 #include "io/text.h"
+#include "io/text_file.h"
 #include "runtime/support/fail.h"
 
 namespace copse {
@@ -23,6 +23,8 @@ namespace copse {
 using detail::fail;
 using detail::Json;
 using detail::quote;
+using detail::stored_types;
+using detail::StoredType;
 
 namespace {
 
@@ -31,53 +33,38 @@ static_assert(std::endian::native == std::endian::little, "numbers are stored as
 constexpr std::string_view kMetadataKey = "__metadata__";
 constexpr std::uint64_t kLongestHeader = 100'000'000;  // the format's own limit
 
-float from_f16(std::uint16_t bits) {
-  const int exponent = bits >> 10 & 0x1F;
-  const int fraction = bits & 0x3FF;
-  float magnitude = 0;
-  if (exponent == 0) {
-    magnitude = static_cast<float>(fraction) * 0x1p-24F;
-  } else {
-    magnitude =
-        std::bit_cast<float>((exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13);
-  }
-  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
-}
-
-float from_bf16(std::uint16_t bits) { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
-
-struct StoredType {
-  std::string_view name;
-  std::uint64_t bytes;
-  DType held_as;
-  float (*widen)(std::uint16_t) = nullptr;  ///< For 16-bit types, which load as float32.
+/// A tensor to be saved.
+struct Outgoing {
+  const std::string* name;
+  const Tensor* tensor;
+  const StoredType* type;
 };
 
-constexpr StoredType kStoredTypes[] = {{"F32", 4, DType::float32},
-                                       {"F64", 8, DType::float64},
-                                       {"I64", 8, DType::int64},
-                                       {"F16", 2, DType::float32, from_f16},
-                                       {"BF16", 2, DType::float32, from_bf16}};
-
-std::string_view encode_dtype(const std::string& name, DType dtype, std::string_view file) {
-  const auto* type = std::ranges::find(kStoredTypes, dtype, &StoredType::held_as);
-  if (type == std::end(kStoredTypes)) {
-    fail(file, "found the tensor '{}' in {}, expected float32, float64 or int64", name, dtype);
+/// The tensors in the order that their data is written. Those with the largest elements go first,
+/// so that all are aligned.
+std::vector<Outgoing> in_file_order(const TensorMap& tensors, std::string_view file) {
+  std::vector<Outgoing> order;
+  for (const auto& [name, tensor] : tensors) {
+    const auto type = std::ranges::find(stored_types(), tensor.dtype(), &StoredType::held_as);
+    if (type == stored_types().end()) {
+      fail(file, "found the tensor '{}' in {}, expected float32, float64, int64 or bool", name,
+           tensor.dtype());
+    }
+    order.push_back({&name, &tensor, &*type});
   }
-  return type->name;
-}
-
-/// The tensors in the order that their data is written. Those with 8-byte elements go first, so
-/// that all are aligned.
-std::vector<const TensorMap::value_type*> in_file_order(const TensorMap& tensors) {
-  std::vector<const TensorMap::value_type*> order;
-  for (const auto& named : tensors) order.push_back(&named);
-  std::stable_partition(order.begin(), order.end(),
-                        [](const auto* named) { return named->second.dtype() != DType::float32; });
+  std::ranges::stable_sort(order, std::greater(), [](const Outgoing& t) { return t.type->bytes; });
   return order;
 }
 
-std::string encode_header(const Checkpoint& checkpoint, std::string_view file) {
+void write_elements(detail::AtomicFile& file, const Tensor& tensor) {
+  if (tensor.dtype() != DType::boolean) return file.write(tensor.bytes());
+  const std::vector<bool> flags = tensor.to_vector<bool>();
+  const std::vector<std::uint8_t> bytes(flags.begin(), flags.end());
+  file.write(std::as_bytes(std::span(bytes)));
+}
+
+std::string encode_header(const Checkpoint& checkpoint, std::span<const Outgoing> tensors,
+                          std::string_view file) {
   Json header = Json::object();
   for (const auto& [key, value] : checkpoint.metadata) {
     detail::check_utf8(key, file, "the metadata key");
@@ -85,15 +72,14 @@ std::string encode_header(const Checkpoint& checkpoint, std::string_view file) {
     header[std::string(kMetadataKey)][key] = value;
   }
   std::size_t offset = 0;
-  for (const auto* named : in_file_order(checkpoint.tensors)) {
-    const auto& [name, tensor] = *named;
-    detail::check_utf8(name, file, "the tensor name");
-    if (name == kMetadataKey) fail(file, "found a tensor named '{}', which is reserved", name);
-    const auto extents = tensor.shape().extents();
-    const std::size_t begin = std::exchange(offset, offset + tensor.bytes().size());
-    header[name] = {{"dtype", encode_dtype(name, tensor.dtype(), file)},
-                    {"shape", std::vector(extents.begin(), extents.end())},
-                    {"data_offsets", {begin, offset}}};
+  for (const auto& [name, tensor, type] : tensors) {
+    detail::check_utf8(*name, file, "the tensor name");
+    if (*name == kMetadataKey) fail(file, "found a tensor named '{}', which is reserved", *name);
+    const auto extents = tensor->shape().extents();
+    const std::size_t begin = std::exchange(offset, offset + tensor->size() * type->bytes);
+    header[*name] = {{"dtype", type->name},
+                     {"shape", std::vector(extents.begin(), extents.end())},
+                     {"data_offsets", {begin, offset}}};
   }
   std::string text = header.dump();
   text.resize((text.size() + 7) / 8 * 8, ' ');  // aligns the data for readers that map the file
@@ -102,6 +88,10 @@ std::string encode_header(const Checkpoint& checkpoint, std::string_view file) {
          kLongestHeader);
   }
   return text;
+}
+
+bool is_skipped(std::string_view name, std::string_view skipped_prefix) {
+  return !skipped_prefix.empty() && name.starts_with(skipped_prefix);
 }
 
 /// What the header says of one tensor.
@@ -132,9 +122,9 @@ const StoredType& decode_dtype(const Json& fields, std::string_view where) {
     fail(where, "found no valid \"dtype\", expected a string");
   }
   const auto& name = field->get_ref<const std::string&>();
-  const auto* type = std::ranges::find(kStoredTypes, name, &StoredType::name);
-  if (type == std::end(kStoredTypes)) {
-    fail(where, "found dtype {}, expected F32, F16, BF16, F64 or I64", quote(name));
+  const auto type = std::ranges::find(stored_types(), name, &StoredType::name);
+  if (type == stored_types().end()) {
+    fail(where, "found dtype {}, expected F32, F16, BF16, F64, BOOL or an integer", quote(name));
   }
   return *type;
 }
@@ -211,6 +201,30 @@ void check_layout(std::vector<Entry>& entries, std::uint64_t data_size, std::str
   if (offset != data_size) fail(file, "found {} bytes of data, expected {}", data_size, offset);
 }
 
+/// A weight that several modules share is stored once, and the metadata maps its other names to
+/// that one. This adds a copy under each. Such names have a dot, unlike most other metadata.
+void add_tied_weights(Checkpoint& checkpoint, std::string_view skipped_prefix,
+                      std::string_view file) {
+  constexpr std::size_t kMostGrowth = 64;  // So that memory stays in proportion to the file.
+  std::size_t stored = 0, copied = 0;
+  for (const auto& [name, tensor] : checkpoint.tensors) stored += tensor.bytes().size();
+  TensorMap copies;
+  for (const auto& [alias, name] : checkpoint.metadata) {
+    const auto original = checkpoint.tensors.find(name);
+    if (original == checkpoint.tensors.end() || alias.find('.') == std::string::npos ||
+        is_skipped(alias, skipped_prefix)) {
+      continue;
+    }
+    copied += original->second.bytes().size();
+    if (copied > kMostGrowth * stored) {
+      fail(file, "found tied weights of over {} times the stored ones, which is the limit",
+           kMostGrowth);
+    }
+    copies.emplace(alias, original->second);
+  }
+  checkpoint.tensors.merge(copies);
+}
+
 /// Reads a safetensors file from front to back.
 class Loader {
  public:
@@ -230,7 +244,7 @@ class Loader {
       if (item.key() == kMetadataKey) {
         checkpoint.metadata = decode_metadata(item.value(), name_);
       } else {
-        const bool skip = !skipped_prefix.empty() && item.key().starts_with(skipped_prefix);
+        const bool skip = is_skipped(item.key(), skipped_prefix);
         entries.push_back(decode_entry(item.key(), item.value(), name_, skip));
       }
     }
@@ -242,6 +256,7 @@ class Loader {
         file_.seekg(static_cast<std::streamoff>(entry.end - entry.begin), std::ios::cur);
       }
     }
+    add_tied_weights(checkpoint, skipped_prefix, name_);
     return checkpoint;
   }
 
@@ -251,11 +266,12 @@ class Loader {
       fail(name_, "found only {} bytes, expected a safetensors file", remaining_);
     }
     const std::uint64_t length = read<std::uint64_t>(1).front();
-    if (const std::uint64_t limit = std::min(remaining_, kLongestHeader); length > limit) {
-      fail(name_,
-           "found a header length of {}, expected at most {}; the file is truncated or is not "
-           "safetensors",
-           length, limit);
+    if (length > std::min(remaining_, kLongestHeader)) {
+      if (length > kLongestHeader || (remaining_ > 0 && file_.peek() != '{')) {
+        fail(name_, "found the bytes {} at the start; the file is not safetensors",
+             quote({reinterpret_cast<const char*>(&length), sizeof length}));
+      }
+      fail(name_, "found {} bytes for a header of {}; the file is truncated", remaining_, length);
     }
     const std::vector<char> text = read<char>(length);
     Json header = detail::read_json({text.data(), text.size()}, name_, "a safetensors header");
@@ -269,9 +285,8 @@ class Loader {
     Tensor tensor = Tensor::zeros({entry.shape, entry.type->held_as});
     if (entry.type->widen == nullptr) {
       read_into(tensor.bytes());
-    } else {
-      std::ranges::transform(read<std::uint16_t>(tensor.size()), tensor.values().begin(),
-                             entry.type->widen);
+    } else if (!entry.type->widen(read<std::byte>(entry.end - entry.begin), tensor)) {
+      fail(entry.where, "found a value of {} that int64 cannot hold", entry.type->name);
     }
     return tensor;
   }
@@ -312,12 +327,13 @@ TensorMap Checkpoint::group(std::string_view prefix) const {
 }
 
 void save_checkpoint(const std::filesystem::path& path, const Checkpoint& checkpoint) {
-  const std::string header = encode_header(checkpoint, path.string());
+  const std::vector<Outgoing> tensors = in_file_order(checkpoint.tensors, path.string());
+  const std::string header = encode_header(checkpoint, tensors, path.string());
   const std::uint64_t length = header.size();
   detail::AtomicFile file(path);
   file.write(std::as_bytes(std::span(&length, 1)));
   file.write(std::as_bytes(std::span(header)));
-  for (const auto* named : in_file_order(checkpoint.tensors)) file.write(named->second.bytes());
+  for (const Outgoing& each : tensors) write_elements(file, *each.tensor);
   file.commit();
 }
 

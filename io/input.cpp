@@ -1,49 +1,36 @@
 #include "io/input.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <system_error>
 #include <utility>
 
 #include "runtime/support/fail.h"
 
 namespace copse::detail {
 
-using namespace std::string_view_literals;
-
-std::ifstream open_file(const std::filesystem::path& path) {
-  std::error_code ignored;
-  if (is_directory(path, ignored)) fail(path.string(), "found a directory, expected a file");
-  std::ifstream file(path, std::ios::binary);
-  if (!file) {
-    const std::error_code error(errno, std::generic_category());
-    fail(path.string(), "cannot open: {}", error.message());
-  }
-  return file;
-}
-
 std::string location(std::string_view file, Index line) { return fmt::format("{}:{}", file, line); }
 
-Input::Input(std::istream& stream, std::string name)
-    : source_(stream.rdbuf()), name_(std::move(name)) {
-  if (!stream) fail(name_, "cannot read: the stream is in a failed state");
-}
-
-void Input::check_encoding() {
-  const auto refuse = [&](std::string_view found, std::string_view remedy) {
+void Input::begin_text() {
+  // Within this many bytes, wide encodings and binary formats have a control byte.
+  constexpr std::size_t kSampled = 4;
+  std::string start;
+  for (int c = peek(); c != kEnd && start.size() < kSampled; c = peek_arrived(start.size())) {
+    start += static_cast<char>(c);
+  }
+  if (std::ranges::any_of(start, [](unsigned char c) { return c < ' ' && !is_space(c); })) {
     source_ = nullptr;
     buffer_.clear();
-    fail(location(name_, 1), "found {}, expected UTF-8 text; {}", found, remedy);
-  };
-  if (starts_with("\xFF\xFE\0\0"sv) || starts_with("\0\0\xFE\xFF"sv)) {
-    refuse("UTF-32", "save the file as UTF-8");
+    fail(location(name_, 1),
+         "found the bytes {} at the start, expected UTF-8 text; convert or unpack the file",
+         quote(start));
   }
-  // Without a byte-order mark, UTF-16 is recognised by the zero byte in its first character.
-  if (starts_with("\xFF\xFE") || starts_with("\xFE\xFF") || (peek(0) == 0) != (peek(1) == 0)) {
-    refuse("UTF-16", "save the file as UTF-8");
+  if (starts_with(kByteOrderMark)) next_ += kByteOrderMark.size();
+}
+
+int Input::peek_arrived(std::size_t ahead) {
+  while (next_ + ahead >= buffer_.size()) {
+    if (source_ == nullptr || source_->in_avail() <= 0 || !fill()) return kEnd;
   }
-  if (starts_with("\x1F\x8B")) refuse("gzip data", "decompress the file first");
-  if (starts_with("PK\x03\x04")) refuse("a zip archive", "unpack the file first");
+  return peek(ahead);
 }
 
 bool Input::starts_with(std::string_view prefix) {
@@ -65,7 +52,6 @@ std::string_view Input::get_line() {
 }
 
 void Input::skip_space() {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   while (true) {
     if (is_space(peek())) {
       get();
@@ -78,6 +64,7 @@ void Input::skip_space() {
 }
 
 void Input::unread(std::string_view text, const Position& position) {
+  dropped_ = offset() - text.size();
   buffer_.replace(0, std::exchange(next_, 0), text);
   position_ = position;
 }
@@ -101,6 +88,7 @@ bool Input::fill() {
   }
 
   check_lengths(std::string_view(chunk, count));
+  dropped_ += next_;
   buffer_.erase(0, std::exchange(next_, 0));
   for (const char c : std::string_view(chunk, count)) {
     if (c != '\n' || !after_cr_) buffer_ += c == '\r' ? '\n' : c;

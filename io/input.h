@@ -1,19 +1,16 @@
 #pragma once
 
 #include <cstddef>
-#include <filesystem>
-#include <fstream>
+#include <streambuf>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include <copse/shape.h>
 
 #include "io/text.h"
 
 namespace copse::detail {
-
-/// Opens a file for reading bytes, or throws with the reason.
-std::ifstream open_file(const std::filesystem::path& path);
 
 /// "FILE:LINE".
 std::string location(std::string_view file, Index line);
@@ -35,13 +32,15 @@ class Input {
     bool at_line_start = true;  // only white space was read from this line
   };
 
-  Input(std::istream& stream, std::string name);
+  Input(std::streambuf* source, std::string name) : source_(source), name_(std::move(name)) {}
 
   const std::string& name() const { return name_; }
   const Position& position() const { return position_; }
+  /// How many bytes have been consumed.
+  std::size_t offset() const { return dropped_ + next_; }
 
-  /// Throws, naming the format, on UTF-16, UTF-32, gzip and zip. Call it before consuming anything.
-  void check_encoding();
+  /// Skips a byte-order mark, and throws if the first bytes are not text. Call it first.
+  void begin_text();
 
   /// Marks the start of a tree or line, from which bytes count towards `kLongestRecord`.
   void begin_record() { record_bytes_ = 0; }
@@ -53,6 +52,8 @@ class Input {
     }
     return static_cast<unsigned char>(buffer_[next_ + ahead]);
   }
+  /// Like `peek`, but it gives `kEnd` rather than wait for a byte that has not arrived.
+  int peek_arrived(std::size_t ahead);
   bool starts_with(std::string_view prefix);
 
   /// Consumes the byte that `peek()` has just shown.
@@ -83,6 +84,7 @@ class Input {
   std::streambuf* source_;  // null once it has ended or failed
   std::string name_;
   std::string buffer_;
+  std::size_t dropped_ = 0;  // the bytes that came before the buffer
   std::size_t next_ = 0;
   std::size_t token_bytes_ = 0, record_bytes_ = 0;
   bool after_cr_ = false;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "io/record.h"
 #include "io/text.h"
@@ -21,11 +22,12 @@ std::string_view take_token(std::string_view& rest) {
 
 }  // namespace
 
-Tree parse_brackets(const Record& record) {
+Tree parse_brackets(const Record& record, const ReadOptions& options) {
   TreeBuilder builder;
   std::string_view rest = record.text;
   builder.open();
   take_token(rest);
+  bool after_child = false;  // Also after one that was dropped.
 
   while (builder.depth() > 0) {
     const std::string_view token = take_token(rest);
@@ -40,14 +42,21 @@ Tree parse_brackets(const Record& record) {
     };
 
     Tree::Node& node = builder.node();
-    const bool has_children = builder.child_count() > 0;
+    const bool has_children = std::exchange(after_child, token == ")");
     if (token == ")") {
       if (node.word.empty() && !has_children) {
         refuse(node.label.empty() ? "a label or '('" : "a word or '(' after " + quote(node.label));
       }
       // The Penn Treebank's unlabelled outer bracket is not a node.
       if (builder.depth() == 1 && node.label.empty() && builder.child_count() == 1) break;
-      builder.close();
+      const bool is_trace = has_children ? builder.child_count() == 0 : node.label == "-NONE-";
+      if (!options.drop_traces || !is_trace) {
+        builder.close();
+      } else if (builder.depth() > 1) {
+        builder.discard();
+      } else {
+        fail(record.where(), "found a tree of nothing but traces, expected a word");
+      }
     } else if (!node.word.empty()) {
       refuse("')' after the word " + quote(node.word));
     } else if (token == "(") {

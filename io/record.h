@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include <copse/tree.h>
+#include <copse/tree_reader.h>
 
 #include "io/input.h"
 
@@ -18,6 +18,8 @@ struct Record {
   std::string text;
   /// Set instead of `text` for input that is no tree at all: "found X, expected Y".
   std::string problem;
+  /// The names that the file's latest `# global.columns` has given, if it has had one.
+  std::string_view columns;
 
   /// "FILE:LINE" of a byte of `text`. It takes linear time, so it is for errors only.
   std::string where(std::size_t offset = 0) const {
@@ -27,8 +29,8 @@ struct Record {
 
 // The parsers never touch the stream, so an error from one concerns only that tree, which can be
 // skipped.
-Tree parse_brackets(const Record& record);
-Tree parse_conllu(const Record& record);
-Tree parse_json(const Record& record);
+Tree parse_brackets(const Record& record, const ReadOptions& options);
+Tree parse_conllu(const Record& record, const ReadOptions& options);
+Tree parse_json(const Record& record, const ReadOptions& options);
 
 }  // namespace copse::detail

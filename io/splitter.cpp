@@ -24,6 +24,18 @@ constexpr Index kMostAbsorbed = 65536;
 constexpr Index kMostAbsorbedByFirst = 8;
 /// After rewinding this many bytes for an unclosed tree, the layout is taken to be `indented`.
 constexpr std::size_t kLongLookAhead = 4096;
+/// How many bytes after a tree are searched for a closing bracket that is left over from it.
+constexpr std::size_t kLongestRemainder = std::size_t{1} << 20U;
+
+/// What starts each line of the copyright notice in the Penn Treebank's files.
+constexpr std::string_view kBanner = "*x*";
+
+/// The names in a comment "# global.columns = ID FORM ...". Empty for any other line.
+std::string_view declared_columns(std::string_view line) {
+  if (!line.starts_with('#')) return {};
+  line.remove_prefix(1);
+  return trim(take_until(line, '=')) == "global.columns" ? trim(line) : std::string_view();
+}
 
 /// Follows the depth of parentheses, or of JSON braces outside strings, a byte at a time.
 class Nesting {
@@ -32,6 +44,7 @@ class Nesting {
 
   char opener() const { return json_ ? '{' : '('; }
   Index depth() const { return depth_; }
+  bool is_outside() const { return depth_ == 0 && !in_string_; }
   /// The number of nodes closed so far.
   Index closed() const { return closed_; }
   /// Whether the grammar allows a child to start here.
@@ -74,11 +87,11 @@ struct UnindentedLine {
 
 }  // namespace
 
-Splitter::Splitter(std::istream& stream, std::string name, TreeFormat format)
-    : input_(stream, std::move(name)), format_(format) {}
+Splitter::Splitter(std::streambuf* source, std::string name, TreeFormat format)
+    : input_(source, std::move(name)), format_(format) {}
 
 std::optional<Record> Splitter::next() {
-  if (!std::exchange(started_, true)) input_.check_encoding();
+  if (!std::exchange(started_, true)) input_.begin_text();
   input_.begin_record();
   skip_separators();
   if (format_ == TreeFormat::automatic) {
@@ -86,7 +99,7 @@ std::optional<Record> Splitter::next() {
     skip_separators();
   }
 
-  Record record{.file = name(), .line = input_.position().line};
+  Record record{.file = name(), .line = input_.position().line, .columns = columns_};
   const int first = input_.peek();
   if (first == Input::kEnd) {
     if (!std::exchange(in_array_, false)) return std::nullopt;
@@ -96,7 +109,7 @@ std::optional<Record> Splitter::next() {
   } else if (format_ == TreeFormat::conllu) {
     record.text = take_sentence();
   } else if (first == (format_ == TreeFormat::jsonl ? '{' : '(')) {
-    record.text = take_balanced();
+    take_tree(record);
   } else {
     record.problem = take_stray_text(format_ == TreeFormat::jsonl ? "'{'" : "'('");
   }
@@ -108,8 +121,8 @@ void Splitter::skip_separators() {
   while (true) {
     input_.skip_space();
     const int c = input_.peek();
-    if (c == '#') {
-      input_.get_line();
+    if (c == '#' || input_.starts_with(kBanner)) {
+      take_comment();
     } else if (json && c == ',') {
       input_.get();
     } else if (json && c == (in_array_ ? ']' : '[')) {
@@ -120,7 +133,13 @@ void Splitter::skip_separators() {
   }
 }
 
+void Splitter::take_comment() {
+  const std::string_view columns = declared_columns(input_.get_line());
+  if (!columns.empty()) columns_ = columns;
+}
+
 TreeFormat Splitter::detect_format() {
+  if (!columns_.empty()) return TreeFormat::conllu;
   const int first = input_.peek();
   if (first == '(') return TreeFormat::brackets;
   if (first == '{' || first == '[') return TreeFormat::jsonl;
@@ -151,23 +170,74 @@ std::string Splitter::take_stray_text(std::string_view expected) {
 }
 
 std::string Splitter::take_sentence() {
+  const bool starts_with_id = columns_.empty() || columns_.starts_with("ID");
   std::string text;
   bool past_first_word = false;
   // Word 1 starts a new sentence even where the blank line before it was lost.
-  while (!(past_first_word && input_.starts_with("1\t"))) {
-    const std::string_view line = trim(input_.get_line());
-    if (line.empty()) break;
+  while (!(past_first_word && starts_with_id && input_.starts_with("1\t"))) {
+    if (input_.starts_with("# global.columns")) break;
+    const std::string_view whole = input_.get_line();
+    if (trim(whole).empty()) break;
+    const std::string_view line(trim(whole).begin(), whole.end());  // Its last field may be empty.
     past_first_word |= line.starts_with("2\t") || (line.starts_with('#') && !text.empty());
     text.append(line).push_back('\n');
   }
   return text;
 }
 
-std::string Splitter::take_balanced() {
+// A closing bracket too many, as in a smiley, ends a tree early. Neither that part nor the ones
+// that follow may pass for trees:
+//
+//     (S (SYM :-)) (VP (VBP agree)))
+//     ------------ ----------------^   two fragments, and the bracket that gives them away
+void Splitter::take_tree(Record& record) {
+  const Input::Position start = input_.position();
+  if (!take_balanced(record.text)) return;
+  // In an array on one line, nothing would tell this tree's fragments from the trees after it.
+  if ((in_array_ && !start.at_line_start) || input_.offset() <= searched_to_) return;
+  const std::size_t remainder = find_spare_closer(start.indent);
+  if (remainder == 0) return;
+  char closer = 0;
+  for (std::size_t i = 0; i < remainder; ++i) closer = input_.get();
+  record.problem =
+      fmt::format("found a tree with a spare '{}', expected brackets that match", closer);
+}
+
+// Searches what could still belong to the tree just taken: the rest of its line, and the lines
+// after it that are indented beyond `margin`. Returns how far that is up to the last spare closing
+// bracket, or 0 if there is none. Outside brackets it waits for nothing, so that a tree from a pipe
+// is returned at once.
+std::size_t Splitter::find_spare_closer(Index margin) {
+  const bool json = format_ == TreeFormat::jsonl;
+  Nesting nesting(json);
+  std::size_t found = 0;
+  std::optional<Index> indent;  // Of the present line, while it has had only white space.
+  bool in_comment = false;
+  for (std::size_t ahead = 0; ahead < kLongestRemainder; ++ahead) {
+    const int c = nesting.depth() > 0 ? input_.peek(ahead) : input_.peek_arrived(ahead);
+    if (c == Input::kEnd) break;
+    if (c == '\n') {
+      indent = 0;
+    } else if (indent && is_space(c)) {
+      ++*indent;
+    } else if (indent && *std::exchange(indent, std::nullopt) <= margin) {
+      break;
+    }
+    in_comment = c != '\n' && (in_comment || (c == '#' && nesting.is_outside()));
+    if (!in_comment) nesting.feed(static_cast<char>(c));
+    if (nesting.depth() < 0) {
+      found = ahead + 1;
+      nesting = Nesting(json);
+    }
+    if (nesting.depth() == 0) searched_to_ = input_.offset() + ahead + 1;
+  }
+  return found;
+}
+
+bool Splitter::take_balanced(std::string& text) {
   const bool json = format_ == TreeFormat::jsonl;
   const Index margin = input_.position().indent;
   Nesting nesting(json);
-  std::string text;
   std::optional<UnindentedLine> first;
   std::optional<UnindentedLine> latest;
   Index absorbed = 0;
@@ -198,13 +268,13 @@ std::string Splitter::take_balanced() {
     if (nesting.depth() == 0) {
       if (first) layout_ = Layout::unindented;
       has_read_tree_ = true;
-      return text;
+      return true;
     }
   }
 
   if (!first) {
     in_array_ = false;  // the file ends inside this tree, so do not also report a missing ']'
-    return text;
+    return false;
   }
   // Knowing the layout spares later bad trees the look-ahead, which would take quadratic time.
   if (layout_ == Layout::unknown && text.size() - first->offset > kLongLookAhead) {
@@ -212,7 +282,7 @@ std::string Splitter::take_balanced() {
   }
   input_.unread(std::string_view(text).substr(first->offset), first->position);
   text.resize(first->offset);
-  return text;
+  return false;
 }
 
 }  // namespace copse::detail

@@ -15,7 +15,7 @@ namespace copse::detail {
 /// error to its tree: the place to resume is known whatever the parser makes of the text.
 class Splitter {
  public:
-  Splitter(std::istream& stream, std::string name, TreeFormat format);
+  Splitter(std::streambuf* source, std::string name, TreeFormat format);
 
   const std::string& name() const { return input_.name(); }
   /// `automatic` until the first tree has been seen.
@@ -34,14 +34,20 @@ class Splitter {
   };
 
   void skip_separators();
+  void take_comment();
   TreeFormat detect_format();
   std::string take_stray_text(std::string_view expected);
   std::string take_sentence();
-  std::string take_balanced();
+  void take_tree(Record& record);
+  /// Returns whether the tree was closed.
+  bool take_balanced(std::string& text);
+  std::size_t find_spare_closer(Index margin);
 
   Input input_;
   TreeFormat format_;
   Layout layout_ = Layout::unknown;
+  std::string columns_;          // see `Record::columns`
+  std::size_t searched_to_ = 0;  // no spare closing bracket comes before this offset
   bool started_ = false;
   bool has_read_tree_ = false;
   bool in_array_ = false;  // between the brackets of a JSON array of trees

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace copse::detail {
 
@@ -12,7 +13,13 @@ namespace copse::detail {
 constexpr bool is_space(int c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 constexpr bool is_digit(int c) { return c >= '0' && c <= '9'; }
 
+inline constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
 std::string_view trim(std::string_view text);
+/// Takes the text up to `separator`, and the separator, from the front of `rest`.
+std::string_view take_until(std::string_view& rest, char separator);
+/// Replaces `fields` by the parts of `text` between white space.
+void split_at_spaces(std::string_view text, std::vector<std::string_view>& fields);
 
 /// The offset of the first byte that is not well-formed UTF-8, if there is one.
 std::optional<std::size_t> find_invalid_utf8(std::string_view text);

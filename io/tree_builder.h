@@ -28,6 +28,9 @@ class TreeBuilder {
     closed_.push_back(index);
   }
 
+  /// Drops the innermost open node, which has no children.
+  void discard() { open_.pop_back(); }
+
   /// The tree of the closed nodes.
   Tree finish() { return std::move(tree_); }
 

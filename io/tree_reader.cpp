@@ -1,4 +1,4 @@
-#include <fstream>
+#include <istream>
 #include <utility>
 
 #include <copse/tree_reader.h>
@@ -7,6 +7,7 @@
 #include "io/record.h"
 #include "io/splitter.h"
 #include "io/text.h"
+#include "io/text_file.h"
 #include "runtime/support/fail.h"
 
 namespace copse {
@@ -15,14 +16,15 @@ using detail::fail;
 
 namespace {
 
-Tree parse(const detail::Record& record, TreeFormat format) {
+Tree parse(const detail::Record& record, TreeFormat format, const ReadOptions& options) {
   if (!record.problem.empty()) fail(record.where(), "{}", record.problem);
   if (const auto offset = detail::find_invalid_utf8(record.text)) {
     fail(record.where(*offset), "found byte 0x{:02X}, expected UTF-8 text",
          static_cast<unsigned char>(record.text[*offset]));
   }
-  if (format == TreeFormat::conllu) return parse_conllu(record);
-  return format == TreeFormat::jsonl ? parse_json(record) : parse_brackets(record);
+  if (format == TreeFormat::conllu) return parse_conllu(record, options);
+  return format == TreeFormat::jsonl ? parse_json(record, options)
+                                     : parse_brackets(record, options);
 }
 
 }  // namespace
@@ -30,22 +32,23 @@ Tree parse(const detail::Record& record, TreeFormat format) {
 class TreeReader::State {
  public:
   State(const std::filesystem::path& path, ReadOptions options)
-      : file_(detail::open_file(path)),
-        splitter_(file_, path.string(), options.format),
-        on_invalid_(std::move(options.on_invalid)) {}
+      : file_(detail::open_text_file(path)),
+        splitter_(file_.get(), path.string(), options.format),
+        options_(std::move(options)) {}
   State(std::istream& stream, std::string name, ReadOptions options)
-      : splitter_(stream, std::move(name), options.format),
-        on_invalid_(std::move(options.on_invalid)) {}
+      : splitter_(stream.rdbuf(), std::move(name), options.format), options_(std::move(options)) {
+    if (!stream) fail(splitter_.name(), "cannot read: the stream is in a failed state");
+  }
 
   std::optional<Tree> next() {
     while (const auto record = splitter_.next()) {
       try {
-        Tree tree = parse(*record, splitter_.format());
+        Tree tree = parse(*record, splitter_.format(), options_);
         line_ = record->line;
         return tree;
       } catch (const Error& error) {
-        if (!on_invalid_) throw;
-        on_invalid_(error);
+        if (!options_.on_invalid) throw;
+        options_.on_invalid(error);
       }
     }
     return std::nullopt;
@@ -56,9 +59,9 @@ class TreeReader::State {
   }
 
  private:
-  std::ifstream file_;  // unused when the caller brings a stream
+  std::unique_ptr<std::streambuf> file_;  // null when the caller brings a stream
   detail::Splitter splitter_;
-  std::function<void(const Error&)> on_invalid_;
+  ReadOptions options_;
   std::optional<Index> line_;
 };
 

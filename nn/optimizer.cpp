@@ -31,6 +31,12 @@ float positive(const char* setting, float value) {
   return value;
 }
 
+/// A float32 for as long as that is exact, and then an int64.
+Tensor steps_tensor(Index steps) {
+  constexpr Index kMostExact = Index{1} << std::numeric_limits<float>::digits;
+  return Tensor({}, std::vector{steps}).to(steps <= kMostExact ? DType::float32 : DType::int64);
+}
+
 std::vector<std::string> moment_names(UpdateRule::Kind kind) {
   switch (kind) {
     case UpdateRule::Kind::sgd:
@@ -106,9 +112,11 @@ class Optimizer::State {
     settle();
     TensorMap tensors;
     for_tensors([&](const std::string& name, Entry& entry, MomentId moment) {
-      Tensor& tensor = tensors[name] = Tensor(shape_of(entry, moment));
-      if (moment != kNone) return updater_->read_moment(moment, tensor.values());
-      tensor.values()[0] = entry.steps;
+      if (moment == kNone) {
+        tensors[name] = steps_tensor(entry.steps);
+      } else {
+        updater_->read_moment(moment, (tensors[name] = Tensor(entry.parameter.shape())).values());
+      }
     });
     return tensors;
   }
@@ -116,13 +124,21 @@ class Optimizer::State {
   void load(const TensorMap& tensors) {
     TensorTypes expected;
     for_tensors([&](const std::string& name, Entry& entry, MomentId moment) {
-      expected[name] = {shape_of(entry, moment)};
+      const auto found = tensors.find(name);
+      const bool whole = found != tensors.end() && found->second.dtype() == DType::int64;
+      expected[name] = moment == kNone ? TensorType{{}, whole ? DType::int64 : DType::float32}
+                                       : TensorType{entry.parameter.shape()};
     });
     check_names_and_types(tensors, expected, "optimizer");
+    for_tensors([&](const std::string& name, Entry& /*entry*/, MomentId moment) {
+      if (moment == kNone && tensors.at(name).item<Index>() < 0) {
+        fail("optimizer", "'{}' is {}, expected a count", name, tensors.at(name)[0]);
+      }
+    });
     settle();
     for_tensors([&](const std::string& name, Entry& entry, MomentId moment) {
       if (moment != kNone) return updater_->write_moment(moment, tensors.at(name).values());
-      entry.steps = tensors.at(name)[0];
+      entry.steps = tensors.at(name).item<Index>();
     });
   }
 
@@ -131,7 +147,7 @@ class Optimizer::State {
     Parameter parameter;
     bool decays = true;
     std::array<MomentId, 2> moments{kNone, kNone};
-    float steps = 0;
+    Index steps = 0;
   };
 
   /// Calls `visit(name, entry, moment)` for each tensor of the state. A step count has no moment.
@@ -144,15 +160,12 @@ class Optimizer::State {
       if (rule_.kind == UpdateRule::Kind::adam) visit(prefix + "steps", entry, kNone);
     }
   }
-  static Shape shape_of(const Entry& entry, MomentId moment) {
-    return moment == kNone ? Shape() : entry.parameter.shape();
-  }
 
   UpdateRule next_rule(const Entry& entry) const {
     UpdateRule rule = rule_;
     rule.l2 = entry.decays ? rule.l2 : 0;
     rule.shrink = entry.decays ? 1 - rule.learning_rate * weight_decay_ : 1;
-    const double steps = entry.steps + 1;
+    const double steps = static_cast<double>(entry.steps) + 1;
     rule.first_correction = static_cast<float>(1 / (1 - std::pow(rule.beta1, steps)));
     rule.second_correction = static_cast<float>(1 / std::sqrt(1 - std::pow(rule.beta2, steps)));
     return rule;

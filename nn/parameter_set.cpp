@@ -23,6 +23,17 @@ Tensor to_float32(const std::string& name, const Tensor& wide) {
   return wide.to(DType::float32);
 }
 
+/// Whether a tensor repeats one of the expected ones, as a tied weight does under its other name.
+/// Constant tensors are often equal by chance, and do not count.
+bool is_tied(const Tensor& tensor, const TensorMap& tensors, const detail::TensorTypes& expected) {
+  const auto is_original = [&](const auto& named) {
+    return expected.contains(named.first) && named.second == tensor;
+  };
+  if (std::ranges::none_of(tensors, is_original)) return false;
+  const std::vector<double> values = tensor.to_vector<double>();
+  return std::ranges::adjacent_find(values, std::not_equal_to()) != values.end();
+}
+
 }  // namespace
 
 Parameter ParameterSet::add(const std::string& name, const Shape& shape,
@@ -69,6 +80,11 @@ void ParameterSet::load(const TensorMap& tensors) {
     type.dtype = DType::float64;
     narrowed[parameter.name()] = to_float32(parameter.name(), found->second);
   }
+  detail::TensorTypes tied;
+  for (const auto& [name, tensor] : tensors) {
+    if (!expected.contains(name) && is_tied(tensor, tensors, expected)) tied[name] = tensor.type();
+  }
+  expected.merge(tied);
   detail::check_names_and_types(tensors, expected, "load");
   for (Parameter& parameter : parameters_) {
     parameter.assign(

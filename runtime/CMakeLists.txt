@@ -3,8 +3,8 @@ target_sources(copse PRIVATE
   support/fail.cpp support/logger.cpp support/thread_team.cpp
   tape/expr.cpp tape/graph.cpp tape/provenance.cpp tape/recorder.cpp tape/scope_names.cpp
   tape/signature.cpp tape/tape.cpp tape/types.cpp
-  tensors/gradient.cpp tensors/parameter.cpp tensors/parameter_state.cpp tensors/shape.cpp
-  tensors/tensor.cpp)
+  tensors/gradient.cpp tensors/half.cpp tensors/parameter.cpp tensors/parameter_state.cpp
+  tensors/shape.cpp tensors/tensor.cpp)
 
 set_source_files_properties(support/thread_team.cpp TARGET_DIRECTORY copse
   PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)

@@ -20,7 +20,7 @@ struct Checkpoint {
   TensorMap group(std::string_view prefix) const;
 };
 
-/// Writes float32, float64 and int64 as safetensors; equal checkpoints give equal bytes. The file
+/// Writes any dtype but float16 as safetensors; equal checkpoints give equal bytes. The file
 /// is replaced atomically, so a failure leaves the old one intact. Symbolic links are followed and
 /// permissions are kept.
 void save_checkpoint(const std::filesystem::path& path, const Checkpoint& checkpoint);
@@ -29,9 +29,9 @@ void save_checkpoint(const std::filesystem::path& path, const Checkpoint& checkp
 /// long run rather than after it. Leaves nothing behind.
 void check_writable(const std::filesystem::path& path);
 
-/// Reads safetensors, widening F16 and BF16 to float32. Throws on any dtype but those, F32, F64 and
-/// I64, and on a damaged file. Tensors whose names start with `skipped_prefix` are left out,
-/// whatever their dtype.
+/// Reads safetensors, widening F16 and BF16 to float32 and all integers to int64. A tied weight
+/// appears under each of its names. Throws on other floats and on a damaged file. Tensors whose
+/// names start with `skipped_prefix` are left out, whatever their dtype.
 Checkpoint load_checkpoint(const std::filesystem::path& path, std::string_view skipped_prefix = {});
 
 }  // namespace copse

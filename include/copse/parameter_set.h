@@ -44,7 +44,8 @@ class ParameterSet {
   /// A copy of every value.
   TensorMap state() const;
   /// Replaces every value, from float32 or float64. If any tensor is missing, extra or misshapen,
-  /// it lists them all in an exception and changes nothing.
+  /// it lists them all in an exception and changes nothing. A tied weight needs only one of its
+  /// names in the set.
   void load(const TensorMap& tensors);
 
   /// Empties every gradient, as a step of an optimizer does.

@@ -10,6 +10,10 @@
 #include <limits>
 #include <type_traits>
 
+#ifdef __CUDACC__
+#include <cuda_fp16.h>
+#endif
+
 #include <copse/dtype.h>
 
 #include "runtime/support/portable.h"
@@ -39,14 +43,11 @@ COPSE_PORTABLE const T* elements(const float* memory) {
 }
 
 /// The nearest value that float16 has.
-COPSE_PORTABLE float round_to_half(float x) {
-  constexpr int kLeastExponent = -14, kFractionBits = 10;
-  constexpr float kLargest = 65504;
-  if (x == 0 || !std::isfinite(x)) return x;
-  const int unit = std::max(std::ilogb(x), kLeastExponent) - kFractionBits;
-  const float rounded = std::ldexp(std::nearbyint(std::ldexp(x, -unit)), unit);
-  return std::abs(rounded) > kLargest ? x * std::numeric_limits<float>::infinity() : rounded;
-}
+#ifdef __CUDACC__
+COPSE_PORTABLE float round_to_half(float x) { return __half2float(__float2half_rn(x)); }
+#else
+float round_to_half(float x);
+#endif
 
 /// `x` as an element of `dtype`, which is held as `To`. A real that no integer can hold becomes the
 /// least one.

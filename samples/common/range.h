@@ -28,10 +28,19 @@ struct Range {
 
   /// Says why `parse` refused `text`.
   std::string error_message(std::string_view text) const {
-    const bool bounded = limit < std::numeric_limits<Number>::max();
+    Number number{};
+    const char* const end = text.data() + text.size();
+    const auto [stop, error] = std::from_chars(text.data(), end, number);
+    const bool is_number = stop == end && !text.empty();
+    if (is_number && error == std::errc::result_out_of_range && !std::is_integral_v<Number>) {
+      return fmt::format("found '{}', which is too large or too small for a {}-bit float", text,
+                         8 * sizeof(Number));
+    }
+    const bool names_limit = limit < std::numeric_limits<Number>::max() ||
+                             (is_number && (error != std::errc() || number >= limit));
     return fmt::format("found '{}', expected a {} of at least {}{}", text,
                        std::is_integral_v<Number> ? "whole number" : "number", least,
-                       bounded ? fmt::format(" and below {}", limit) : "");
+                       names_limit ? fmt::format(" and below {}", limit) : "");
   }
 };
 

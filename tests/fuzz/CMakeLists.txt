@@ -3,12 +3,14 @@ target_compile_definitions(test-fuzz PRIVATE SEEDS="${CMAKE_CURRENT_SOURCE_DIR}/
 
 # Only the preset `fuzz`, which has Clang, builds the rest. It needs little of the library.
 get_target_property(sources copse SOURCES)
-list(FILTER sources INCLUDE REGEX "/(io/[a-z_]+|runtime/(support/fail|tensors/shape|tensors/tensor))\\.cpp$")
+list(FILTER sources INCLUDE REGEX "/(io/[a-z_]+|runtime/(support/fail|tensors/(half|shape|tensor)))\\.cpp$")
 add_library(copse-fuzzed OBJECT EXCLUDE_FROM_ALL parsers.cpp ${sources})
 set_target_properties(copse-fuzzed PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_compile_features(copse-fuzzed PUBLIC cxx_std_20)
 target_include_directories(copse-fuzzed PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(copse-fuzzed PUBLIC fmt::fmt nlohmann_json::nlohmann_json)
+target_include_directories(copse-fuzzed SYSTEM PRIVATE ${UTFCPP_INCLUDE_DIR})
+target_link_libraries(copse-fuzzed PUBLIC
+  Eigen3::Eigen fmt::fmt nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 foreach(parser trees vectors checkpoints)
   add_executable(fuzz-${parser} EXCLUDE_FROM_ALL entry.cpp)

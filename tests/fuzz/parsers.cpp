@@ -44,10 +44,14 @@ void check(const Tree& tree) {
 
 bool trees(std::string_view bytes) {
   bool accepted = false;
-  for (const TreeFormat format :
-       {TreeFormat::automatic, TreeFormat::brackets, TreeFormat::conllu, TreeFormat::jsonl}) {
+  const ReadOptions other{.json_keys = {{"name", "word"}, {"type", "label"}, {"children", "*"}},
+                          .join_roots = true,
+                          .drop_traces = true};
+  for (const ReadOptions& options :
+       {ReadOptions{}, ReadOptions{TreeFormat::brackets}, ReadOptions{TreeFormat::conllu},
+        ReadOptions{TreeFormat::jsonl}, other}) {
     std::istringstream stream{std::string(bytes)};
-    TreeReader reader(stream, "in", {format});
+    TreeReader reader(stream, "in", options);
     for (std::size_t calls = 0;; ++calls) {
       require(calls <= bytes.size() + 1, "a reader moves on");
       std::optional<Tree> tree;
@@ -88,9 +92,13 @@ bool checkpoints(std::string_view bytes) {
   } catch (const Error&) {
     return false;
   }
-  std::size_t held = 0;
-  for (const auto& [name, tensor] : checkpoint.tensors) held += tensor.bytes().size();
-  require(held <= 2 * bytes.size(), "memory is in proportion to the file");
+  std::size_t stored = 0, tied = 0;
+  for (const auto& [name, tensor] : checkpoint.tensors) {
+    (checkpoint.metadata.contains(name) ? tied : stored) += tensor.size();
+  }
+  // An element takes a byte of the file or more, and tied weights have a limit of their own.
+  require(stored <= bytes.size() && tied <= std::size_t{8} * 65 * bytes.size(),
+          "memory is in proportion to the file");
   return true;
 }
 

@@ -8,9 +8,11 @@ copse_add_tests(io
   invalid_trees_test.cpp
   jsonl_test.cpp
   limits_test.cpp
+  locale_test.cpp
   saved_files_test.cpp
   tree_reader_test.cpp
   tree_test.cpp
   treebank_test.cpp
   vocabulary_test.cpp
   word_vectors_test.cpp)
+target_link_libraries(test-io PRIVATE ZLIB::ZLIB)

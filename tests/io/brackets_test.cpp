@@ -29,10 +29,22 @@ TEST_CASE("the lines of a bracketed tree need not be indented") {
   CHECK(outlines("( (S (NP (N we))\n(VP (V go))\n(. .)))") == "S(NP(N:we) VP(V:go) .:.)");
 }
 
+TEST_CASE("the Penn Treebank's banner is a comment") {
+  CHECK(outlines("*x*x*x*x*\n*x*  Copyright (C) 1995  *x*\n*x*x*x*x*\n\n( (S (A a) (B b)) )") ==
+        "S(A:a B:b)");
+}
+
+TEST_CASE("traces are words unless they are dropped, with the nodes that they leave empty") {
+  const std::string text = "( (S (NP-SBJ (-NONE- *)) (VP (VB Go) (-NONE- *T*-1))) )";
+  CHECK(outlines(text) == "S(NP-SBJ(-NONE-:*) VP(VB:Go -NONE-:*T*-1))");
+  CHECK(outlines(text, {.drop_traces = true}) == "S(VP(VB:Go))");
+  CHECK_FAILS(outlines("(S (NP (-NONE- *)))", {.drop_traces = true}), "nothing but traces");
+}
+
 TEST_CASE("a bad bracketed tree is reported with its line") {
   CHECK_FAILS(outlines("(1 a)\n(1 (2 a)\n"),
               "in:2: found a tree with 1 unclosed '(', expected ')'");
-  CHECK_FAILS(outlines("(1 a)\n\n(1 a))"), "in:3: found ')', expected '('");
+  CHECK_FAILS(outlines("(1 a)\n\n(1 a))"), "in:3: found a tree with a spare ')'");
   CHECK_FAILS(outlines("(1\n (2 a b))"), "in:2: found 'b', expected ')' after the word 'a'");
   CHECK_FAILS(outlines("(1 a (2 b))"), "in:1: found '(', expected ')' after the word 'a'");
   CHECK_FAILS(outlines("(1 (2 a) b)"), "in:1: found 'b', expected '(' or ')' after a child");

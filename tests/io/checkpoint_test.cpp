@@ -10,6 +10,7 @@
 #include <sys/resource.h>
 
 #include <copse/checkpoint.h>
+#include <copse/parameter_set.h>
 
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
@@ -27,6 +28,7 @@ Checkpoint sample_checkpoint() {
                       {"scalar", Tensor({}, {7})},
                       {"wide", Tensor({2}, std::vector{0.1, 1e300})},
                       {"whole", Tensor({}, std::vector<Index>{INT64_MIN + 1})},
+                      {"mask", Tensor({3}, {1, 0, 1}).to(DType::boolean)},
                       {"empty", Tensor({0, 4})}},
           .metadata = {{"labels", R"(["é"])"}}};
 }
@@ -81,11 +83,11 @@ class FileSizeLimit {
 TEST_CASE("tensors with a given prefix are skipped, whatever their dtype") {
   const TempDir dir;
   const auto path = write_file(
-      dir / "mixed", container(R"({"state.step":{"dtype":"U64","shape":[],"data_offsets":[0,8]},)"
+      dir / "mixed", container(R"({"state.step":{"dtype":"C64","shape":[],"data_offsets":[0,8]},)"
                                R"("w":{"dtype":"F32","shape":[1],"data_offsets":[8,12]}})",
                                bytes_of<std::int64_t>({3}) + bytes_of<float>({2})));
   CHECK(load_checkpoint(path, "state.").tensors == TensorMap{{"w", Tensor({1}, {2})}});
-  CHECK_FAILS(load_checkpoint(path), "found dtype 'U64'");
+  CHECK_FAILS(load_checkpoint(path), "found dtype 'C64'");
 }
 
 TEST_CASE("a checkpoint survives a round trip") {
@@ -122,7 +124,42 @@ TEST_CASE("narrow float types are widened to float32") {
         Tensor({5}, {1, -2.5F, 0x1p-24F, 65504, -kInfinity}));
   CHECK(std::isnan(load("F16", "[]", bytes_of<std::uint16_t>({0x7E00})).item()));
   CHECK(load("BF16", "[2]", bytes_of<std::uint16_t>({0x3F80, 0xC020})) == Tensor({2}, {1, -2.5F}));
-  CHECK_FAILS(load("I32", "[]", "1234"), "in: tensor 't': found dtype 'I32', expected F32");
+  CHECK_FAILS(load("F8_E4M3", "[]", "1"), "in: tensor 't': found dtype 'F8_E4M3', expected F32");
+}
+
+TEST_CASE("integers of every size load as int64, and BOOL as boolean") {
+  const auto check = [&]<class Number>(const char* dtype, Number) {
+    const std::vector<Number> numbers{std::numeric_limits<Number>::min(), 100};
+    CHECK(load_bytes(one_tensor(dtype, "[2]", bytes_of(numbers))).tensors.at("t") ==
+          Tensor({2}, std::vector<Index>(numbers.begin(), numbers.end())));
+  };
+  check("I8", std::int8_t{});
+  check("I16", std::int16_t{});
+  check("I32", std::int32_t{});
+  check("U8", std::uint8_t{});
+  check("U16", std::uint16_t{});
+  check("U32", std::uint32_t{});
+  check("U64", std::uint64_t{});
+  CHECK(load_bytes(one_tensor("U8", "[]", "\xFF")).tensors.at("t").item<Index>() == 255);
+  CHECK_FAILS(load_bytes(one_tensor("U64", "[]", bytes_of<std::uint64_t>({UINT64_MAX}))),
+              "a value of U64 that int64 cannot hold");
+  CHECK(load_bytes(one_tensor("BOOL", "[2]", bytes_of<char>({1, 0}))).tensors.at("t") ==
+        Tensor({2}, {1, 0}).to(DType::boolean));
+}
+
+TEST_CASE("a tied weight loads under each of its names, into a model with either or both") {
+  const Checkpoint tied = load_bytes(
+      container(R"({"__metadata__":{"embed.weight":"decoder.weight","best":"decoder.weight"},)"
+                R"("decoder.weight":{"dtype":"F32","shape":[2],"data_offsets":[0,8]}})",
+                bytes_of<float>({1, 2})));
+  const Tensor weight({2}, {1, 2});
+  CHECK(tied.tensors == TensorMap{{"decoder.weight", weight}, {"embed.weight", weight}});
+  ParameterSet parameters;
+  for (const char* name : {"embed.weight", "decoder.weight"}) {
+    const Parameter parameter = parameters.add(name, {2}, init::uniform(1));
+    parameters.load(tied.tensors);
+    CHECK(parameter.value() == weight);
+  }
 }
 
 TEST_CASE("a checkpoint cut short anywhere is refused") {
@@ -136,6 +173,8 @@ TEST_CASE("a checkpoint cut short anywhere is refused") {
 
 TEST_CASE("a damaged checkpoint is refused with the reason") {
   CHECK_FAILS(load_bytes("(3 (2 good) (2 film))"), "is not safetensors");
+  CHECK_FAILS(load_bytes(std::string("PK\x03\x04\0\0\0\0", 8) + "archive/data.pkl"),
+              R"(found the bytes 'PK\x03\x04\x00\x00\x00\x00' at the start; the file is not)");
   CHECK_FAILS(load_bytes(container("{\"t\"")), "in: found invalid JSON");
   CHECK_FAILS(load_bytes(container("[]")), "found a JSON array as the header");
   CHECK_FAILS(load_bytes(container(R"({"t":3})")), "found no valid \"dtype\"");

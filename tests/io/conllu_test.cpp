@@ -40,6 +40,31 @@ TEST_CASE("a CoNLL-U sentence ends at a blank line or at the next word 1") {
   CHECK(outlines(sentence + sentence) == "X:w(X:w) | X:w(X:w)");
 }
 
+TEST_CASE("CoNLL-U Plus names its columns") {
+  const std::string reordered =
+      "# global.columns = ID LEMMA FORM XPOS UPOS FEATS HEAD DEPREL DEPS MISC\n"
+      "1\tbe\tis\tVBZ\tAUX\t_\t0\troot\t_\t_\n\n1\tbe\twas\tVBD\tAUX\t_\t0\troot\t_\t_\n";
+  const std::string wider =
+      "# global.columns = ID FORM LEMMA UPOS XPOS FEATS HEAD DEPREL DEPS MISC PARSEME:MWE\n"
+      "1\tWe\t_\tPRON\t_\t_\t2\t_\t_\t_\t*\n2\tgo\t_\tVERB\t_\t_\t0\t_\t_\t_\t*\n";
+  CHECK(outlines(reordered) == "AUX:is | AUX:was");
+  CHECK(outlines(wider) == "VERB:go(PRON:We)");
+  CHECK(outlines(reordered + wider) == "AUX:is | AUX:was | VERB:go(PRON:We)");
+  CHECK(outlines("# global.columns = FORM HEAD\nWe\t2\ngo\t0\n") == ":go(:We)");
+  CHECK_FAILS(outlines("# global.columns = ID FORM\n1\tWe\n"), "expected FORM and HEAD among them");
+}
+
+TEST_CASE("the last field of a CoNLL-U line may be empty") {
+  CHECK(outlines("1\tWe\t_\tPRON\t_\t_\t2\t_\t_\t\n2\tgo\t_\tVERB\t_\t_\t0\t_\t\t\n") ==
+        "VERB:go(PRON:We)");
+}
+
+TEST_CASE("several roots are joined by an option, which the error names") {
+  const std::string text = with_heads({"2", "0", "0", "3"});
+  CHECK_FAILS(outlines(text), "ReadOptions::join_roots (--join-roots)");
+  CHECK(outlines(text, {.join_roots = true}) == "X:w(X:w X:w(X:w))");
+}
+
 TEST_CASE("bad CoNLL-U heads are reported with their line") {
   CHECK_FAILS(outlines(with_heads({"0", "3"})), "in:3: found HEAD 3, expected 0 to 2");
   CHECK_FAILS(outlines(with_heads({"0", "_"})), "in:3: found HEAD '_', expected a word's ID or 0");

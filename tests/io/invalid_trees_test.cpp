@@ -41,9 +41,16 @@ TEST_CASE("a bad bracketed tree costs only itself") {
 TEST_CASE("a missing bracket and a spare one do not join the trees between them") {
   const std::string unclosed = "(0 (0 x) (0 y)\n";
   const std::string good = "(1 (1 a) (1 b))\n";
-  CHECK(skipping("(2 c)\n" + unclosed + good + "(3 d))\n") ==
-        "2:c | 1(1:a 1:b) | 3:d ! in:2 ! in:4");
+  CHECK(skipping("(2 c)\n" + unclosed + good + "(3 d))\n") == "2:c | 1(1:a 1:b) ! in:2 ! in:4");
   CHECK_FAILS(outlines(unclosed + repeated(good, 20) + "(3 d))\n"), "in:1: found a tree with 1");
+}
+
+TEST_CASE("no part of a tree with a spare closing bracket passes for a tree") {
+  CHECK(skipping("(S (NP (PRP We)) (SYM :-)) (VP (VBP agree)) (NP (NN today)))\n(1 a)") ==
+        "1:a ! in:1");
+  CHECK(skipping("(1 a)\n(S (SYM :-))\n  (VP (V go))\n  (N home))\n(2 b)") == "1:a | 2:b ! in:2");
+  CHECK(skipping("{\"children\": [{}]}, {\"word\": \"b\"}]}\n{\"word\": \"a\"}") == ":a ! in:1");
+  CHECK(skipping("(1 a) (2 b) # :-)\n(3 c)") == "1:a | 2:b | 3:c");
 }
 
 TEST_CASE("a bad CoNLL-U sentence costs only itself") {

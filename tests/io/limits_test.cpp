@@ -37,9 +37,12 @@ TEST_CASE("a word may have a mebibyte, and no more") {
 }
 
 TEST_CASE("endless input is refused") {
-  CHECK_FAILS(read_trees("/dev/zero"), "found a token of over");
+  CHECK_FAILS(read_trees("/dev/zero"), "expected UTF-8 text");
   Tensor table({1, 2});
-  CHECK_FAILS(read_word_vectors("/dev/zero", Vocabulary({"a"}), table), "found a token of over");
+  CHECK_FAILS(read_word_vectors("/dev/zero", Vocabulary({"a"}), table), "expected UTF-8 text");
+  Endless letters("(1 ", "x");
+  std::istream word(&letters);
+  CHECK_FAILS(TreeReader(word, "in").next(), "found a token of over");
   Endless source("# ", "a comment that goes on ");
   std::istream stream(&source);
   CHECK_FAILS(TreeReader(stream, "in").next(),

@@ -4,6 +4,7 @@
 
 #include <copse/tree_reader.h>
 
+#include "tests/io/gzip.h"
 #include "tests/io/tree_text.h"
 #include "tests/support/errors.h"
 
@@ -63,20 +64,39 @@ TEST_CASE("text that is not UTF-8 is refused with its line") {
   }
 }
 
-TEST_CASE("other encodings and archives are refused by name, even when skipping") {
+TEST_CASE("a file that is not text is refused with its first bytes, even when skipping") {
   using namespace std::string_literals;
   const auto read = [](const std::string& bytes) {
     return trees_in(bytes, {.on_invalid = [](const Error&) {}});
   };
   const std::string little_endian = "(\0a\0 \0b\0)\0"s;
   const std::string big_endian = "\0(\0a\0 \0b\0)"s;
-  CHECK_FAILS(read("\xFF\xFE" + little_endian), "in:1: found UTF-16, expected UTF-8");
-  CHECK_FAILS(read("\xFE\xFF" + big_endian), "found UTF-16");
-  CHECK_FAILS(read(little_endian), "found UTF-16");
-  CHECK_FAILS(read(big_endian), "found UTF-16");
-  CHECK_FAILS(read("\xFF\xFE\0\0(\0\0\0"s), "found UTF-32");
-  CHECK_FAILS(read("\x1F\x8B\x08"), "found gzip data");
-  CHECK_FAILS(read("PK\x03\x04"), "found a zip archive");
+  CHECK_FAILS(read("\xFF\xFE" + little_endian),
+              R"(in:1: found the bytes '\xFF\xFE(\x00' at the start, expected UTF-8 text)");
+  CHECK_FAILS(read("\xFE\xFF" + big_endian), R"('\xFE\xFF\x00(')");
+  CHECK_FAILS(read(little_endian), R"('(\x00a\x00')");
+  CHECK_FAILS(read(big_endian), R"('\x00(\x00a')");
+  CHECK_FAILS(read("\xFF\xFE\0\0(\0\0\0"s), R"('\xFF\xFE\x00\x00')");
+  CHECK_FAILS(read("\x1F\x8B\x08"), R"('\x1F\x8B\x08')");
+  CHECK_FAILS(read("PK\x03\x04"), R"('PK\x03\x04')");
+}
+
+TEST_CASE("a gzipped file gives what the plain one does, and a damaged one is refused") {
+  const TempDir directory;
+  for (const std::string& text : samples("we")) {
+    const std::string many = repeated(text + "\n", 2000);
+    CHECK(read_trees(write_gzipped(directory / "in", many)) == trees_in(many));
+    const std::string packed = read_file(directory / "in");
+    CHECK(read_trees(write_file(directory / "in", packed + packed)).size() == 8000);
+
+    const ReadOptions skipping{.on_invalid = [](const Error&) {}};
+    write_file(directory / "in", packed.substr(0, packed.size() - 20));
+    CHECK_FAILS(read_trees(directory / "in", skipping), "cannot read: unexpected end of file");
+    std::string wrong_checksum = packed;
+    ++wrong_checksum[packed.size() - 6];
+    write_file(directory / "in", wrong_checksum);
+    CHECK_FAILS(read_trees(directory / "in", skipping), "cannot read: incorrect data check");
+  }
 }
 
 }  // namespace copse

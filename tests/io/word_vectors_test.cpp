@@ -3,6 +3,7 @@
 
 #include <copse/word_vectors.h>
 
+#include "tests/io/gzip.h"
 #include "tests/support/errors.h"
 #include "tests/support/files.h"
 
@@ -47,6 +48,38 @@ TEST_CASE("the word of a vector may hold spaces") {
         Values{1, 2, 3, 4});
 }
 
+TEST_CASE("an odd word costs no other word its vector") {
+  CHECK(table_from("3 2\na 1 2 \n  5 6 \nb 3 4 \n") == Values{1, 2, 3, 4});
+  CHECK(table_from("a 1 2\n  5 6\n", {"a", " "}) == Values{1, 2, 5, 6});
+  CHECK(table_from("2 2\n100 000 3 4\na 1 2\n", {"a", "100 000"}) == Values{1, 2, 3, 4});
+  CHECK(table_from("a 1 2\ncaf\xE9 3 4\n", {"a", "caf\xE9"}) == Values{1, 2, 3, 4});
+  CHECK_FAILS(table_from("2 2\na 1 2 3\nb 4 5 6\n"), "in:2: found a vector of width 3 for 'a'");
+}
+
+TEST_CASE("a word behind a byte-order mark stands in only for a word that has no line") {
+  const std::string mark = "\xEF\xBB\xBF";
+  CHECK(table_from("2 2\n" + mark + "a 7 7\na 1 2\n" + mark + "b 3 4\n") == Values{1, 2, 3, 4});
+}
+
+TEST_CASE("word vectors may be gzipped") {
+  const TempDir directory;
+  Tensor table({1, 2});
+  read_word_vectors(write_gzipped(directory / "in.gz", "1 2\na 1 2\n"), Vocabulary({"a"}), table);
+  CHECK(table == Tensor({1, 2}, {1, 2}));
+}
+
+TEST_CASE("a vocabulary can take on a file's other words") {
+  const TempDir directory;
+  const auto path = write_file(directory / "in", "c 3\nb 2\ncaf\xE9 5\nc 6\nd 4\ne 7\n");
+  Vocabulary words({"a", "b"});
+  Tensor table({2, 1}, {9, 9});
+  CHECK(extend_with_word_vectors(path, words, table, 2) == 1);
+  CHECK(words.to_json() == Vocabulary({"a", "b", "c", "d"}).to_json());
+  CHECK(table == Tensor({4, 1}, {9, 2, 3, 4}));
+  CHECK_FAILS(extend_with_word_vectors(write_file(path, "f 1\ng x\n"), words, table), "in:2:");
+  CHECK(words.size() == 4);
+}
+
 TEST_CASE("bad word vectors are reported with their line") {
   using namespace std::string_literals;
   CHECK_FAILS(table_from("a 1 2\nb 3\n"), "in:2: found a vector of width 1 for 'b', expected 2");
@@ -56,8 +89,9 @@ TEST_CASE("bad word vectors are reported with their line") {
   CHECK_FAILS(table_from("a 1 nan\n"), "found 'nan'");
   CHECK_FAILS(table_from("a 1 1e39\n"), "found '1e39'");
   CHECK_FAILS(table_from("\n"), "found an empty file");
-  CHECK_FAILS(table_from("\xFF\xFEz\0"s), "found UTF-16");
-  CHECK_FAILS(table_from("1 2\na \0\0\x80?\0\0\0@\n"s), "in:2: found binary word2vec");
+  CHECK_FAILS(table_from("\xFF\xFEz\0"s), R"(in:1: found the bytes '\xFF\xFEz\x00')");
+  CHECK_FAILS(table_from("1 2\na \0\0\x80?\0\0\0@\n"s),
+              R"(in:2: found '\x00\x00\x80?\x00\x00\x00@')");
 }
 
 TEST_CASE("a failed read of word vectors leaves the table untouched") {

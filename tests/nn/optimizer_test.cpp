@@ -148,6 +148,25 @@ TEST_CASE("training resumes from saved weights and moments to the same bits") {
   }
 }
 
+TEST_CASE("Adam counts its steps beyond what a float32 can") {
+  Executor executor;
+  ParameterSet parameters;
+  const Linear layer(parameters, "l", 1, 1);
+  Optimizer optimizer(executor, parameters, Adam{});
+  TensorMap state = optimizer.state();
+  state.at("l.bias.steps") = Tensor({}, {16'777'216.F});
+  for (const Index expected : {16'777'217, 16'777'218}) {
+    optimizer.load(state);
+    add_gradient(executor, layer.bias, Tensor({1}, {1.F}));
+    optimizer.step();
+    state = optimizer.state();
+    CHECK(state.at("l.bias.steps").item<Index>() == expected);
+  }
+  CHECK(state.at("l.weight.steps").dtype() == DType::float32);
+  state.at("l.weight.steps") = Tensor({}, {-1.F});
+  CHECK_FAILS(optimizer.load(state), "'l.weight.steps' is -1, expected a count");
+}
+
 TEST_CASE("settings out of range are refused") {
   Executor executor;
   const ParameterSet none;

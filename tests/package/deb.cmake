@@ -9,7 +9,8 @@ endif()
 make_archive(DEB .deb)
 
 if(is_static)
-  list(APPEND expected libboost-context-dev libfmt-dev libhwy-dev libspdlog-dev libtbb-dev)
+  list(APPEND expected libboost-context-dev libfmt-dev libhwy-dev libspdlog-dev libtbb-dev
+    zlib1g-dev)
 endif()
 if(has_program OR NOT is_static)
   list(APPEND expected libc6 libtbb12)

@@ -44,6 +44,45 @@ TEST_CASE_FIXTURE(Project, "the same trees train the same model from any format 
   CHECK(read("piped") == expected);
 }
 
+TEST_CASE_FIXTURE(Project, "flags adapt the reader to a file") {
+  write("ast", R"({"type":"Sum","left":{"type":"Name","id":"x"},"right":{"type":"One","v":1}})");
+  fails("inspect ast", "--label-key");
+  const Json ast = json("inspect ast --label-key type --word-key id,v --children-key '*'");
+  CHECK(ast["nodes"] == 3);
+  CHECK(ast["distinct_words"] == 2);
+  CHECK(contains(run("inspect ast --label-key type").err, "found no words"));
+  fails("inspect ast --word-key a,,b", "expected keys with commas", 2);
+
+  write("roots", std::string(kConllu) + "4\t.\t_\tPUNCT\t_\t_\t0\t_\t_\t_\n");
+  fails("inspect roots", "--join-roots");
+  CHECK(json("inspect roots --join-roots")["nodes"] == 4);
+  write("traces", "( (S (NP (-NONE- *)) (VP (VB Go))) )");
+  CHECK(json("inspect traces --drop-traces")["nodes"] == 3);
+}
+
+TEST_CASE_FIXTURE(Project, "labels that look like real values get a warning") {
+  const std::string command = "train --train train.txt --epochs 1" + tiny;
+  CHECK_FALSE(contains(run(command).err, "warning"));
+  std::string trees;
+  for (int i = 0; i < 40; ++i) trees += "(0." + std::to_string(i) + " (1 a) (1 b))\n";
+  write("train.txt", trees);
+  CHECK(contains(run(command).err, "found 41 distinct labels on 120 labelled nodes"));
+}
+
+TEST_CASE_FIXTURE(Project, "--extra-words keeps vectors for words that training never saw") {
+  write("vectors", "w1 1 1\nup 2 -3\ndown -3 2\n");
+  write("new", "(1 up)\n(1 down)\n");
+  const auto tells_apart = [&](const std::string& option) {
+    train("--embed 2 --vectors vectors " + option);
+    const std::vector<Json> answers = json_lines(run("predict --checkpoint model --data new").out);
+    return answers.at(0)["logits"] != answers.at(1)["logits"];
+  };
+  CHECK_FALSE(tells_apart(""));
+  CHECK(tells_apart("--extra-words 1"));
+  CHECK(tells_apart("--extra-words all"));
+  fails("train --train train.txt --l2 1e39", "too large or too small for a 32-bit float", 2);
+}
+
 TEST_CASE_FIXTURE(Project, "a model tags CoNLL-U in word order") {
   write("train.txt", kConllu);
   train("--epochs 40 --dropout 0 --learning-rate 0.2 --out model");

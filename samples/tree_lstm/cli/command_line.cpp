@@ -42,7 +42,36 @@ struct Paths {
 };
 constexpr Paths kPaths;
 
+/// Parses JSON keys, with commas between them.
+struct KeyLists {
+  static std::optional<std::vector<std::string>> parse(const std::string& text) {
+    std::vector<std::string> keys;
+    std::istringstream list(text + ',');
+    for (std::string key; std::getline(list >> std::ws, key, ',');) {
+      if (keys.emplace_back(key).empty()) return std::nullopt;
+    }
+    return keys;
+  }
+  static std::string error_message(std::string_view text) {
+    return fmt::format("found '{}', expected keys with commas between them", text);
+  }
+};
+constexpr KeyLists kKeys;
+
+/// Parses a count, or `all` for no limit.
+struct Limits {
+  static std::optional<Index> parse(const std::string& text) {
+    return text == "all" ? kCounts.limit : kCounts.parse(text);
+  }
+  static std::string error_message(std::string_view text) {
+    return kCounts.error_message(text) + ", or 'all'";
+  }
+};
+constexpr Limits kLimits;
+
 std::string placeholder(const Paths&) { return "FILE"; }
+std::string placeholder(const KeyLists&) { return "KEY,..."; }
+std::string placeholder(const Limits&) { return "N|all"; }
 template <class Number>
 std::string placeholder(const samples::Range<Number>&) {
   return std::is_integral_v<Number> ? "N" : "X";
@@ -66,7 +95,14 @@ CLI::Option* add(CLI::App& command, const std::string& name, Target& target, con
 }
 
 void add_input_options(CLI::App& command, Options& options) {
-  add(command, "--format", options.input.format, kFormats, "Format of the trees (by content)");
+  copse::ReadOptions& reader = options.input.reader;
+  add(command, "--format", reader.format, kFormats, "Format of the trees (by content)");
+  add(command, "--word-key", reader.json_keys.word, kKeys, "JSON keys for the word (word)");
+  add(command, "--label-key", reader.json_keys.label, kKeys, "JSON keys for the label (label)");
+  add(command, "--children-key", reader.json_keys.children, kKeys,
+      "JSON keys for the children, or * for any (children)");
+  command.add_flag("--join-roots", reader.join_roots, "Put later CoNLL roots under the first");
+  command.add_flag("--drop-traces", reader.drop_traces, "Leave out -NONE- leaves in brackets");
   command.add_flag("--binarize", options.input.binarize, "Make each tree binary as it is read");
   command.add_flag("--skip-invalid", options.input.skip_invalid, "Skip and report bad trees");
   command.add_flag("--json", options.json, "Print the result as JSON");
@@ -109,7 +145,11 @@ void define_train(CLI::App& command, Options& options) {
   add(command, "--damping", options.damping, kRates, "Damping of kfac (0.07)");
   add(command, "--l2", options.l2, kRates, "L2 penalty on all but the embeddings (0.0001)");
   add(command, "--dropout", options.dropout, kFractions, "Dropout before the classifier (0.5)");
-  add(command, "--vectors", options.vectors, kPaths, "First embeddings, as GloVe or word2vec text");
+  CLI::Option* vectors = add(command, "--vectors", options.vectors, kPaths,
+                             "First embeddings, as GloVe or word2vec text");
+  add(command, "--extra-words", options.extra_words, kLimits,
+      "Words of --vectors to keep beside the training words (0)")
+      ->needs(vectors);
   add(command, "--resume", options.resume, kPaths, "Continue the run that wrote this .last file");
   add_model_options(command, options);
   add_run_options(command, options);

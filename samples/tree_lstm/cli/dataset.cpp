@@ -28,6 +28,27 @@ std::optional<std::string> unknown_labels(const Treebank& treebank,
                      labels.size() > 1 ? fmt::format(" and {} more", labels.size() - 1) : "");
 }
 
+/// Each distinct label is a class, so real values or ids as labels leave nothing to learn from.
+void warn_of_rare_labels(const Treebank& treebank) {
+  constexpr Index kFewLabels = 10, kLeastNodesPerLabel = 4;
+  Index nodes = 0;
+  for (const copse::Tree& tree : treebank.trees) {
+    for (Index node = 0; node < tree.size(); ++node) nodes += tree[node].label.empty() ? 0 : 1;
+  }
+  const std::set<std::string> labels = labels_in(treebank.trees);
+  const Index classes = std::ssize(labels);
+  const Index fractions = std::ranges::count_if(labels, [](const std::string& label) {
+    return label.find('.') != std::string::npos &&
+           label.find_first_not_of("0123456789.+-eE") == std::string::npos;
+  });
+  const bool suspect = classes * kLeastNodesPerLabel > nodes || 2 * fractions > classes;
+  if (classes <= kFewLabels || !suspect) return;
+  samples::note(fmt::format(
+      "{}: warning: found {} distinct labels on {} labelled nodes, and each is a class of its own; "
+      "if they are real values, round them to a few classes",
+      treebank.name, classes, nodes));
+}
+
 std::vector<Example> to_examples(const Lexicon& lexicon, std::vector<copse::Tree> trees) {
   std::vector<Example> examples;
   examples.reserve(trees.size());
@@ -65,6 +86,7 @@ std::vector<Example> examples_for_training(const Lexicon& lexicon, Treebank tree
   if (const auto fault = unknown_labels(treebank, lexicon.labels)) {
     fail(treebank.name, "{}", *fault);
   }
+  warn_of_rare_labels(treebank);
   return to_examples(lexicon, std::move(treebank.trees));
 }
 

@@ -25,7 +25,8 @@ Treebank read_treebank(const std::filesystem::path& file, const InputOptions& op
 
 /// Warns of labels that the lexicon lacks. Their nodes will count as wrong.
 std::vector<Example> examples_for_scoring(const Lexicon& lexicon, Treebank treebank);
-/// Throws on a label that the lexicon lacks, since no loss can be computed for it.
+/// Throws on a label that the lexicon lacks, since no loss can be computed for it. Warns if the
+/// labels do not look like classes.
 std::vector<Example> examples_for_training(const Lexicon& lexicon, Treebank treebank);
 
 }  // namespace tree_lstm

@@ -39,7 +39,7 @@ inline constexpr Index kDefaultBatch = 25;
 inline constexpr std::uint64_t kDefaultSeed = 1;
 
 struct InputOptions {
-  copse::TreeFormat format = copse::TreeFormat::automatic;
+  copse::ReadOptions reader;
   bool skip_invalid = false;
   bool binarize = false;
 };
@@ -63,6 +63,7 @@ struct Options {
   std::filesystem::path dev;
   std::filesystem::path out;
   std::filesystem::path vectors;
+  Index extra_words = 0;  ///< How many words of `vectors` to keep beside the training words.
   std::filesystem::path resume;
   Index epochs = 10;
   std::optional<Method> method;

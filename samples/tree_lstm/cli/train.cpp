@@ -53,12 +53,19 @@ Treebank read_dev(const Options& options, const InputOptions& input, std::option
   return options.dev.empty() ? Treebank{} : read_treebank(options.dev, input, cell);
 }
 
-void load_vectors(const fs::path& file, Pipeline& pipeline) {
-  const copse::Vocabulary& words = pipeline.lexicon.words;
-  copse::Tensor table = pipeline.model.embeddings().value();
-  const Index found = copse::read_word_vectors(input_path(file), words, table);
-  pipeline.model.embeddings().assign(table);
-  note(fmt::format("{}: has vectors for {} of {} words", file.string(), found, words.size()));
+void load_vectors(const Options& options, Pipeline& pipeline) {
+  copse::Vocabulary& words = pipeline.lexicon.words;
+  const Index trained = words.size();
+  copse::TensorMap weights = pipeline.model.parameters().state();
+  const Index found = copse::extend_with_word_vectors(
+      input_path(options.vectors), words, weights.at(pipeline.model.embeddings().name()),
+      options.extra_words);
+  Architecture architecture = pipeline.model.architecture();
+  architecture.words = words.size();
+  pipeline.model = Model(architecture, 0);
+  pipeline.model.parameters().load(weights);
+  note(fmt::format("{}: has vectors for {} of {} words, and adds {} more (--extra-words)",
+                   options.vectors.string(), found, trained, words.size() - trained));
 }
 
 InitialState start_afresh(const Options& options) {
@@ -68,7 +75,7 @@ InitialState start_afresh(const Options& options) {
   Treebank dev = read_dev(options, options.input, options.cell);
   const Cell suitable = train.is_binary() && dev.is_binary() ? Cell::binary : Cell::child_sum;
   Pipeline pipeline = Pipeline::create(options, train, suitable);
-  if (!options.vectors.empty()) load_vectors(options.vectors, pipeline);
+  if (!options.vectors.empty()) load_vectors(options, pipeline);
   return {std::move(pipeline), {.config = config}, std::move(train), std::move(dev)};
 }
 

@@ -20,6 +20,13 @@ std::string first_irregular_node(const copse::Tree& tree) {
   return fmt::format("a node with {} children", children);
 }
 
+bool has_word(const copse::Tree& tree) {
+  for (Index node = 0; node < tree.size(); ++node) {
+    if (!tree[node].word.empty()) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 TreeSource::TreeSource(const std::filesystem::path& file, const InputOptions& options,
@@ -30,7 +37,7 @@ TreeSource::TreeSource(const std::filesystem::path& file, const InputOptions& op
       reader_(open(file)) {}
 
 copse::TreeReader TreeSource::open(const std::filesystem::path& file) {
-  copse::ReadOptions options{.format = options_.format};
+  copse::ReadOptions options = options_.reader;
   if (options_.skip_invalid) options.on_invalid = [this](const auto& error) { skip(error); };
   if (file == "-") return {std::cin, name_, std::move(options)};
   return copse::TreeReader(file, std::move(options));
@@ -41,6 +48,7 @@ std::optional<copse::Tree> TreeSource::next() {
     try {
       prepare(*tree);
       ++returned_;
+      seen_word_ = seen_word_ || has_word(*tree);
       return tree;
     } catch (const copse::Error& error) {
       if (!options_.skip_invalid) throw;
@@ -51,6 +59,9 @@ std::optional<copse::Tree> TreeSource::next() {
     samples::note(fmt::format("{}: skipped {} of {} trees", name_, skipped_, skipped_ + returned_));
   }
   if (returned_ == 0) fail(name_, "found no {}trees", skipped_ > 0 ? "valid " : "");
+  if (!seen_word_) {
+    samples::note(fmt::format("{}: found no words; in JSON, --word-key names their key", name_));
+  }
   return std::nullopt;
 }
 

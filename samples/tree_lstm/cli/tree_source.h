@@ -38,6 +38,7 @@ class TreeSource {
   std::optional<Cell> cell_;
   Index returned_ = 0;
   Index skipped_ = 0;
+  bool seen_word_ = false;
   copse::TreeReader reader_;
 };
 
