@@ -10,6 +10,7 @@
 
 #include "devices/update.h"
 #include "runtime/ir/executable.h"
+#include "runtime/support/buffer.h"
 #include "runtime/support/clock.h"
 
 namespace copse::detail {
@@ -45,9 +46,9 @@ struct RunReport {
   Index launches = 0, uploads = 0, host_steps = 0;
 };
 
-/// One graph's memory on a device, and the running of its plans. A plan is run by `begin`, then
-/// `run` for each tile of each step, then `finish`; or `abandon`, if anything after `begin` throws.
-/// Only `run` and `tile_count` may be called by several threads at once.
+/// One graph's memory on a device, and the running of its plans. A plan is run by `prepare`,
+/// `begin`, `run` for each tile of each step, and `finish`; or `abandon`, if anything after `begin`
+/// throws. Only `run` and `tile_count` may be called by several threads at once.
 class DeviceContext {
  public:
   virtual ~DeviceContext() = default;
@@ -57,9 +58,13 @@ class DeviceContext {
   /// return.
   virtual bool is_asynchronous() const = 0;
 
-  /// Finds memory for a plan's values, and fetches its parameters. The executable must live until
-  /// the plan has been finished or abandoned.
-  virtual void begin(const Executable& executable) = 0;
+  /// Returns how many floats of scratch the plan needs on so many threads, beside its kept and
+  /// temporary values. It allocates none of them, so the plan can still be refused. The executable
+  /// must live until the plan has been finished or abandoned.
+  virtual std::size_t prepare(const Executable& executable, std::size_t threads) = 0;
+  /// Finds the plan's memory, and fetches its parameters. `slack` holds for each of its kept
+  /// values, its temporaries and its scratch.
+  virtual void begin(const Executable& executable, Slack slack) = 0;
   /// How many tiles a step is worth cutting into, when `threads` threads could take them.
   virtual std::size_t tile_count(StepId id, std::size_t threads) const = 0;
   /// `thread` numbers the caller within the executor's team. It may throw `RowRefused`.

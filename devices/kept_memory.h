@@ -12,12 +12,19 @@ namespace copse::detail {
 template <class Chunk>
 class KeptMemory {
  public:
-  /// Returns a chunk that has room for `floats` more, from `used()` on.
+  /// The chunk that has room for `floats` more, from `used()` on, or null.
+  const Chunk* room_for(std::size_t floats) const {
+    return chunks_.empty() || used_ + floats > chunks_.back().size() ? nullptr : &chunks_.back();
+  }
+  /// Likewise, but adds a chunk if need be.
   template <class Allocate>
-  const Chunk& make_room(std::size_t floats, const Allocate& allocate) {
-    if (chunks_.empty() || used_ + floats > chunks_.back().size()) {
-      Chunk larger = allocate(std::max(with_slack(floats), next_floats_));
-      if (!chunks_.empty() && used_ == 0) chunks_.pop_back();
+  const Chunk& make_room(std::size_t floats, Slack slack, const Allocate& allocate) {
+    if (!chunks_.empty() && used_ == 0 && !slack.accepts(chunks_.back().size(), floats)) {
+      chunks_.pop_back();
+    }
+    if (room_for(floats) == nullptr) {
+      Chunk larger =
+          allocate(std::max(slack.added_to(floats), std::min(next_floats_, floats + slack.most)));
       chunks_.push_back(std::move(larger));
       used_ = next_floats_ = 0;
       for (const Chunk& chunk : chunks_) next_floats_ += chunk.size();

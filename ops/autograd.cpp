@@ -51,7 +51,13 @@ Expr retain_grad(Expr x) {
 Expr assign(Expr x, Expr y) {
   const Argument replaced(x, "assign");
   const Argument value = replaced.beside(y);
-  return record(Op::copy, {value, replaced}, {value.shape(), value.dtype()});
+  const Interned copy = value.recorder.intern({Op::copy, KeyScheme::assign, value.type}, [&] {
+    return Signature{.op = Op::copy,
+                     .type = value.type,
+                     .given_operands = 2,
+                     .attributes = {.operand_dtype = value.dtype()}};
+  });
+  return value.recorder.append(copy, std::array{value.node}, std::array{value.node, replaced.node});
 }
 
 Expr on_grad(Expr x, std::function<void(const Tensor& gradient)> hook) {

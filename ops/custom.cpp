@@ -118,21 +118,14 @@ Expr CustomOp::operator()(std::span<const Expr> inputs) const {
   if (inputs.empty()) fail(name, "needs at least one input");
   Recorder& recorder = Recorder::of(inputs.front(), name);
   const auto nodes = recorder.nodes_of(inputs, name);
-  // An op without a backward function is cut off from gradients if its inputs are constants. It
-  // would otherwise be differentiated whenever those share a bucket with trainable values.
-  const bool is_constant =
-      !definition_->backward && std::ranges::none_of(inputs, &Expr::requires_grad);
-  const Flow flow = is_constant ? Flow::never : Flow::if_operands_do;
   // The signature owns the definition, which keeps its address from being used again.
-  const Interned interned = recorder.intern(
-      {Op::custom, intern_callee(recorder, definition_.get(), nodes),
-       static_cast<std::uint32_t>(flow)},
-      [&] {
+  const Interned interned =
+      recorder.intern({Op::custom, intern_callee(recorder, definition_.get(), nodes)}, [&] {
         const auto kernel =
             std::make_shared<TypedCustomOp>(definition_, types_of(recorder.tape(), nodes));
         return Signature{.op = Op::custom,
                          .type = recorder.intern(kernel->result().shape, kernel->result().dtype),
-                         .attributes = {.flow = flow, .name = name, .custom = kernel.get()},
+                         .attributes = {.name = name, .custom = kernel.get()},
                          .custom = kernel};
       });
   // The nodes are listed again, since the user's shape rule may have recorded and replaced the

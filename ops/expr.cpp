@@ -11,18 +11,15 @@ using namespace detail;
 
 namespace {
 
-/// A node's operands, less any that it never reads.
+/// The operands that may pass on the need for a gradient. For a call, that is any of its inputs.
 std::span<const NodeId> sources_of(const Tape& tape, NodeId node) {
-  const auto operands = tape.nodes.operands(node);
-  return tape.signature_of(node).op == Op::copy ? operands.first(1) : operands;
+  return tape.signature_of(node).op == Op::call ? tape.given_operands(node)
+                                                : tape.nodes.operands(node);
 }
 
 bool is_leaf(const Tape& tape, NodeId node) {
-  const Signature& signature = tape.signature_of(node);
-  // A custom op is cut off from gradients just for having constant inputs, which makes it no leaf.
-  const bool cut_off =
-      signature.attributes.flow != Flow::if_operands_do && signature.op != Op::custom;
-  return cut_off || tape.nodes.operands(node).empty();
+  return tape.signature_of(node).attributes.flow != Flow::if_operands_do ||
+         tape.given_operands(node).empty();
 }
 
 /// The parameters that a node reads itself, among which some may be `kNone`.
@@ -52,7 +49,7 @@ void walk_back(const Tape& tape, NodeId last, const Follows& follows, const Visi
   for (std::set<NodeId, std::greater<>> open{last}; !open.empty();) {
     const NodeId node = open.extract(open.begin()).value();
     visit(node);
-    for (const NodeId operand : tape.nodes.operands(node)) {
+    for (const NodeId operand : tape.given_operands(node)) {
       if (follows(node, operand)) open.insert(operand);
     }
   }
@@ -107,7 +104,7 @@ std::optional<Expr::Producer> Expr::op() const {
   const Tape& tape = recorder.tape();
   if (is_leaf(tape, NodeId(node_))) return std::nullopt;
   Producer producer{name_of(tape.signature_of(NodeId(node_)))};
-  for (const NodeId operand : tape.nodes.operands(NodeId(node_))) {
+  for (const NodeId operand : tape.given_operands(NodeId(node_))) {
     producer.inputs.push_back(recorder.handle(operand));
   }
   return producer;

@@ -200,9 +200,13 @@ Expr attention(Expr query, std::span<const Expr> keys, std::span<const Expr> val
   const Expr scaled = query * scale.value_or(1 / std::sqrt(static_cast<double>(op.shape().size())));
   std::vector<Expr> terms(keys.begin(), keys.end());
   for (Expr& term : terms) term = dot(scaled, term);
-  const Expr top = detach(record_list(Op::largest, terms, op.op));
+  // If every score is minus infinity, the two floors make the result zero. They change no other:
+  // the top score's term is then 1.
+  const double lowest = terms[0].dtype() == DType::float64 ? std::numeric_limits<double>::lowest()
+                                                           : std::numeric_limits<float>::lowest();
+  const Expr top = detach(maximum(record_list(Op::largest, terms, op.op), lowest));
   for (Expr& term : terms) term = exp(term - top);
-  const Expr total = sum(terms);
+  const Expr total = maximum(sum(terms), 0.5);
   for (std::size_t i = 0; i < terms.size(); ++i) terms[i] *= values[i];
   return sum(terms) / total;
 }

@@ -1,6 +1,8 @@
 #include <list>
 #include <mutex>
 
+#include <boost/container/small_vector.hpp>
+
 #include <copse/traced.h>
 
 #include "ops/recording/cell_tracer.h"
@@ -42,6 +44,7 @@ Signature call_signature(Recorder& recorder, const std::shared_ptr<CellCache>& c
   // The signature owns the cache, so that its address, which is part of the key, is not reused.
   Signature signature{
       .op = Op::call, .type = recorder.intern(result.shape, result.dtype), .cell = {cache, &cell}};
+  if (cell.used_inputs.size() < inputs.size()) signature.given_operands = narrow(inputs.size());
   for (const auto& parameter : cell.parameters) {
     signature.cell_parameters.push_back(recorder.intern(parameter));
   }
@@ -65,6 +68,15 @@ Interned intern_call(Recorder& recorder, const std::shared_ptr<CellCache>& cache
   return call;
 }
 
+/// An input that the cell does not use is no operand, and so is not computed for the call's sake.
+Expr append_call(Recorder& recorder, Interned call, std::span<const NodeId> inputs) {
+  const Signature& signature = recorder.tape().signatures[call.signature];
+  if (signature.given_operands == 0) return recorder.append(call, inputs);
+  boost::container::small_vector<NodeId, 8> used;
+  for (const std::uint32_t input : signature.cell->used_inputs) used.push_back(inputs[input]);
+  return recorder.append(call, used, inputs);
+}
+
 }  // namespace
 
 std::shared_ptr<CellCache> make_cell_cache(CellBody body) {
@@ -79,7 +91,7 @@ void record_call(const std::shared_ptr<CellCache>& cell, std::span<const Expr> i
 
   const auto nodes = recorder.nodes_of(inputs, kTracedCell);
   const Interned call = intern_call(recorder, cell, nodes, outputs.size());
-  outputs.front() = recorder.append(call, nodes);
+  outputs.front() = append_call(recorder, call, nodes);
   if (outputs.size() == 1) return;
 
   const Tape& tape = recorder.tape();

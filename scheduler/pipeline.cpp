@@ -25,6 +25,19 @@ void list_wanted(const Goal& goal, const MergedGraph& graph, Round& round) {
   if (round.uses) add(round.uses->copies());
 }
 
+/// Adds to what is wanted the instructions that could fail but are not live. Those compute outputs
+/// of a traced cell that nothing reads. Left out, they would run only if some other call in the
+/// bucket needed them, and whether a sample fails would depend on its batch.
+bool want_what_can_fail(const PassOptions& options, const Code& code, Round& round) {
+  const std::size_t count = round.wanted.size();
+  for (const ValueId id : IdRange<ValueId>{round.first_value, round.first_gradient()}) {
+    if (round.live.positions[id] != kNone) continue;
+    const Op op = code[id].op;
+    if (has_trait(op, kRefuses) || (options.keeps_all && !is_view(op))) round.wanted.push_back(id);
+  }
+  return round.wanted.size() > count;
+}
+
 /// The values before this one are kept for later rounds, if they are stored at all.
 ValueId end_of_kept(const Goal& goal, const PassOptions& options, const Code& code,
                     const Round& round) {
@@ -57,13 +70,14 @@ void plan_round(const Tape& tape, const Goal& goal, const PassOptions& options, 
   if (goal.backward) {
     const NodeId loss = goal.outputs.front();
     if (UseCapture::is_needed(tape)) round.uses.emplace(tape, code);
-    differentiate(code, graph.place(loss), dtype_of(tape.nodes[loss].type),
+    differentiate(code, graph.place(loss), dtype_of(tape.nodes[loss].type), options.keeps_all,
                   round.uses ? &*round.uses : nullptr, round.backward, scratch.differentiate);
     done(Pass::differentiate);
   }
 
   list_wanted(goal, graph, round);
   prune(code, graph.states, round.wanted, round.live);
+  if (want_what_can_fail(options, code, round)) prune(code, graph.states, round.wanted, round.live);
   done(Pass::prune);
 
   fuse(code, round.live, options.fusion, round.plan, scratch.fuse);

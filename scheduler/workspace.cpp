@@ -5,6 +5,7 @@
 #include "runtime/ir/print.h"
 #include "runtime/support/fail.h"
 #include "scheduler/execution/checks.h"
+#include "scheduler/execution/read_value.h"
 #include "scheduler/execution/watched_gradients.h"
 
 namespace copse::detail {
@@ -62,14 +63,10 @@ std::string Workspace::explain(std::span<const NodeId> outputs) {
 
 void Workspace::read(NodeId node, std::span<std::byte> bytes) {
   const Ref from = graph_.place(node);
-  const Instruction& value = graph_.code[from.value];
-  if (!is_view(value.op)) return context_->read(graph_.code, from, bytes);
-
-  // Inputs and parameters are read on the host, whatever the device.
-  check_unchanged(tape_.bindings(), value);
-  const float* first =
-      tape_.bindings().host_memory(value) + std::size_t{from.row} * value.width + from.column;
-  std::copy_n(reinterpret_cast<const std::byte*>(first), bytes.size(), bytes.data());
+  if (const Instruction& value = graph_.code[from.value]; is_view(value.op)) {
+    check_unchanged(tape_.bindings(), value);
+  }
+  read_value(graph_.code, tape_.bindings(), *context_, from, bytes);
 }
 
 void Workspace::begin_recording() {
@@ -104,11 +101,13 @@ void Workspace::run(const Goal& goal, Transaction& transaction) {
   const Executable executable{graph_.code, round_.plan, tape_.bindings()};
   graph_.states.resize(graph_.code.size(), ValueState::merged);
   check_unchanged(executable);
-  check_memory();
+  finished.scratch_floats =
+      context_->prepare(executable, loop_.threads_for(*context_, round_.plan));
+  const Slack slack = check_memory(finished.scratch_floats);
 
   finished.running = Instant::clock::now();
   try {
-    finished.run = loop_.run(*context_, executable);
+    finished.run = loop_.run(*context_, executable, slack);
   } catch (const RowRefused& refusal) {
     report_refusal(refusal, tape_, graph_.code, graph_.buckets);
   }
@@ -127,11 +126,14 @@ void Workspace::run(const Goal& goal, Transaction& transaction) {
                          1e3 * seconds_between(finished.planning, finished.done));
 }
 
-void Workspace::check_memory() const {
+Slack Workspace::check_memory(std::size_t scratch_floats) const {
+  const Plan& plan = round_.plan;
   const std::size_t held = kept_floats_ * sizeof(float);
-  const std::size_t more = (round_.plan.kept_floats + round_.plan.temporary_floats) * sizeof(float);
+  const std::size_t more =
+      (plan.kept_floats + plan.temporary_floats + scratch_floats) * sizeof(float);
   const std::size_t limit = options_.memory_limit;
-  if (held + more <= limit) return;
+  constexpr std::size_t kKindsOfMemory = 3;
+  if (held + more <= limit) return {(limit - held - more) / sizeof(float) / kKindsOfMemory};
   const std::string message = fmt::format(
       "evaluate: needs {} bytes beside the {} that the graph holds, but the limit is {}", more,
       held, limit);

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "runtime/tape/recorder.h"
-#include "scheduler/control/fiber.h"
+#include "scheduler/control/stack_pool.h"
 #include "scheduler/execution/step_loop.h"
 #include "scheduler/executor_state.h"
 #include "scheduler/pipeline.h"
@@ -40,7 +40,8 @@ class Workspace final : public Evaluator {
   void plan(const Goal& goal);
   /// Plans and runs a round. Its backward pass stays readable for as long as the transaction lives.
   void run(const Goal& goal, Transaction& transaction);
-  void check_memory() const;
+  /// Throws if the plan would pass the memory limit. Returns the slack that the limit leaves.
+  Slack check_memory(std::size_t scratch_floats) const;
   /// Notes which values have been computed or stored. Returns how many rows ran a second time.
   Index update_states();
 

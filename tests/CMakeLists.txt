@@ -36,7 +36,8 @@ endfunction()
 # The tests that use several threads, apart so that ThreadSanitizer builds only these.
 copse_add_tests(threads LABEL scheduler
   nn/parallel/ranks_test.cpp
-  scheduler/execution/execution_test.cpp scheduler/execution/sharing_test.cpp
+  scheduler/execution/execution_test.cpp scheduler/execution/reentry_test.cpp
+  scheduler/execution/sharing_test.cpp
   scheduler/serving/queue_stress_test.cpp scheduler/serving/request_queue_test.cpp
   scheduler/serving/request_rounds_test.cpp)
 if(COPSE_BUILD_SAMPLES)

@@ -6,19 +6,32 @@
 
 namespace copse::detail::cpu {
 
-void CpuContext::begin(const Executable& executable) {
-  const auto& [code, plan, bindings] = executable;
-  if (plan.temporary_floats > temporaries_.size()) {
-    temporaries_.reserve(with_slack(plan.temporary_floats));
+// A thread's scratch grows to the most that any of its tiles needs.
+std::size_t CpuContext::prepare(const Executable& executable, std::size_t threads) {
+  runner_.emplace(kernels_, executable.code, executable.plan, locations_);
+  std::size_t most = 0, of_all_tiles = 0;
+  for (const StepId id : executable.plan.steps.ids()) {
+    const std::size_t tiles = threads == 1 ? 1 : runner_->tile_count(id, threads);
+    const std::size_t floats = runner_->scratch_floats(id, tiles);
+    most = std::max(most, floats);
+    of_all_tiles += floats * tiles;
   }
+  return std::min(most * threads, of_all_tiles);
+}
+
+void CpuContext::begin(const Executable& executable, Slack slack) {
+  const auto& [code, plan, bindings] = executable;
+  for (PerThread& thread : threads_) {
+    thread.times.clear();
+    if (thread.scratch.floats.size() * threads_.size() > slack.most) thread.scratch.floats = {};
+  }
+  temporaries_.fit(plan.temporary_floats, slack);
   const auto allocate = [](std::size_t floats) { return Buffer(floats); };
-  float* kept = kept_.make_room(plan.kept_floats, allocate).data();
+  float* kept = kept_.make_room(plan.kept_floats, slack, allocate).data();
   kept += kept_.used();
   locations_.resize(code.size());
   swept_forwards_.resize(bindings.parameters.size());
   for (const Placement& placement : plan.placements) locate(executable, placement, kept);
-  for (PerThread& thread : threads_) thread.times.clear();
-  runner_.emplace(kernels_, code, plan, locations_);
 }
 
 std::size_t CpuContext::tile_count(StepId id, std::size_t threads) const {

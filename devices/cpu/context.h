@@ -16,7 +16,8 @@ class CpuContext final : public DeviceContext {
       : kernels_(kernels), tracing_(tracing), threads_(threads) {}
 
   bool is_asynchronous() const override { return false; }
-  void begin(const Executable& executable) override;
+  std::size_t prepare(const Executable& executable, std::size_t threads) override;
+  void begin(const Executable& executable, Slack slack) override;
   std::size_t tile_count(StepId id, std::size_t threads) const override;
   void run(StepId id, Tile tile, std::size_t thread) override;
   RunReport finish() override;
@@ -39,7 +40,7 @@ class CpuContext final : public DeviceContext {
   const Kernels& kernels_;
   Tracing tracing_;
   std::vector<PerThread> threads_;
-  std::optional<StepRunner> runner_;  // For the plan that has begun.
+  std::optional<StepRunner> runner_;  // For the plan that has been prepared.
 
   IdVector<ValueId, Location> locations_;
   IdVector<ParameterId, bool> swept_forwards_;  // By the weight's last product.

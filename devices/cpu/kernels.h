@@ -50,7 +50,7 @@ struct ProductTask {
 };
 
 /// Adds `upstream` transposed times `inputs` to rows `first_output` up to `last_output` of
-/// `gradient`. Each element takes its terms in the order of the rows.
+/// `gradient`. Each element gets one term: the sum over the rows, in their order.
 struct OuterTask {
   /// How many panels of the inputs are packed at a time.
   static constexpr std::size_t kPanels = 8;
@@ -61,7 +61,7 @@ struct OuterTask {
   std::size_t columns;  ///< The width of all the inputs, and of `gradient`.
   std::size_t first_output, last_output;
   float* gradient;
-  float* scratch;  ///< Aligned room for `kPanels + 1` panels of `rows` rows.
+  float* scratch;  ///< Aligned room for one panel of `rows` rows, and up to `kPanels` of `inputs`.
 };
 
 /// An optimizer's step on `size` consecutive elements. It leaves the gradient zero.
@@ -92,7 +92,7 @@ class Kernels {
   virtual void runs(RunFunction function, const RowTask& task) const = 0;
   virtual void matmul(const RowTask& task) const = 0;
 
-  /// Adds the terms from left to right. No terms give zero.
+  /// Adds up to `kLongestChain` terms from left to right, and more in blocks. No terms give zero.
   virtual void sum(std::span<const float* const> terms, std::span<float> out) const = 0;
   virtual void product(const ProductTask& task) const = 0;
   virtual void outer_product(const OuterTask& task) const = 0;

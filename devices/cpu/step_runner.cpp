@@ -9,6 +9,7 @@
 #include "devices/cpu/portable/plain_rows.h"
 #include "runtime/ir/cost.h"
 #include "runtime/ir/custom_kernel.h"
+#include "runtime/ir/long_sums.h"
 #include "runtime/ir/row_refused.h"
 
 namespace copse::detail::cpu {
@@ -21,6 +22,16 @@ constexpr std::size_t kOuterRows = 192;
 /// A program's scratch stays within this part of the first-level cache.
 constexpr std::size_t kScratchFloats = 4096;
 constexpr std::size_t kMostProgramRows = 64;
+/// Each `kOuterRows` rows add one term to a gradient. Beyond this many, they go through subtotals.
+constexpr std::size_t kOuterRowsPerSubtotal = kLongestChain * kOuterRows;
+
+/// How many rows a program works on at a time.
+std::size_t block_rows(const Step& step) {
+  if (step.scratch_width * kMostProgramRows <= kScratchFloats) {
+    return std::min<std::size_t>(step.rows, kMostProgramRows);
+  }
+  return std::clamp<std::size_t>(kScratchFloats / step.scratch_width, 1, step.rows);
+}
 
 }  // namespace
 
@@ -29,6 +40,48 @@ std::size_t StepRunner::tile_count(StepId id, std::size_t threads) const {
   const std::size_t most =
       step.splits_weight() ? threads : std::min<std::size_t>(threads, step.rows);
   return std::clamp<std::size_t>(step.work / kLeastTileWork, 1, most);
+}
+
+std::size_t StepRunner::scratch_floats(StepId id, std::size_t tiles) const {
+  const Step& step = plan_.steps[id];
+  if (step.kind == StepKind::outer_product) {
+    const ProductDims dims = code_[plan_.leader(step)].attributes.dims.product();
+    const std::size_t outputs = round_up(divide_up(dims.n, tiles), kWholeTileRows);
+    return panel_floats(plan_.leader(step)) +
+           (step.rows > kOuterRowsPerSubtotal ? outputs * dims.k : 0);
+  }
+  std::size_t totals = 0;
+  for (const Placement& each : plan_.placements_of(step)) {
+    const Op op = code_[each.value].op;
+    if (op == Op::scatter || op == Op::add_strided) {
+      totals = std::max(totals, totals_floats(each.value));
+    }
+  }
+  return block_rows(step) * step.scratch_width + totals;
+}
+
+std::size_t StepRunner::panel_floats(ValueId outer_product) const {
+  const Instruction& instruction = code_[outer_product];
+  const std::size_t panel = kernels_.panel_width();
+  if (panel == 0) return 0;
+  const std::size_t panels =
+      std::min(divide_up(instruction.attributes.dims.product().k, panel), OuterTask::kPanels);
+  return (panels + 1) * std::min<std::size_t>(instruction.rows, kOuterRows) * panel;
+}
+
+// An op that adds into its result holds one row in double precision, if that has long sums.
+std::size_t StepRunner::totals_floats(ValueId id) const {
+  const Instruction& instruction = code_[id];
+  const Attributes& attributes = instruction.attributes;
+  bool is_long = false;
+  if (instruction.op == Op::scatter) {
+    is_long = has_long_sums(attributes.dtype, attributes.dims.axis());
+  } else {
+    for (std::size_t row = 0; row < instruction.rows && !is_long; ++row) {
+      is_long = has_long_sums(attributes.dtype, Strides::from(code_.data(id, row).data()));
+    }
+  }
+  return is_long ? std::size_t{instruction.width} * floats_per_element(DType::float64) : 0;
 }
 
 void StepRunner::run(StepId id, Tile tile, ThreadScratch& scratch) const {
@@ -93,21 +146,43 @@ void StepRunner::run_outer_product(ValueId id, Tile tile, ThreadScratch& scratch
   const ParameterState& weight = *locations_[id].parameter;
   const Range outputs = share(weight.rows, kWholeTileRows, tile);
   if (outputs.size() == 0) return;
-  scratch.floats.reserve((OuterTask::kPanels + 1) * kOuterRows * kernels_.panel_width());
-  const OuterProductView outer(code_, id);
-  std::array<const float*, kOuterRows> left;
+  float* gradient = weight.gradient.host().row(0) + outputs.first * weight.width;
   const std::size_t rows = code_[id].rows;
-  const std::size_t blocks = divide_up(rows, kOuterRows);
+  const std::size_t panels = panel_floats(id);
+  if (rows <= kOuterRowsPerSubtotal) {
+    scratch.floats.reserve(panels);
+    return add_outer_products(id, {0, rows}, outputs, gradient, scratch);
+  }
+  const std::size_t size = outputs.size() * weight.width;
+  scratch.floats.reserve(panels + size);
+  float* subtotal = scratch.floats.data() + panels;
+  for (std::size_t first = 0; first < rows; first += kOuterRowsPerSubtotal) {
+    std::fill_n(subtotal, size, 0.0F);
+    add_outer_products(id, {first, std::min(first + kOuterRowsPerSubtotal, rows)}, outputs,
+                       subtotal, scratch);
+    kernels_.map(ElementFunction::add,
+                 {.rows = 1, .width = size, .out = &gradient, .a = &gradient, .b = &subtotal});
+  }
+}
+
+// `sums` has a row for each of `outputs`.
+void StepRunner::add_outer_products(ValueId id, Range rows, Range outputs, float* sums,
+                                    ThreadScratch& scratch) const {
+  const OuterProductView outer(code_, id);
+  const Operand upstream = outer.left.columns(narrow(outputs.first), narrow(outputs.size()));
+  std::array<const float*, kOuterRows> left;
+  const std::size_t blocks = divide_up(rows.size(), kOuterRows);
   for (std::size_t i = 0; i < blocks; ++i) {
-    const Range block = share(rows, 1, {i, blocks});
-    resolve(outer.left, {block}, left.data());
+    const Range part = share(rows.size(), 1, {i, blocks});
+    const Range block{rows.first + part.first, rows.first + part.last};
+    resolve(upstream, {block}, left.data());
     kernels_.outer_product({.rows = block.size(),
                             .upstream = left.data(),
                             .inputs = resolve_parts(outer.right, block, scratch),
-                            .columns = weight.width,
-                            .first_output = outputs.first,
-                            .last_output = outputs.last,
-                            .gradient = weight.gradient.host().row(0),
+                            .columns = locations_[id].parameter->width,
+                            .first_output = 0,
+                            .last_output = outputs.size(),
+                            .gradient = sums,
                             .scratch = scratch.floats.data()});
   }
 }
@@ -127,9 +202,8 @@ void StepRunner::run_custom(ValueId id, Tile tile, ThreadScratch& scratch) const
 }
 
 void StepRunner::run_program(const Step& step, Tile tile, ThreadScratch& scratch) const {
-  const std::size_t capacity = std::clamp<std::size_t>(
-      kScratchFloats / std::max<std::size_t>(step.scratch_width, 1), 1, kMostProgramRows);
-  scratch.floats.reserve(std::max(kScratchFloats, step.scratch_width));
+  const std::size_t capacity = block_rows(step);
+  scratch.floats.reserve(capacity * step.scratch_width);
   const Range rows = share(step.rows, 1, tile);
   for (std::size_t first = rows.first; first < rows.last; first += capacity) {
     const Block block{

@@ -37,6 +37,8 @@ class StepRunner {
       : kernels_(kernels), code_(code), plan_(plan), locations_(locations) {}
 
   std::size_t tile_count(StepId id, std::size_t threads) const;
+  /// The most scratch that one of a step's tiles takes, if it has so many.
+  std::size_t scratch_floats(StepId id, std::size_t tiles) const;
   void run(StepId id, Tile tile, ThreadScratch& scratch) const;
 
  private:
@@ -54,8 +56,13 @@ class StepRunner {
   /// A tile's part of `size` things, cut at multiples of `unit`.
   static Range share(std::size_t size, std::size_t unit, Tile tile);
 
+  std::size_t panel_floats(ValueId outer_product) const;
+  std::size_t totals_floats(ValueId id) const;
+
   void run_product(ValueId id, Tile tile, ThreadScratch& scratch) const;
   void run_outer_product(ValueId id, Tile tile, ThreadScratch& scratch) const;
+  void add_outer_products(ValueId id, Range rows, Range outputs, float* sums,
+                          ThreadScratch& scratch) const;
   void run_custom(ValueId id, Tile tile, ThreadScratch& scratch) const;
   void run_program(const Step& step, Tile tile, ThreadScratch& scratch) const;
   void run_instruction(ValueId id, const Block& block, ThreadScratch& scratch) const;

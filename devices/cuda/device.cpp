@@ -1,6 +1,7 @@
 #include "devices/cuda/device.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "devices/cuda/stream_queue.h"
 #include "devices/cuda/updater.h"
@@ -20,16 +21,20 @@ class CudaContext final : public DeviceContext {
 
   bool is_asynchronous() const override { return true; }
 
-  void begin(const Executable& executable) override {
-    const Plan& plan = executable.plan;
+  // Only lowering tells what a plan needs. It takes the memory that there is, which nearly always
+  // suffices; if that has to move, `begin` lowers the plan again.
+  std::size_t prepare(const Executable& executable, std::size_t /*threads*/) override {
+    order_.assign(executable.plan);
+    lower(executable);
+    return std::reduce(staging_needs_.begin(), staging_needs_.end(), upload_.floats()) +
+           lowering_.host_floats();
+  }
+
+  void begin(const Executable& executable, Slack slack) override {
     recycle(pages_);
     page_bytes_.clear();
-    temporaries_.reserve(driver_, plan.temporary_floats);
-    const auto allocate = [&](std::size_t floats) { return Memory(driver_, floats); };
-    const Address chunk = kept_.make_room(plan.kept_floats, allocate).address();
-    order_.assign(plan);
-    while (!lower(executable, advance(chunk, kept_.used()))) {
-    }
+    while (make_room(executable.plan, slack)) lower(executable);
+    locator_.touch_gradients();
     upload_.send();
     queue_.begin(executable);
   }
@@ -68,23 +73,37 @@ class CudaContext final : public DeviceContext {
   /// the other rows are likely to be read next.
   static constexpr std::size_t kPageBytes = 1 << 16;
 
-  /// Returns false if memory had to grow. That moves it, so the plan must be lowered again.
-  bool lower(const Executable& executable, Address kept) {
+  Address kept_address(const Plan& plan) const {
+    const Memory* chunk = kept_.room_for(plan.kept_floats);
+    return chunk == nullptr ? 0 : advance(chunk->address(), kept_.used());
+  }
+
+  void lower(const Executable& executable) {
     const Plan& plan = executable.plan;
     upload_.clear();
-    locator_.bind(executable, kept, temporaries_.address());
+    locator_.bind(executable, kept_address(plan), temporaries_.address());
     lowering_.begin(executable);
-    std::array<std::size_t, kWorkStreams> needs{};
+    staging_needs_ = {};
     for (const StepId id : plan.steps.ids()) {
       const Stream stream = order_[id].stream;
-      needs[stream] =
-          std::max(needs[stream], lowering_.add_step(plan.steps[id], staging_[stream].address()));
+      const std::size_t need = lowering_.add_step(plan.steps[id], staging_[stream].address());
+      staging_needs_[stream] = std::max(staging_needs_[stream], need);
     }
-    bool moved = upload_.reserve();
+  }
+
+  /// For the plan as it was last lowered. Returns whether any memory moved.
+  bool make_room(const Plan& plan, Slack slack) {
+    const Address kept = kept_address(plan);
+    kept_.make_room(plan.kept_floats, slack,
+                    [&](std::size_t floats) { return Memory(driver_, floats); });
+    bool moved = kept != kept_address(plan);
+    moved |= temporaries_.reserve(driver_, plan.temporary_floats, slack);
+    const Slack share{slack.most / (kWorkStreams + 1)};
+    moved |= upload_.reserve(share);
     for (Stream stream = 0; stream < kWorkStreams; ++stream) {
-      moved |= staging_[stream].reserve(driver_, needs[stream]);
+      moved |= staging_[stream].reserve(driver_, staging_needs_[stream], share);
     }
-    return !moved;
+    return moved;
   }
 
   const std::byte* page(const Code& code, ValueId id, std::size_t index) {
@@ -110,6 +129,7 @@ class CudaContext final : public DeviceContext {
   KeptMemory<Memory> kept_;
   Memory temporaries_;
   std::array<Memory, kWorkStreams> staging_;
+  std::array<std::size_t, kWorkStreams> staging_needs_{};  // In floats.
 
   Upload upload_{driver_};
   Locator locator_{replicas_, upload_};

@@ -1,7 +1,5 @@
 #include "devices/cuda/memory.h"
 
-#include "runtime/support/buffer.h"
-
 namespace copse::detail::cuda {
 
 Memory::Memory(std::shared_ptr<Driver> driver, std::size_t floats)
@@ -13,10 +11,10 @@ Memory::~Memory() {
   if (size_ > 0) driver_->free(address_);
 }
 
-bool Memory::reserve(const std::shared_ptr<Driver>& driver, std::size_t floats) {
-  if (floats <= size_) return false;
+bool Memory::reserve(const std::shared_ptr<Driver>& driver, std::size_t floats, Slack slack) {
+  if (slack.accepts(size_, floats)) return false;
   *this = Memory();
-  *this = Memory(driver, with_slack(floats));
+  *this = Memory(driver, slack.added_to(floats));
   return true;
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "devices/cuda/driver.h"
+#include "runtime/support/buffer.h"
 
 namespace copse::detail::cuda {
 
@@ -24,7 +25,7 @@ class Memory {
   std::size_t size() const { return size_; }
 
   /// Makes room for `floats`. Returns whether that moved it, which drops its contents.
-  bool reserve(const std::shared_ptr<Driver>& driver, std::size_t floats);
+  bool reserve(const std::shared_ptr<Driver>& driver, std::size_t floats, Slack slack = {});
 
   // These follow all that is queued on the main stream. The copies wait for it.
   void zero() const;

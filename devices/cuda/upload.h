@@ -34,8 +34,9 @@ class Upload {
     return add(std::span(&element, 1));
   }
 
+  std::size_t floats() const { return units_.size() * sizeof(Unit) / sizeof(float); }
   /// Makes room on the GPU for all that has been added. Returns whether that moved it.
-  bool reserve() { return memory_.reserve(driver_, units_.size() * sizeof(Unit) / sizeof(float)); }
+  bool reserve(Slack slack = {}) { return memory_.reserve(driver_, floats(), slack); }
   /// Queues the copy on the main stream. The host may get only a few of them ahead of the GPU.
   void send();
 

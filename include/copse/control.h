@@ -16,7 +16,8 @@ namespace copse {
 
 /// Calls `sample(i)` for each `i` below `count`, as sample `i`, on this thread. One that reads a
 /// value of `graph` waits there while the others carry on. Once all are waiting or finished, what
-/// they wait for runs as one batch, and they resume in order. Up to 4,096 wait at a time.
+/// they wait for runs as one batch, and they resume in order. Up to 4,096 wait at a time, and
+/// fewer if the process runs short of address space or mappings.
 ///
 /// Each has a stack of `ExecutorOptions::sample_stack_bytes`, and must hold no lock that another
 /// takes while it reads, nor read in a destructor. If one throws, the others are unwound by an

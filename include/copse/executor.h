@@ -18,7 +18,8 @@ struct Access;
 class ExecutorState;
 }  // namespace detail
 
-/// Which nodes run together. It changes the speed, and no bit of any value.
+/// Which nodes run together. On the CPU it changes the speed, and no bit of any value but a
+/// gradient.
 enum class Policy {
   automatic,  ///< Aims at the fewest products: work outside a recurrence runs once.
   depth,      ///< Matching nodes at the same depth.
@@ -44,13 +45,15 @@ struct ExecutorOptions {
   bool fusion = true;  ///< Run chains of row-wise ops as one kernel, and slices as none.
   bool dedup = true;   ///< Run identical nodes once.
 
-  /// An evaluation that would take one graph's values beyond this many bytes throws instead.
+  /// An evaluation that would take one graph's values and its scratch beyond this many bytes throws
+  /// instead. Parameters, their gradients and the recorded ops do not count.
   std::size_t memory_limit = SIZE_MAX;
-  /// The stack of a request, or of a function of `for_each_sample`. Only the pages in use take
-  /// memory. Overrunning it is a crash, as on a thread.
-  std::size_t sample_stack_bytes = std::size_t{1} << 20U;
+  /// The stack of a request, or of a function of `for_each_sample`. The library's own frames come
+  /// on top. Only the pages in use take memory. Overrunning it is a crash, as on a thread.
+  std::size_t sample_stack_bytes = std::size_t{8} << 20U;
   std::uint64_t seed = 0;  ///< For dropout.
   /// Throw at the first op that yields a NaN or an infinity, naming it and its sample. Slow.
+  /// An op may pass on a minus infinity that it was given, as from a mask.
   bool check_finite = false;
 
   Profiling profiling = Profiling::counters;

@@ -68,7 +68,7 @@ struct PassProfile {
   Index gathers = 0;         ///< Operands whose rows were read through an index list.
   Index bytes_gathered = 0;  ///< Through those, and through the lists of sums.
   Index bytes_copied = 0;    ///< By kernels that only move data.
-  Index peak_bytes = 0;      ///< The most memory that one graph's values have needed.
+  Index peak_bytes = 0;      ///< The most that one graph's values and scratch have needed.
 
   double kernel_seconds = 0;         ///< Summed over threads.
   double critical_path_seconds = 0;  ///< Of the longest chain of kernels in each evaluation.

@@ -37,6 +37,8 @@ void record_call(const std::shared_ptr<CellCache>& cell, std::span<const Expr> i
 /// read a value, draw random numbers, copy in a constant, watch a gradient or use an `Expr`
 /// from outside; each of these throws. Its outputs must have one dtype. The handles that it sees go
 /// stale when it returns, and must not outlive the cell. Threads may share a cell.
+///
+/// A call is one op: if any of its outputs cannot be computed, as with a bad index, none can.
 template <std::size_t Inputs, std::size_t Outputs = 1>
 class Traced {
   static_assert(Inputs > 0 && Outputs > 0);

@@ -35,7 +35,7 @@ std::span<float> Preconditioner::prepare() {
   if (bias_ != nullptr && bias_->gradient.exists()) bias_->gradient.fetch().touch_all();
   rows_ = gradient.touched().size();
   const std::size_t floats = rows_ * columns();
-  if (result_.size() < floats) result_.reserve(rows_ < weight_.rows ? with_slack(floats) : floats);
+  rows_ < weight_.rows ? result_.fit(floats) : result_.reserve(floats);
   if (mixes_rows) halfway_.reserve(floats);
   return result_.span().first(floats);
 }

@@ -12,11 +12,23 @@
 namespace copse::detail {
 namespace {
 
-/// Copies a tape's nodes into a cell, identical ones only once. Returns the op that each became.
-IdVector<NodeId, CellOpId> copy_ops(const Tape& tape, std::size_t input_count, Cell& cell) {
+/// Whether each node is `result` or one of its ancestors.
+IdVector<NodeId, bool> find_needed(const Tape& tape, NodeId result) {
+  IdVector<NodeId, bool> needed(tape.nodes.size(), false);
+  needed[result] = true;
+  for (NodeId node = result + 1; node > NodeId(0);) {
+    if (!needed[--node]) continue;
+    for (const NodeId operand : tape.nodes.operands(node)) needed[operand] = true;
+  }
+  return needed;
+}
+
+/// Copies the nodes that `result` needs into a cell, identical ones only once.
+void copy_ops(const Tape& tape, std::size_t input_count, NodeId result, Cell& cell) {
+  const IdVector<NodeId, bool> needed = find_needed(tape, result);
   using Words = std::vector<std::uint32_t>;
   std::map<std::tuple<SignatureId, std::vector<CellOpId>, Words>, CellOpId> distinct;
-  IdVector<NodeId, CellOpId> op_of;
+  IdVector<NodeId, CellOpId> op_of(tape.nodes.size(), kNone);
   for (const NodeId node : tape.nodes.ids()) {
     const Signature& signature = tape.signature_of(node);
     const bool is_input = signature.op == Op::input;
@@ -26,6 +38,8 @@ IdVector<NodeId, CellOpId> copy_ops(const Tape& tape, std::size_t input_count, C
     if (signature.op == Op::watch) {
       fail(kTracedCell, "its function must not keep or watch a gradient; do that outside it");
     }
+    if (!needed[node]) continue;
+    if (is_input) cell.used_inputs.push_back(node.index());
     CellOp op{signature.op,     tape.types.width(signature.type),
               signature.offset, signature.attributes,
               signature.custom, signature.parameter,
@@ -40,9 +54,9 @@ IdVector<NodeId, CellOpId> copy_ops(const Tape& tape, std::size_t input_count, C
         {tape.nodes[node].signature, op.operands, stays_apart ? Words{node.index()} : op.data},
         cell.ops.end_id());
     if (is_new) cell.ops.push_back(std::move(op));
-    op_of.push_back(entry->second);
+    op_of[node] = entry->second;
   }
-  return op_of;
+  cell.result = op_of[result];
 }
 
 }  // namespace
@@ -68,7 +82,7 @@ Cell trace_cell(Recorder& recorder, const CellBody& body, std::span<const Tensor
   }
   const NodeId result =
       recorder.node(output_count == 1 ? outputs.front() : cat(outputs), kTracedCell);
-  cell.result = copy_ops(tape, inputs.size(), cell)[result];
+  copy_ops(tape, inputs.size(), result, cell);
   for (const BoundParameter& bound : tape.parameters) cell.parameters.push_back(bound.state);
   return cell;
 }

@@ -65,7 +65,7 @@ struct Instruction {
 
   // Set by `Code`.
   std::uint32_t phase = 0;
-  bool needs_gradient = false;
+  bool needs_gradient = false;      ///< Whether any row may. `Activity` says which do.
   bool completes_gradient = false;  ///< Whether it is the last to add to its parameter's gradient.
   std::uint32_t first_operand = 0, operand_count = 0;
   std::uint32_t first_read = 0, read_count = 0;
@@ -168,6 +168,12 @@ class Code {
   std::span<const Ref> list(const Operand& operand, std::uint32_t row) const {
     const std::uint32_t* start = &words_[operand.table + row];
     return {refs_.data() + start[0], refs_.data() + start[1]};
+  }
+  /// Calls `visit` with all that one row of an operand reads, whatever its kind.
+  template <class Visit>
+  void for_refs(const Operand& operand, std::uint32_t row, const Visit& visit) const {
+    if (operand.kind != Operand::Kind::lists) return visit(ref(operand, row));
+    for (const Ref& term : list(operand, row)) visit(term);
   }
   /// The index list of an operand with `rows` rows, or all the terms of its lists. Empty for a view
   /// or a repeat.

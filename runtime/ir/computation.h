@@ -16,7 +16,7 @@ enum class KernelKind : std::uint8_t {
   convert,        ///< Changes the dtype.
   where,          ///< Takes each element from one of two operands.
   map,            ///< Applies an `ElementFunction`.
-  list_sum,       ///< Adds up each row's terms, from left to right. No terms give zero.
+  list_sum,       ///< Adds up each row's terms. No terms give zero.
   list_max,       ///< The elementwise maximum of each row's terms.
   take_strided,   ///< Reads the elements that a `Strides` walks over.
   add_strided,    ///< Adds to those elements, starting from zero.

@@ -135,8 +135,7 @@ constexpr OpInfo describe(Op op) {
     case Op::full:         return {"full",         rowwise, K::fill,         0, kLight,  0,       2};
     case Op::dropout_mask: return {"dropout_mask", rowwise, K::dropout_mask, 0, kScalar, kUnique, 6};
 
-    // On a tape, a copy may have a second operand, which it never reads. The data of a watch is
-    // its `WatcherId`. The condition of a `where` is its last operand.
+    // The data of a watch is its `WatcherId`. The condition of a `where` is its last operand.
     case Op::copy:       return {"copy",       elementwise, K::copy,       1, kLight, kMoves};
     case Op::watch:      return {"watch",      elementwise, K::copy,       1, kLight, kUnique, 1};
     case Op::convert:    return {"to",         elementwise, K::convert,    1, kLight};

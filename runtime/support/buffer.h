@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <new>
 #include <span>
@@ -16,10 +17,18 @@ constexpr std::size_t round_up(std::size_t n, std::size_t unit) {
   return divide_up(n, unit) * unit;
 }
 
-/// How many floats to allocate for a need that varies, so that most later batches fit too.
-constexpr std::size_t with_slack(std::size_t floats) {
-  return round_up(floats + floats / 2, kFloatsPerLine);
-}
+/// How much more than a need to allocate, so that most later batches fit too.
+struct Slack {
+  std::size_t added_to(std::size_t floats) const {
+    return round_up(floats + std::min(floats / 2, most), kFloatsPerLine);
+  }
+  /// Whether memory of `size` floats can serve for a need, being neither too small nor too large.
+  bool accepts(std::size_t size, std::size_t floats) const {
+    return size >= floats && size - floats < most + kFloatsPerLine;
+  }
+
+  std::size_t most = SIZE_MAX / 2;  ///< In floats. A memory limit lowers it.
+};
 
 /// Uninitialised floats that start on a cache line.
 class Buffer {
@@ -39,9 +48,11 @@ class Buffer {
 
   /// Makes room for `size` floats, dropping the contents if that takes a new allocation.
   void reserve(std::size_t size) {
-    if (size <= size_) return;
-    *this = Buffer();
-    *this = Buffer(size);
+    if (size > size_) replace(size);
+  }
+  /// Likewise, for a need that varies.
+  void fit(std::size_t size, Slack slack = {}) {
+    if (!slack.accepts(size_, size)) replace(slack.added_to(size));
   }
 
  private:
@@ -49,6 +60,11 @@ class Buffer {
   struct Delete {
     void operator()(float* data) const { ::operator delete[](data, kAlignment); }
   };
+
+  void replace(std::size_t size) {
+    *this = Buffer();  // First, so that the two never exist together.
+    *this = Buffer(size);
+  }
 
   std::unique_ptr<float[], Delete> data_;
   std::size_t size_ = 0;

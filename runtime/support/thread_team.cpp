@@ -71,6 +71,10 @@ class TbbTaskGroup final : public TaskGroup {
     tasks_.run([this, job, &start] { work_on(job, start); });
   }
 
+  void isolate(const std::function<void()>& body) const override {
+    tbb::this_task_arena::isolate(body);
+  }
+
   bool cancelled() const override { return tbb::is_current_task_group_canceling(); }
 
  private:
@@ -93,6 +97,13 @@ class TbbTaskGroup final : public TaskGroup {
 struct ThreadTeam::Arena {
   explicit Arena(int count) : tasks(count), threads(count) {}
 
+  /// While the caller waits, it takes only the tasks that `body` leads to. It may be in the middle
+  /// of another task, as when a custom op evaluates a graph of its own.
+  template <class Body>
+  void enter(const Body& body) {
+    tasks.execute([&] { tbb::this_task_arena::isolate(body); });
+  }
+
   tbb::task_arena tasks;
   std::vector<SyncPoint> threads;
 };
@@ -111,13 +122,12 @@ ThreadTeam::~ThreadTeam() = default;
 
 void ThreadTeam::run(Job first, const Work& work) {
   ForkJoin fork;
-  arena_->tasks.execute(
-      [&] { TbbTaskGroup(work, fork.finish, arena_->threads).run(first, fork.start); });
+  arena_->enter([&] { TbbTaskGroup(work, fork.finish, arena_->threads).run(first, fork.start); });
 }
 
 void ThreadTeam::for_each(std::size_t count, const std::function<void(std::size_t)>& body) {
   ForkJoin fork;
-  arena_->tasks.execute([&] {
+  arena_->enter([&] {
     tbb::parallel_for(std::size_t{0}, count, [&](std::size_t i) {
       const OrderedScope scope(fork.start, fork.finish);
       body(i);

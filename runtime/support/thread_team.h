@@ -18,6 +18,9 @@ struct Job {
 class TaskGroup {
  public:
   virtual void spawn(Job job) = 0;
+  /// Calls code that may use oneTBB itself. Without this, a thread that waits in there could take
+  /// another of the group's jobs while its own is unfinished.
+  virtual void isolate(const std::function<void()>& body) const = 0;
   /// Whether some task has thrown.
   virtual bool cancelled() const = 0;
 

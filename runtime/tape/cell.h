@@ -25,8 +25,10 @@ struct CellOp {
 /// A run of ops that recurs: the body of a `Traced` function, for one combination of input types.
 /// It belongs to no tape. A tape holds one `Op::call` node for each time that it is used.
 struct Cell {
-  IdVector<CellOpId, CellOp> ops;  ///< The inputs come first, as `Op::input`.
-  CellOpId result;                 ///< The op that holds the outputs end to end.
+  /// Only those that an output depends on. The inputs come first, as `Op::input`.
+  IdVector<CellOpId, CellOp> ops;
+  std::vector<std::uint32_t> used_inputs;  ///< Which of the function's arguments those inputs are.
+  CellOpId result;                         ///< The op that holds the outputs end to end.
   std::vector<TensorType> outputs;
   IdVector<ParameterId, std::shared_ptr<ParameterState>> parameters;
 };

@@ -25,7 +25,7 @@ class NodeList {
     const std::size_t count = operands.size() + data.size();
     if (first + count + size() > kMaxSize) reject_size();
     NodeId* next = std::ranges::copy(operands, arguments_.extend(count)).out;
-    for (const std::uint32_t word : data) *next++ = NodeId(word);
+    for (const auto word : data) *next++ = NodeId(word);
     nodes_.push_back({interned.signature, interned.type, narrow(first), narrow(operands.size())});
     return nodes_.last_id();
   }
@@ -54,6 +54,10 @@ class NodeList {
 
   std::span<const NodeId> operands(NodeId id) const {
     return {arguments_.data() + nodes_[id].first_argument, nodes_[id].operand_count};
+  }
+  /// The ids that were appended in place of a node's data.
+  std::span<const NodeId> after_operands(NodeId id, std::size_t count) const {
+    return {operands(id).data() + nodes_[id].operand_count, count};
   }
   /// One word of a node's data. The op table says how many there are.
   std::uint32_t data(NodeId id, std::size_t word = 0) const {

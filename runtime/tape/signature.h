@@ -27,6 +27,9 @@ struct Signature {
   ParameterId bias = kNone;
   std::uint32_t offset = 0;     ///< Where a slice starts, in floats.
   bool is_cell_output = false;  ///< Whether a slice is one of several outputs of a call.
+  /// If the op does not read all that the user gave it: how many values that was. They follow a
+  /// node's operands, where only `Tape::given_operands` looks.
+  std::uint32_t given_operands = 0;
   Attributes attributes;
   std::shared_ptr<const CustomKernel> custom;  ///< Owns the one that the attributes point to.
   std::shared_ptr<const Cell> cell;            ///< What a call runs.
@@ -47,6 +50,7 @@ enum class KeyScheme : std::uint8_t {
   general,      ///< That of `record`, which serves any op.
   reshape,      ///< A slice of a whole value, in another shape.
   split,        ///< The last of the equal slices of a value.
+  assign,       ///< A copy that is given a second value, which it does not read.
   cell_output,  ///< The slice that is one of the outputs of a call.
 };
 

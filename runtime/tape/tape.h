@@ -30,6 +30,11 @@ struct Tape {
   const Signature& signature_of(NodeId node) const { return signatures[nodes[node].signature]; }
   const Shape& shape_of(NodeId node) const { return types.shape(nodes[node].type); }
   TensorType type_of(NodeId node) const { return types[nodes[node].type]; }
+  /// A node's operands as the user sees them, with those that it never reads.
+  std::span<const NodeId> given_operands(NodeId node) const {
+    const std::uint32_t count = signature_of(node).given_operands;
+    return count == 0 ? nodes.operands(node) : nodes.after_operands(node, count);
+  }
   /// Valid until something more is recorded.
   Bindings bindings() const { return {inputs, parameters}; }
 

@@ -20,7 +20,10 @@ struct DifferentiateArrays {
     std::uint32_t first_operand, operand_count;
   };
 
+  Activity activity;
   GradientTerms terms;
+  std::vector<std::uint32_t> active_rows;
+  std::vector<Operand> active_operands;
   std::vector<Operand> operands;
   std::vector<WeightTerm> weight_terms;
   std::vector<Operand> weight_operands;
@@ -32,19 +35,20 @@ namespace {
 
 class Differentiator {
  public:
-  Differentiator(Code& code, UseCapture* capture, BackwardPass& backward,
+  Differentiator(Code& code, bool checked, UseCapture* capture, BackwardPass& backward,
                  DifferentiateArrays& scratch)
-      : code_(code), capture_(capture), backward_(backward), scratch_(scratch) {}
+      : code_(code), checked_(checked), capture_(capture), backward_(backward), scratch_(scratch) {}
 
   void run(Ref loss, DType dtype) {
-    terms_.reset(code_);
+    activity_.find(code_, loss.value + 1);
+    terms_.reset(code_, activity_);
     scratch_.weight_terms.clear();
     scratch_.weight_operands.clear();
     scratch_.last_accumulation.clear();
     backward_.accumulations.clear();
     backward_.watched.clear();
 
-    terms_.add(loss, floats_per_element(dtype), emit_seed(loss, dtype));
+    terms_.add(loss, floats_per_element(dtype), emit_seed(dtype));
     for (ValueId id = loss.value + 1; id > ValueId(0);) {
       --id;
       if (id < loss.value && code_[id].phase != code_[id + 1].phase) code_.begin_phase();
@@ -60,16 +64,18 @@ class Differentiator {
   using WeightTerm = DifferentiateArrays::WeightTerm;
 
   /// The gradient of the loss itself, which is 1.
-  Ref emit_seed(Ref loss, DType dtype) {
-    Instruction one{.op = Op::full,
-                    .rows = 1,
-                    .width = floats_per_element(dtype),
-                    .first_word = code_.add_data(fill_pattern(1, dtype)),
-                    .attributes = {.dtype = dtype}};
+  Ref emit_seed(DType dtype) {
     // If the forward pass may refuse a value, no gradient may be added until it has all run.
-    for (const ValueId id : IdRange<ValueId>{ValueId(0), loss.value + 1}) {
-      if (has_trait(code_[id].op, kRefuses)) one.after = loss.value;
+    bool may_refuse = false;
+    for (const ValueId id : IdRange<ValueId>{ValueId(0), code_.end_id()}) {
+      may_refuse |= has_trait(code_[id].op, kRefuses);
     }
+    if (may_refuse) code_.begin_phase();
+    const Instruction one{.op = Op::full,
+                          .rows = 1,
+                          .width = floats_per_element(dtype),
+                          .first_word = code_.add_data(fill_pattern(1, dtype)),
+                          .attributes = {.dtype = dtype}};
     return code_.emit(one, {}).first;
   }
 
@@ -89,7 +95,9 @@ class Differentiator {
     // A copy, since appending moves the code's own operands.
     operands_.assign(code_.operands(id).begin(), code_.operands(id).end());
     primal.operands = operands_;
-    if (rows.size() < primal.instruction.rows) drop_dead_rows(primal, rows);
+    // The rows that the loss does not depend on are left out. To give them a gradient of zero would
+    // not do: an infinity in such a row would then turn the weights' gradients into NaN.
+    if (rows.size() < primal.instruction.rows) keep_rows(primal, operands_, rows);
     primal.upstream = terms_.total(id, primal.instruction.origin);
     if (primal.instruction.op == Op::watch) {
       backward_.watched.push_back(code_.append(primal.instruction, {&primal.upstream, 1}));
@@ -97,16 +105,15 @@ class Differentiator {
     if (is_linear(primal.instruction.op) && primal.instruction.attributes.flow == Flow::always) {
       note_weight_term(primal);
     }
-    if (capture_ != nullptr) capture_->note(id, primal);
+    if (capture_ != nullptr) capture_->note(primal, rows);
     pass_to_operands(primal, rows);
   }
 
-  // Leaves out the rows that the loss does not depend on. To give them a gradient of zero would not
-  // do: an infinity in such a row would then turn the weights' gradients into NaN.
-  void drop_dead_rows(Primal& primal, std::span<const std::uint32_t> rows) {
+  /// Cuts all of `primal` but its upstream gradient down to some rows. `operands` are its own.
+  void keep_rows(Primal& primal, std::span<Operand> operands, std::span<const std::uint32_t> rows) {
     primal.instruction = code_.take_rows(primal.instruction, rows);
     primal.result = code_.take_rows(primal.result, rows);
-    for (Operand& operand : operands_) {
+    for (Operand& operand : operands) {
       if (operand.kind != Operand::Kind::lists) operand = code_.take_rows(operand, rows);
     }
   }
@@ -122,16 +129,46 @@ class Differentiator {
             terms_.add(term, operand.width, code_.ref(gradient, live));
           }
         }
-      } else if (needs_gradient(operand, primal.instruction.rows)) {
+      } else if (shows_each_row(primal.instruction)) {
+        pass_to_active_rows(primal, i);
+      } else if (has_active_row(operand, primal.instruction.rows)) {
         terms_.add(operand, primal.instruction.rows, rules.gradient_of(i));
       }
     }
   }
 
-  bool needs_gradient(const Operand& operand, std::uint32_t rows) const {
-    const auto needs = [&](const Ref& ref) { return code_[ref.value].needs_gradient; };
-    return needs(code_.ref(operand, 0)) ||
-           std::ranges::any_of(code_.listed_refs(operand, rows), needs);
+  /// An operand's gradient is usually computed for all rows, and dropped where the operand is not
+  /// active. That will not do if a user's function gets the rows, or `check_finite` reads them.
+  bool shows_each_row(const Instruction& instruction) const {
+    return instruction.op == Op::custom || checked_;
+  }
+
+  void pass_to_active_rows(Primal primal, std::size_t operand) {
+    std::vector<std::uint32_t>& rows = scratch_.active_rows;
+    rows.clear();
+    for (std::uint32_t row = 0; row < primal.instruction.rows; ++row) {
+      if (activity_.is_active(code_.ref(primal.operands[operand], row))) rows.push_back(row);
+    }
+    if (rows.empty()) return;
+    if (rows.size() < primal.instruction.rows) {
+      std::vector<Operand>& operands = scratch_.active_operands;
+      operands.assign(primal.operands.begin(), primal.operands.end());
+      primal.operands = operands;
+      keep_rows(primal, operands, rows);
+      primal.upstream = code_.take_rows(primal.upstream, rows);
+    }
+    terms_.add(primal.operands[operand], primal.instruction.rows,
+               GradientRules(code_, primal).gradient_of(operand));
+  }
+
+  bool has_active_row(const Operand& operand, std::uint32_t rows) const {
+    if (operand.kind != Operand::Kind::gather && !activity_.is_mixed(operand.first.value)) {
+      return activity_.is_active(operand.first);
+    }
+    for (std::uint32_t row = 0; row < rows; ++row) {
+      if (activity_.is_active(code_.ref(operand, row))) return true;
+    }
+    return false;
   }
 
   void note_weight_term(const Primal& primal) {
@@ -220,18 +257,20 @@ class Differentiator {
   }
 
   Code& code_;
+  bool checked_;
   UseCapture* capture_;
   BackwardPass& backward_;
   DifferentiateArrays& scratch_;
+  Activity& activity_ = scratch_.activity;
   GradientTerms& terms_ = scratch_.terms;
   std::vector<Operand>& operands_ = scratch_.operands;
 };
 
 }  // namespace
 
-void differentiate(Code& code, Ref loss, DType dtype, UseCapture* capture, BackwardPass& backward,
-                   DifferentiateScratch& scratch) {
-  Differentiator(code, capture, backward, scratch.get()).run(loss, dtype);
+void differentiate(Code& code, Ref loss, DType dtype, bool checked, UseCapture* capture,
+                   BackwardPass& backward, DifferentiateScratch& scratch) {
+  Differentiator(code, checked, capture, backward, scratch.get()).run(loss, dtype);
 }
 
 }  // namespace copse::detail

@@ -28,8 +28,9 @@ struct BackwardPass {
 
 using DifferentiateScratch = Scratch<struct DifferentiateArrays>;
 
-/// Appends the backward pass of the one element at `loss`. `capture` may be null.
-void differentiate(Code& code, Ref loss, DType dtype, UseCapture* capture, BackwardPass& backward,
-                   DifferentiateScratch& scratch);
+/// Appends the backward pass of the one element at `loss`. `checked` says that each of its rows
+/// will be checked, so that it must compute none needlessly. `capture` may be null.
+void differentiate(Code& code, Ref loss, DType dtype, bool checked, UseCapture* capture,
+                   BackwardPass& backward, DifferentiateScratch& scratch);
 
 }  // namespace copse::detail

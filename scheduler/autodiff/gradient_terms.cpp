@@ -4,12 +4,14 @@
 #include <numeric>
 #include <optional>
 
+#include "runtime/ir/long_sums.h"
 #include "runtime/tensors/elements.h"
 
 namespace copse::detail {
 
-void GradientTerms::reset(Code& code) {
+void GradientTerms::reset(Code& code, const Activity& activity) {
   code_ = &code;
+  activity_ = &activity;
   first_range_.assign(code_->size(), kNone);
   recycle(range_ids_);
   ranges_.clear();
@@ -30,10 +32,13 @@ GradientTerms::Range& GradientTerms::range(ValueId value, std::uint32_t column,
 }
 
 void GradientTerms::add(const Operand& operand, std::uint32_t rows, const Operand& gradient) {
-  if (code_->aligned(operand, rows)) {
+  if (code_->aligned(operand, rows) && !activity_->is_mixed(operand.first.value)) {
     Range& target = range(operand.first.value, operand.first.column, operand.width);
-    aligned_.push_back({gradient, std::exchange(target.first_aligned, narrow(aligned_.size()))});
-    return;
+    // Aligned terms are added up in a chain, so the rest of a great many go into the rows' lists.
+    if (++target.aligned_count <= kLongestChain) {
+      aligned_.push_back({gradient, std::exchange(target.first_aligned, narrow(aligned_.size()))});
+      return;
+    }
   }
   for (std::uint32_t row = 0; row < rows; ++row) {
     add(code_->ref(operand, row), operand.width, code_->ref(gradient, row));
@@ -41,7 +46,7 @@ void GradientTerms::add(const Operand& operand, std::uint32_t rows, const Operan
 }
 
 void GradientTerms::add(Ref target, std::uint32_t width, Ref gradient) {
-  if (!(*code_)[target.value].needs_gradient) return;
+  if (!activity_->is_active(target)) return;
   std::uint32_t& first = range(target.value, target.column, width).first_single;
   singles_.push_back({gradient, target.row, std::exchange(first, narrow(singles_.size()))});
 }

@@ -5,6 +5,7 @@
 
 #include "runtime/ir/code.h"
 #include "runtime/support/flat_map.h"
+#include "scheduler/autodiff/activity.h"
 
 namespace copse::detail {
 
@@ -13,8 +14,9 @@ namespace copse::detail {
 /// memory. So sums have a fixed order, need no atomics, and fuse like any other op.
 class GradientTerms {
  public:
-  /// Starts afresh, for the values that the code has now.
-  void reset(Code& code);
+  /// Starts afresh, for the values that the code has now. Terms for rows that are not active will
+  /// be dropped.
+  void reset(Code& code, const Activity& activity);
 
   /// Notes that `gradient` belongs to what the `rows` rows of `operand` read. Not for lists.
   void add(const Operand& operand, std::uint32_t rows, const Operand& gradient);
@@ -33,6 +35,7 @@ class GradientTerms {
     std::uint32_t column, width;
     std::uint32_t next;
     std::uint32_t first_aligned = kNone, first_single = kNone;
+    std::uint32_t aligned_count = 0;
   };
   /// A term for all rows of a range at once.
   struct AlignedTerm {
@@ -58,6 +61,7 @@ class GradientTerms {
   Instruction instruction(Op op, std::uint32_t width) const;
 
   Code* code_ = nullptr;
+  const Activity* activity_ = nullptr;
   IdVector<ValueId, std::uint32_t> first_range_;
   FlatMap<std::pair<std::uint64_t, std::uint64_t>, std::uint32_t> range_ids_;
   std::vector<Range> ranges_;

@@ -8,7 +8,7 @@ bool UseCapture::is_needed(const Tape& tape) {
   return std::ranges::any_of(tape.parameters, &BoundParameter::has_observed_uses);
 }
 
-void UseCapture::note(ValueId id, const Primal& primal) {
+void UseCapture::note(const Primal& primal, std::span<const std::uint32_t> rows) {
   const auto nodes = code_.nodes(primal.instruction);
   // The parameter, if any, that this instruction reads as part of a use: a bias or a table.
   ValueId part_of_use = kNone;
@@ -17,10 +17,18 @@ void UseCapture::note(ValueId id, const Primal& primal) {
   } else if (!nodes.empty() && tape_.signature_of(nodes.front()).op == Op::lookup) {
     part_of_use = note_lookups(primal);
   }
-  for (const Read& read : code_.reads(id)) {
-    const Instruction& source = code_[read.value];
-    if (is_view(source.op) && source.needs_gradient && read.value != part_of_use) {
+  const auto note_read = [&](Ref ref) {
+    const Instruction& source = code_[ref.value];
+    if (is_view(source.op) && source.needs_gradient && ref.value != part_of_use) {
       used_otherwise_.push_back(source.parameter);
+    }
+  };
+  for (const Operand& operand : primal.operands) {
+    // Lists are not cut down to the live rows, as the other operands are.
+    const bool is_whole = operand.kind == Operand::Kind::lists;
+    const std::size_t count = operand.first.value == kNone ? rows.size() : 1;
+    for (std::uint32_t i = 0; i < count; ++i) {
+      code_.for_refs(operand, is_whole ? rows[i] : i, note_read);
     }
   }
 }

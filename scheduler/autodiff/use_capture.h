@@ -17,8 +17,8 @@ class UseCapture {
 
   UseCapture(const Tape& tape, Code& code) : tape_(tape), code_(code) {}
 
-  /// Call it for each instruction that is differentiated.
-  void note(ValueId id, const Primal& primal);
+  /// Call it for each instruction that is differentiated. `rows` are those that `primal` has.
+  void note(const Primal& primal, std::span<const std::uint32_t> rows);
   /// The instructions that it has added, whose values the plan must keep.
   std::span<const ValueId> copies() const { return copies_; }
   /// Calls `BackwardObserver::on_uses`.

@@ -34,15 +34,16 @@ BucketId Buckets::open(const Tape& tape, const PassOptions& options, NodeId node
   const SignatureId signature = tape.nodes[node].signature;
   const Op op = tape.signatures[signature].op;
   const bool observed = tape.has_observed_uses(tape.signatures[signature]);
+  const Bucket::Kind kind = bucket_kind(tape, signature, options);
   Bucket bucket{.time = time,
                 .signature = signature,
                 .first_node = node,
                 .lead = lead,
                 .turn = turn,
-                .kind = bucket_kind(tape, signature, options),
+                .kind = kind,
                 .data_words = info(op).data_words,
                 .merges_repeats = options.dedup && !has_trait(op, kUnique) && !observed,
-                .lists_nodes = options.keeps_all || observed};
+                .lists_nodes = kind == Bucket::Kind::computed && (options.keeps_all || observed)};
   const auto operands = tape.nodes.operands(node);
   const bool can_be_regular = !operands.empty() && operands.size() <= 2 &&
                               info(op).form != Form::list && bucket.data_words == 0 &&

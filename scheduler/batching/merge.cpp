@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/ir/views.h"
+#include "runtime/ir/long_sums.h"
 #include "runtime/tape/cell.h"
 
 namespace copse::detail {
@@ -259,18 +259,32 @@ class Merger {
       }
       return op.attributes.flow == Flow::never ? emit_detached(instruction, view) : view;
     }
-    // Every row has the same number of terms, so a list can become a chain of ops that fuse.
-    if (info(op.op).form == Form::list) {
-      Operand total = operands_[0];
-      if (op.attributes.flow == Flow::never) total = emit_detached(instruction, total);
-      instruction.op = pairwise_op(op.op);
-      for (const Operand& term : std::span(operands_).subspan(1)) {
-        total = code_.emit(instruction, {total, term});
-      }
-      return total;
-    }
+    if (info(op.op).form == Form::list) return emit_cell_list(instruction);
     instruction.first_word = code_.add_data(op.data, instruction.rows);
     return emit_op(instruction, 0, on_tape(op.bias));
+  }
+
+  /// Its terms are in `operands_`. Every row has as many, so a short list can become a chain of ops
+  /// that fuse.
+  Operand emit_cell_list(Instruction instruction) {
+    if (operands_.size() > kLongestChain) {
+      std::vector<std::uint32_t>& starts = scratch_.words;
+      starts.clear();
+      const std::span<Ref> terms = code_.new_refs(instruction.rows * operands_.size());
+      Ref* next = terms.data();
+      for (std::uint32_t row = 0; row < instruction.rows; ++row) {
+        starts.push_back(narrow(next - terms.data()));
+        for (const Operand& term : operands_) *next++ = code_.ref(term, row);
+      }
+      return code_.emit(instruction, {code_.lists_operand(terms, starts, instruction.width)});
+    }
+    Operand total = operands_[0];
+    if (instruction.attributes.flow == Flow::never) total = emit_detached(instruction, total);
+    instruction.op = pairwise_op(instruction.op);
+    for (const Operand& term : std::span(operands_).subspan(1)) {
+      total = code_.emit(instruction, {total, term});
+    }
+    return total;
   }
 
   // A cell's outputs are concatenated, and each is read back as a slice. This reads the part

@@ -3,12 +3,10 @@
 
 #include "scheduler/control/fiber.h"
 
-#include <bit>
 #include <cstdint>
 #include <utility>
 
 #include <boost/context/fiber.hpp>
-#include <boost/context/protected_fixedsize_stack.hpp>
 #include <cxxabi.h>
 
 // Null unless the program runs under the sanitizer.
@@ -29,45 +27,30 @@ namespace copse::detail {
 
 namespace context = boost::context;
 
-/// A stack allocator, as Boost.Context reads one.
-struct StackPool::Loan {
-  context::stack_context allocate() const {
-    if (pool.free_tops_.empty()) {
-      // Room for all of them, so that giving one back cannot throw.
-      pool.free_tops_.reserve(std::bit_ceil(pool.mapped_ + 1));
-      const auto fresh = context::protected_fixedsize_stack(pool.bytes_).allocate();
-      ++pool.mapped_;
-      pool.mapped_bytes_ = fresh.size;
-      pool.free_tops_.push_back(fresh.sp);
-    }
-    const context::stack_context stack{pool.mapped_bytes_, pool.free_tops_.back()};
-    pool.free_tops_.pop_back();
-    return stack;
-  }
+namespace {
+
+/// What Boost.Context hands a stack to when its function has returned.
+struct StackReturner {
   void deallocate(const context::stack_context& stack) const noexcept {
-    pool.free_tops_.push_back(stack.sp);
+    pool.give_back({static_cast<std::byte*>(stack.sp) - stack.size, stack.size});
   }
 
   StackPool& pool;
 };
 
-void StackPool::unmap_beyond(std::size_t kept) {
-  for (; free_tops_.size() > kept; free_tops_.pop_back(), --mapped_) {
-    context::stack_context stack{mapped_bytes_, free_tops_.back()};
-    context::protected_fixedsize_stack(bytes_).deallocate(stack);
-  }
-}
+}  // namespace
 
 /// Resuming and pausing are the same: a swap with the side that is not running.
 class Fiber::State {
  public:
   State(StackPool& stacks, std::function<void()> function) : function_(std::move(function)) {
-    const StackPool::Loan loan{stacks};
-    const context::stack_context stack = stack_ = loan.allocate();
-    other_ = {std::allocator_arg, context::preallocated(stack.sp, stack.size, stack), loan,
+    const StackPool::Stack stack = stacks.take();
+    stack_ = {stack.size(), stack.data() + stack.size()};
+    other_ = {std::allocator_arg, context::preallocated(stack_.sp, stack_.size, stack_),
+              StackReturner{stacks},
               [this](context::fiber&& resumer) { return run(std::move(resumer)); }};
-    other_bottom_ = static_cast<char*>(stack.sp) - stack.size;
-    other_size_ = stack.size;
+    other_bottom_ = stack.data();
+    other_size_ = stack.size();
     if (__tsan_create_fiber != nullptr) other_thread_ = __tsan_create_fiber(0);
   }
   State(const State&) = delete;

@@ -122,8 +122,7 @@ void for_each_sample(Graph& graph, Index count, const std::function<void(Index)>
   };
   std::vector<PendingRead*> reads;
   for (Index next = 0; next < count || !waiting.empty();) {
-    for (; next < count && (waiting.empty() || !recorder.evaluator().stacks().exhausted());
-         ++next) {
+    for (; next < count && (waiting.empty() || recorder.evaluator().stacks().has_room()); ++next) {
       // Called from within a sample, its functions all count as parts of that sample.
       if (context.waiter == nullptr) context.sample = narrow(next);
       settle(waiting.emplace(waiting.end(), recorder, context, [&sample, next] { sample(next); }));

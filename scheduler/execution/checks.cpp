@@ -1,21 +1,94 @@
 #include "scheduler/execution/checks.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
+#include "runtime/ir/custom_kernel.h"
 #include "runtime/support/fail.h"
+#include "scheduler/execution/read_value.h"
 
 namespace copse::detail {
 
 namespace {
 
-std::vector<double> read_rows(const Code& code, ValueId id, DeviceContext& context) {
-  const std::size_t floats = std::size_t{code[id].rows} * code[id].width;
-  return with_element(code[id].attributes.dtype, [&]<class T>(T) {
-    std::vector<T> values(floats * sizeof(float) / sizeof(T));
-    context.read(code, {id, 0, 0}, std::as_writable_bytes(std::span(values)));
-    return std::vector<double>(values.begin(), values.end());
-  });
+/// The kinds of number that are not finite, among some elements.
+struct NonFinite {
+  bool nan = false, plus = false, minus = false;
+};
+
+class FiniteCheck {
+ public:
+  FiniteCheck(const Executable& executable, DeviceContext& context)
+      : code_(executable.code), bindings_(executable.bindings), context_(context) {}
+
+  /// What is wrong with a row of a value, or null.
+  const char* fault(ValueId id, std::uint32_t row, bool forward) const {
+    const Instruction& instruction = code_[id];
+    const NonFinite found = scan({id, row, 0}, instruction.width, instruction.attributes.dtype);
+    if (found.nan) return "NaN";
+    // An infinite constant is taken to be meant, as in `clamp(x, 0, INFINITY)`. So is a mask of
+    // minus infinity, wherever it is passed on.
+    if (instruction.op == Op::full) return nullptr;
+    const bool bad = found.plus || (found.minus && !(forward && reads_infinity(id, row)));
+    return bad ? "an infinity" : nullptr;
+  }
+
+ private:
+  NonFinite scan(Ref from, std::uint32_t floats, DType dtype) const {
+    NonFinite found;
+    if (!is_floating(dtype)) return found;
+    with_element(dtype, [&]<class T>(T) {
+      std::array<T, 1024> block;
+      for (std::size_t left = floats / floats_per_element(dtype); left > 0;) {
+        const std::span part(block.data(), std::min(left, block.size()));
+        read_value(code_, bindings_, context_, from, std::as_writable_bytes(part));
+        for (const T x : part) {
+          found.nan |= std::isnan(x);
+          (x > 0 ? found.plus : found.minus) |= std::isinf(x);
+        }
+        from.column += narrow(part.size_bytes() / sizeof(float));
+        left -= part.size();
+      }
+    });
+    return found;
+  }
+
+  bool reads_infinity(ValueId id, std::uint32_t row) const {
+    const Instruction& instruction = code_[id];
+    const Attributes& attributes = instruction.attributes;
+    const auto operands = code_.operands(id);
+    bool infinite = false;
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      // Indices and conditions are read as the result's dtype too, in which they are all finite.
+      DType dtype = instruction.op == Op::convert ? attributes.operand_dtype : attributes.dtype;
+      if (instruction.op == Op::custom) dtype = attributes.custom->input_dtype(i);
+      code_.for_refs(operands[i], row, [&](Ref ref) {
+        const NonFinite found = scan(ref, operands[i].width, dtype);
+        infinite |= found.plus || found.minus;
+      });
+    }
+    return infinite;
+  }
+
+  const Code& code_;
+  const Bindings& bindings_;
+  DeviceContext& context_;
+};
+
+[[noreturn]] void report_non_finite(const Tape& tape, const Code& code, Ref where, bool forward,
+                                    const char* found) {
+  const Instruction& instruction = code[where.value];
+  if (code.nodes(instruction).empty()) {
+    fail("backward", "a parameter's gradient adds up to {}", found);
+  }
+  const NodeId node = code.nodes(instruction)[where.row];
+  const Signature& signature = tape.signature_of(node);
+  fail(forward ? name_of(signature.op == Op::call ? instruction.op : signature.op,
+                         instruction.attributes)
+               : name_of(signature.op, signature.attributes),
+       "its {} holds {} in sample {}", forward ? "result" : "gradient", found,
+       tape.provenance.sample_of(node));
 }
 
 }  // namespace
@@ -43,32 +116,15 @@ void check_unchanged(const Executable& executable) {
 
 void check_finite(const Tape& tape, const Executable& executable, ValueId first_gradient,
                   DeviceContext& context) {
-  const auto& [code, plan, bindings] = executable;
-  for (const Placement& placement : plan.placements) {
-    const Instruction& instruction = code[placement.value];
-    const DType dtype = instruction.attributes.dtype;
-    if (placement.storage == Storage::none || !is_floating(dtype)) continue;
-    const std::uint32_t width = instruction.width / floats_per_element(dtype);
-    const std::vector<double> values = read_rows(code, placement.value, context);
-    // An infinite constant is taken to be meant, as in `clamp(x, 0, INFINITY)`.
-    const bool may_be_bound = instruction.op == Op::full;
-    const auto bad = std::ranges::find_if(
-        values, [&](double x) { return may_be_bound ? std::isnan(x) : !std::isfinite(x); });
-    if (bad == values.end()) continue;
-
-    const char* found = std::isnan(*bad) ? "NaN" : "an infinity";
-    if (code.nodes(instruction).empty()) {
-      fail("backward", "a parameter's gradient adds up to {}", found);
+  const FiniteCheck check(executable, context);
+  for (const auto& [id, storage, offset] : executable.plan.placements) {
+    if (storage == Storage::none) continue;
+    const bool forward = id < first_gradient;
+    for (std::uint32_t row = 0; row < executable.code[id].rows; ++row) {
+      if (const char* found = check.fault(id, row, forward)) {
+        report_non_finite(tape, executable.code, {id, row, 0}, forward, found);
+      }
     }
-    const auto row = static_cast<std::size_t>(bad - values.begin()) / width;
-    const NodeId node = code.nodes(instruction)[row];
-    const bool forward = placement.value < first_gradient;
-    const Signature& signature = tape.signature_of(node);
-    fail(forward ? name_of(signature.op == Op::call ? instruction.op : signature.op,
-                           instruction.attributes)
-                 : name_of(signature.op, signature.attributes),
-         "its {} holds {} in sample {}", forward ? "result" : "gradient", found,
-         tape.provenance.sample_of(node));
   }
 }
 

@@ -41,7 +41,7 @@ class StepLoop::Run {
 
   /// Spawns all tiles of a ready step but the first, which it returns.
   Tile start(StepId id, TaskGroup& group) const {
-    notify(id, false);
+    if (loop_.on_step_) group.isolate([&] { notify(id, false); });
     const auto count = narrow(context_.tile_count(id, loop_.team_.size()));
     countdown(id).store(count, std::memory_order_release);
     for (std::uint32_t index = 1; index < count; ++index) group.spawn({id.index(), index, count});
@@ -55,9 +55,10 @@ class StepLoop::Run {
     StepId id(job.item);
     Tile tile = job.part_count == 0 ? start(id, group) : Tile{job.part, job.part_count};
     while (true) {
-      context_.run(id, tile, thread);
+      const auto run_tile = [&] { context_.run(id, tile, thread); };
+      plan_.steps[id].kind == StepKind::custom ? group.isolate(run_tile) : run_tile();
       if (!count_down(id)) return;
-      finish(id);
+      loop_.on_step_ ? group.isolate([&] { finish(id); }) : finish(id);
       StepId next = kNone;
       for (const StepId successor : plan_.successors_of(plan_.steps[id])) {
         if (!count_down(successor)) continue;
@@ -105,16 +106,19 @@ class StepLoop::Run {
   const Plan& plan_ = executable_.plan;
 };
 
-RunReport StepLoop::run(DeviceContext& context, const Executable& executable) {
+std::size_t StepLoop::threads_for(const DeviceContext& context, const Plan& plan) const {
   // Waking a thread takes tens of microseconds, which it must be able to win back.
   constexpr std::uint64_t kLeastSharedWork = 8 * kLeastTileWork;
-  const Plan& plan = executable.plan;
-  const bool shares = team_.size() > 1 && !context.is_asynchronous() &&
-                      plan.work - plan.critical_path >= kLeastSharedWork;
-  context.begin(executable);
+  const bool shares =
+      !context.is_asynchronous() && plan.work - plan.critical_path >= kLeastSharedWork;
+  return shares ? team_.size() : 1;
+}
+
+RunReport StepLoop::run(DeviceContext& context, const Executable& executable, Slack slack) {
+  context.begin(executable, slack);
   try {
     const Run run(*this, context, executable);
-    shares ? run.in_parallel() : run.in_order();
+    threads_for(context, executable.plan) > 1 ? run.in_parallel() : run.in_order();
     return context.finish();
   } catch (...) {
     context.abandon();

@@ -20,9 +20,11 @@ class StepLoop {
   /// `on_step` may be empty. It and the team must outlive the loop.
   StepLoop(ThreadTeam& team, const OnStep& on_step) : team_(team), on_step_(on_step) {}
 
-  /// The first exception cancels the steps that have not started, and is thrown once the others
-  /// have ended.
-  RunReport run(DeviceContext& context, const Executable& executable);
+  /// How many threads a plan is worth.
+  std::size_t threads_for(const DeviceContext& context, const Plan& plan) const;
+  /// Runs a plan that the context has prepared. The first exception cancels the steps that have not
+  /// started, and is thrown once the others have ended.
+  RunReport run(DeviceContext& context, const Executable& executable, Slack slack);
 
  private:
   class Run;

@@ -75,8 +75,8 @@ void Counters::count(const FinishedRound& round) {
   critical_path_ += static_cast<double>(plan.critical_path);
 
   // In a round with a backward pass, the forward pass keeps all that it stores. So the temporaries
-  // are then all the backward pass's.
-  const Index temporary = static_cast<Index>(plan.temporary_floats) * kFloat;
+  // are then all the backward pass's, and the scratch counts with them.
+  const Index temporary = static_cast<Index>(plan.temporary_floats + round.scratch_floats) * kFloat;
   const Index all = static_cast<Index>(round.held_bytes) +
                     static_cast<Index>(plan.kept_floats) * kFloat + temporary;
   const Index going_back = round.is_backward ? temporary : 0;

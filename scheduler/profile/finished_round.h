@@ -20,6 +20,7 @@ struct FinishedRound {
   bool is_backward = false;
   Index recorded_ops = 0, recomputed_ops = 0;
   std::size_t held_bytes = 0;  ///< By the graph's earlier rounds.
+  std::size_t scratch_floats = 0;
   /// When each stage began. Each ends where the next begins.
   Instant recording, planning, running, done;
 

@@ -54,6 +54,7 @@ Profile Profiler::profile(std::span<Profiler* const> profilers, int tracks) {
   Profile profile = counters.profile(tracks);
   profile.findings = diagnosis.findings();
   if (options.profiling == Profiling::trace) {
+    trace.clip_recording();
     profile.trace = std::make_shared<TraceLog>(std::move(trace));
   }
   return profile;

@@ -1,6 +1,8 @@
 #include "scheduler/profile/trace_log.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include "runtime/support/fail.h"
 #include "scheduler/profile/finished_round.h"
@@ -38,6 +40,21 @@ TraceLog& TraceLog::operator+=(const TraceLog& other) {
     snapshot = other.snapshot;
   }
   return *this;
+}
+
+void TraceLog::clip_recording() {
+  std::map<Track, std::set<Instant>> edges;
+  for (const Span& span : spans) {
+    if (span.kind != Span::Kind::record) edges[span.track].insert(span.begin);
+    edges[span.track].insert(span.end);
+  }
+  for (Span& span : spans) {
+    if (span.kind != Span::Kind::record) continue;
+    const std::set<Instant>& on_track = edges[span.track];
+    const auto end = on_track.find(span.end);
+    if (end != on_track.begin()) span.begin = std::max(span.begin, *std::prev(end));
+  }
+  std::ranges::stable_sort(spans, {}, &Span::begin);
 }
 
 const TraceLog& trace_of(const Profile& profile, const char* where) {

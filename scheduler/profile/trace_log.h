@@ -63,6 +63,10 @@ struct TraceLog {
   void add(const FinishedRound& round);
   /// Keeps the earliest spans, in order, and the larger snapshot.
   TraceLog& operator+=(const TraceLog& other);
+  /// A graph counts as recording from one round to the next, though its thread may run other graphs
+  /// meanwhile. This cuts each such span down to its last stretch, since viewers need spans to
+  /// nest.
+  void clip_recording();
 
   std::vector<Span> spans;
   Index spans_left_out = 0;

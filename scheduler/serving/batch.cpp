@@ -53,7 +53,7 @@ void Batch::resume() {
 }
 
 bool Batch::out_of_stacks() {
-  return graph_ && Recorder::of(*graph_).evaluator().stacks().exhausted();
+  return graph_ && !Recorder::of(*graph_).evaluator().stacks().has_room();
 }
 
 void Batch::run(Requests& finished) {

@@ -35,10 +35,13 @@ class Exposition {
   }
 
   void summary(std::string_view name, std::string_view help, const QueueStats::Latency& latency) {
+    const auto quantile = [&](double seconds) {
+      return latency.count == 0 ? "NaN" : fmt::to_string(seconds);
+    };
     metric(name, "summary", help)
-        .sample(R"({quantile="0.5"})", latency.p50)
-        .sample(R"({quantile="0.9"})", latency.p90)
-        .sample(R"({quantile="0.99"})", latency.p99)
+        .sample(R"({quantile="0.5"})", quantile(latency.p50))
+        .sample(R"({quantile="0.9"})", quantile(latency.p90))
+        .sample(R"({quantile="0.99"})", quantile(latency.p99))
         .sample("_sum", latency.sum)
         .sample("_count", latency.count);
   }

@@ -3,6 +3,9 @@
 #include <condition_variable>
 #include <mutex>
 #include <thread>
+#include <tuple>
+
+#include <unistd.h>
 
 #include <copse/request_queue.h>
 
@@ -82,6 +85,7 @@ class RequestQueue::State {
 
   /// Returns the future answer, or an empty future if `callback` is to receive it.
   Answer submit(Sample sample, Callback callback, const RequestOptions& options) {
+    refuse_other_process("submit");
     if (!sample) fail("submit", "the sample's function is empty");
     Requests arriving(1);
     Request& request = arriving.front();
@@ -110,6 +114,7 @@ class RequestQueue::State {
   }
 
   void between_batches(const std::function<void()>& change) {
+    refuse_other_process("between_batches");
     Lock lock(mutex_);
     refuse_own_threads("between_batches");
     quiet_.wait(lock, [&] { return !paused(); });
@@ -132,6 +137,7 @@ class RequestQueue::State {
   }
 
   void shutdown(Shutdown mode) {
+    refuse_other_process("shutdown");
     Lock lock(mutex_);
     refuse_own_threads("shutdown");
     closed_ = true;
@@ -148,11 +154,15 @@ class RequestQueue::State {
   }
 
   QueueStats stats() const {
+    refuse_other_process("stats");
     Lock lock(mutex_);
     const QueueCounters counters = counters_;
     lock.unlock();
     return counters.stats();
   }
+
+  /// Whether this is a copy that `fork` made. It has no threads, and its lock may be held for good.
+  bool is_inherited() const { return ::getpid() != process_; }
 
  private:
   using Lock = std::unique_lock<std::mutex>;
@@ -185,7 +195,13 @@ class RequestQueue::State {
       --resuming_;
       return true;
     }
-    idle_workers_.wait(lock, [&] { return line_.empty() ? closed_ : !collecting_ && !paused(); });
+    // During a pause there is no collector, so the idle workers watch the line's deadlines.
+    while (line_.empty() ? !closed_ : collecting_ || paused()) {
+      idle_workers_.wait_until(lock, line_.next_deadline());
+      Requests expired;
+      line_.take_expired(expired);
+      if (!expired.empty()) answer(expired, lock);
+    }
     if (line_.empty()) return false;
     ++busy_;
     return true;
@@ -312,10 +328,17 @@ class RequestQueue::State {
     }
   }
 
+  void refuse_other_process(const char* where) const {
+    if (is_inherited()) {
+      fail(where, "the queue's threads did not survive fork; make a new queue in this process");
+    }
+  }
+
   bool paused() const { return pausing_thread_ != std::thread::id(); }
 
   const std::shared_ptr<ExecutorState> executor_;
   const QueueOptions options_;
+  const pid_t process_ = ::getpid();
   std::atomic<std::uint64_t> next_number_ = 0;
   std::vector<std::thread> workers_;
   std::once_flag joined_;
@@ -346,7 +369,13 @@ RequestQueue::RequestQueue(Executor& executor, const QueueOptions& options)
   }
 }
 
-RequestQueue::~RequestQueue() { shutdown(); }
+RequestQueue::~RequestQueue() {
+  if (!state_->is_inherited()) {
+    shutdown();
+  } else {
+    std::ignore = state_.release();  // Destroying it would wait for threads that are not there.
+  }
+}
 
 RequestQueue::Answer RequestQueue::submit(Sample sample, const RequestOptions& options) {
   return state_->submit(std::move(sample), nullptr, options);

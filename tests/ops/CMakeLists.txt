@@ -5,6 +5,6 @@ target_link_libraries(copse-op-cases PUBLIC copse-test-main nlohmann_json::nlohm
 
 copse_add_tests(ops
   autograd_test.cpp batching_test.cpp custom_op_test.cpp dropout_test.cpp every_op_test.cpp
-  misuse_test.cpp refusals_test.cpp traced_test.cpp values_test.cpp
+  long_sums_test.cpp misuse_test.cpp refusals_test.cpp traced_test.cpp values_test.cpp
   ../devices/cpu/kernels_test.cpp)
 target_link_libraries(test-ops PRIVATE copse-op-cases)

@@ -1,6 +1,8 @@
 copse_add_tests(scheduler
   lifetimes_test.cpp memory_test.cpp out_of_memory_test.cpp random_graphs_test.cpp
-  step_counts_test.cpp execution/checks_test.cpp profile/diagnosis_test.cpp
-  profile/profile_test.cpp serving/queue_stats_test.cpp ${PROJECT_SOURCE_DIR}/bench/heap.cpp)
+  random_options_test.cpp step_counts_test.cpp execution/checks_test.cpp
+  execution/same_failures_test.cpp profile/diagnosis_test.cpp profile/profile_test.cpp
+  serving/queue_fork_test.cpp serving/queue_stats_test.cpp ${PROJECT_SOURCE_DIR}/bench/heap.cpp)
+target_link_libraries(test-scheduler PRIVATE copse-op-cases tsl::robin_map)
 
 add_subdirectory(control)

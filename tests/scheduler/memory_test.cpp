@@ -27,6 +27,39 @@ TEST_CASE("passing the memory limit throws with the sizes, and the graph carries
   CHECK(sum(small).item() == 1600);
 }
 
+TEST_CASE("values that exist only inside a kernel count against the limit, and in the peak") {
+  constexpr Index kSide = 1000, kMatrixBytes = kSide * kSide * sizeof(float);
+  const auto run = [](Executor& executor) {
+    Graph graph(executor);
+    const Expr x = graph.full({kSide}, 0);
+    return sum(exp(unsqueeze(x, 0) - unsqueeze(x, 1))).item();
+  };
+  Executor limited({.memory_limit = kMatrixBytes});
+  CHECK_FAILS(run(limited), "but the limit is");
+  Executor executor;
+  CHECK(run(executor) == kSide * kSide);
+  CHECK(executor.profile().peak_bytes > kMatrixBytes);
+}
+
+TEST_CASE("what an executor holds for later batches stays within the limit too") {
+  constexpr Index kLimit = 4'000'000, kFloats = kLimit / sizeof(float), kBookkeeping = 100'000;
+  Executor executor({.threads = 1, .memory_limit = kLimit});
+  const auto before = bench::heap_use().bytes;
+  // Each of these nearly fills the limit: with kept values, with scratch, and with temporaries.
+  const std::array<std::function<Expr(Graph&)>, 3> programs{
+      [](Graph& graph) { return graph.full({kFloats * 9 / 10}, 1); },
+      [](Graph& graph) { return sum(graph.full({kFloats * 9 / 10}, 1)); },
+      [](Graph& graph) {
+        return dot(graph.full({kFloats * 4 / 10}, 1), graph.full({kFloats * 4 / 10}, 2));
+      }};
+  for (const std::size_t program : {0, 1, 2, 0, 2, 1, 0}) {
+    Graph graph(executor);
+    const Expr result = programs[program](graph);
+    graph.infer({&result, 1});
+    CHECK(bench::heap_use().bytes - before < kLimit + kBookkeeping);
+  }
+}
+
 TEST_CASE("an evaluation that fails its check gives its memory back") {
   Executor executor({.memory_limit = 10'000, .check_finite = true});
   Graph graph(executor);

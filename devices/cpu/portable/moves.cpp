@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "runtime/ir/dropout_mask.h"
+#include "runtime/ir/long_sums.h"
 #include "runtime/ir/scalar_maths.h"
-#include "runtime/ir/strides.h"
 #include "runtime/support/id.h"
 #include "runtime/tensors/elements.h"
 
@@ -33,15 +33,12 @@ void pick(const AxisDims& dims, std::span<const Index> indices, const Visit& vis
   }
 }
 
-/// `pairs(visit)` pairs each of the `count` positions of a part with one of a whole. Without `adds`
-/// it copies from the whole `x` to the part `out`, and with it sums from the part `x` into the
-/// whole.
+/// `pairs(visit)` pairs each position of a part with one of a whole. Without `adds` it copies from
+/// the whole `x` to the part `out`, and with it sums from the part `x` into the whole.
 template <class Pairs>
-void transfer(DType dtype, bool adds, std::size_t count, const Pairs& pairs, const float* x,
+void transfer(DType dtype, bool adds, bool long_sums, const Pairs& pairs, const float* x,
               std::span<float> out) {
-  // Totals with more terms than this, on average, are added up in double precision.
-  constexpr std::size_t kMostFloatTerms = 64;
-  if (adds && dtype == DType::float32 && count > kMostFloatTerms * out.size()) {
+  if (adds && long_sums) {
     std::vector<double> totals(out.size());
     pairs([&](std::size_t part, std::size_t whole) { totals[whole] += x[part]; });
     std::ranges::transform(totals, out.begin(),
@@ -89,15 +86,14 @@ void stride_row(bool adds, DType dtype, const std::uint32_t* strides, const floa
                 std::span<float> out) {
   const Strides walked = Strides::from(strides);
   const auto pairs = [&](const auto& visit) { walked.walk(visit); };
-  transfer(dtype, adds, walked.size(), pairs, x, out);
+  transfer(dtype, adds, has_long_sums(dtype, walked), pairs, x, out);
 }
 
 void index_row(bool adds, const Attributes& attributes, std::span<const Index> indices,
                const float* x, std::span<float> out) {
   const AxisDims dims = attributes.dims.axis();
   const auto pairs = [&](const auto& visit) { pick(dims, indices, visit); };
-  transfer(attributes.dtype, adds, std::size_t{dims.outer} * dims.picked * dims.inner, pairs, x,
-           out);
+  transfer(attributes.dtype, adds, has_long_sums(attributes.dtype, dims), pairs, x, out);
 }
 
 }  // namespace copse::detail::cpu

@@ -1,5 +1,23 @@
-// Matrix products. All of them go through `RegisterTile`, so each element is one chain of
-// multiply-adds in the order of k, whatever the sizes and whoever shares the weight.
+// Matrix products. All of them go through `RegisterTile`, so each element is a chain of
+// multiply-adds in the order of k, or a sum of such chains, which depends on the depth alone.
+
+/// A deeper product is cut into chains, which keeps its rounding error small. See long_sums.h.
+constexpr std::size_t kLongestProductChain = 512;
+
+/// The values of k from `first` up to `last`.
+struct Chain {
+  std::size_t first, last;
+};
+
+/// Calls `visit` with each of the chains that make up a depth. There is at least one.
+template <class Visit>
+HWY_INLINE void for_chains(std::size_t depth, const Visit& visit) {
+  const std::size_t count = std::max<std::size_t>(divide_up(depth, kLongestProductChain), 1);
+  const std::size_t length = count == 1 ? depth : divide_up(depth, count);
+  for (std::size_t i = 0; i < count; ++i) {
+    visit(Chain{i * length, std::min((i + 1) * length, depth)});
+  }
+}
 
 // The sums, one row of the right operand and one broadcast must fit the vector registers.
 constexpr std::size_t kTileRows = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 8 : 4;
@@ -36,8 +54,8 @@ struct RegisterTile {
 
   /// `left(row, k)` gives an element, and `right(k, vector)` the address of a vector.
   template <class Left, class Right>
-  HWY_INLINE void accumulate(std::size_t depth, const Left& left, const Right& right) {
-    for (std::size_t k = 0; k < depth; ++k) {
+  HWY_INLINE void accumulate(Chain chain, const Left& left, const Right& right) {
+    for (std::size_t k = chain.first; k < chain.last; ++k) {
       Lanes columns[Vectors];
       unrolled<Vectors>([&](std::size_t v)
                             COPSE_LAMBDA { columns[v] = hn::LoadU(Tag(), right(k, v)); });
@@ -83,16 +101,20 @@ struct Lookahead {
   std::size_t step;
 };
 
+/// The first chain is added to the bias, and a later one to the result so far.
 template <std::size_t Rows, std::size_t Vectors>
-HWY_NOINLINE void product_tile(const ProductTask& task, std::size_t first_row, std::size_t column,
-                               std::size_t width, Lookahead ahead) {
+HWY_NOINLINE void product_tile(const ProductTask& task, Chain chain, std::size_t first_row,
+                               std::size_t column, std::size_t width, Lookahead ahead) {
   RegisterTile<Rows, Vectors> tile;
   tile.zero();
   const float* panel = task.panels + column * task.depth;
+  Chain rest = chain;  // Counted from the start of the next part.
   for (const InputPart& part : task.inputs) {
     const RowPointers rows = part.rows + first_row;
+    const Chain own{std::min(rest.first, part.width), std::min(rest.last, part.width)};
+    rest = {rest.first - own.first, rest.last - own.last};
     tile.accumulate(
-        part.width, [&](std::size_t row, std::size_t k) COPSE_LAMBDA { return rows[row][k]; },
+        own, [&](std::size_t row, std::size_t k) COPSE_LAMBDA { return rows[row][k]; },
         [&](std::size_t k, std::size_t v) COPSE_LAMBDA {
           // A tile of few rows is limited by its loads, and has no time to prefetch.
           if (2 * Rows > kTileRows && v == 0) {
@@ -103,13 +125,17 @@ HWY_NOINLINE void product_tile(const ProductTask& task, std::size_t first_row, s
         });
     panel += part.width * kPanelWidth;
   }
-  if (task.bias != nullptr) {
+  const std::size_t stride = task.columns;
+  float* out = task.out + first_row * stride + column;
+  if (chain.first > 0) {
+    tile.for_each([&](std::size_t row, std::size_t v, Vector& sum) COPSE_LAMBDA {
+      sum = sum + load_part<Vectors>(out + row * stride, v, width);
+    });
+  } else if (task.bias != nullptr) {
     tile.for_each([&](std::size_t, std::size_t v, Vector& sum) COPSE_LAMBDA {
       sum = sum + load_part<Vectors>(task.bias + column, v, width);
     });
   }
-  const std::size_t stride = task.columns;
-  float* out = task.out + first_row * stride + column;
   tile.for_each([&](std::size_t row, std::size_t v, Vector& sum)
                     COPSE_LAMBDA { store_part<Vectors>(sum, out + row * stride, v, width); });
 }
@@ -144,7 +170,9 @@ void run_lone_row(const ProductTask& task) {
              [&](std::size_t column, std::size_t width, std::size_t) COPSE_LAMBDA {
                with_constant<kPanels * kTileVectors>(
                    divide_up(width, kLanes), [&](auto vectors) COPSE_LAMBDA {
-                     product_tile<1, vectors>(task, 0, column, width, {});
+                     for_chains(task.depth, [&](Chain chain) COPSE_LAMBDA {
+                       product_tile<1, vectors>(task, chain, 0, column, width, {});
+                     });
                    });
              });
 }
@@ -164,8 +192,10 @@ void run_product(const ProductTask& task) {
                             if (next_row < task.rows + task.next_rows) {
                               prefetch_row(task.inputs, next_row++);
                             }
-                            product_tile<rows, vectors>(task, first, column, width, ahead);
-                            ahead.address += ahead.step * task.depth;
+                            for_chains(task.depth, [&](Chain chain) COPSE_LAMBDA {
+                              product_tile<rows, vectors>(task, chain, first, column, width, ahead);
+                              ahead.address += ahead.step * (chain.last - chain.first);
+                            });
                           });
              });
 }
@@ -176,16 +206,18 @@ HWY_NOINLINE void outer_tile(const float* left, const float* right, std::size_t 
                              float* gradient, std::size_t stride, std::size_t width) {
   RegisterTile<Rows, Vectors> tile;
   tile.for_each([&](std::size_t row, std::size_t v, Vector& sum) COPSE_LAMBDA {
-    sum = load_part<Vectors>(gradient + row * stride, v, width);
+    sum = splat(0);
     prefetch(address_of(gradient + row * stride + v * kLanes) + kPanelRowBytes);  // The next tile.
   });
   tile.accumulate(
-      depth,
+      {0, depth},
       [&](std::size_t row, std::size_t k) COPSE_LAMBDA { return (left + k * kPanelWidth)[row]; },
       [&](std::size_t k, std::size_t v)
           COPSE_LAMBDA { return right + k * kPanelWidth + v * kLanes; });
-  tile.for_each([&](std::size_t row, std::size_t v, Vector& sum)
-                    COPSE_LAMBDA { store_part<Vectors>(sum, gradient + row * stride, v, width); });
+  tile.for_each([&](std::size_t row, std::size_t v, Vector& sum) COPSE_LAMBDA {
+    float* to = gradient + row * stride;
+    store_part<Vectors>(sum + load_part<Vectors>(to, v, width), to, v, width);
+  });
 }
 
 /// Copies the columns of `parts` from `first` up to `last` into consecutive panels of `rows` rows.
@@ -238,15 +270,35 @@ void run_outer_product(const OuterTask& task) {
 
 /// `a`, `b` and `out` point at the tile's corner.
 template <std::size_t Rows, std::size_t Vectors, class Tag>
-HWY_NOINLINE void matmul_tile(const float* a, const float* b, ProductDims dims, float* out) {
+HWY_NOINLINE void matmul_tile(const float* a, const float* b, ProductDims dims, Chain chain,
+                              float* out) {
   constexpr std::size_t kStep = hn::MaxLanes(Tag());
   RegisterTile<Rows, Vectors, Tag> tile;
   tile.zero();
   tile.accumulate(
-      dims.k, [&](std::size_t row, std::size_t k) COPSE_LAMBDA { return a[row * dims.k + k]; },
+      chain, [&](std::size_t row, std::size_t k) COPSE_LAMBDA { return a[row * dims.k + k]; },
       [&](std::size_t k, std::size_t v) COPSE_LAMBDA { return b + k * dims.n + v * kStep; });
   tile.for_each([&](std::size_t row, std::size_t v, hn::Vec<Tag>& sum)
                     COPSE_LAMBDA { hn::StoreU(sum, Tag(), out + row * dims.n + v * kStep); });
+}
+
+/// Runs a tile for each chain, and adds up their results in double precision.
+HWY_NOINLINE void deep_matmul_tile(decltype(&matmul_tile<1, 1, Floats>) tile, std::size_t rows,
+                                   std::size_t columns, const float* a, const float* b,
+                                   ProductDims dims, float* out) {
+  std::array<double, kTileRows * kPanelWidth> totals{};
+  const auto for_elements = [&](const auto& visit) COPSE_LAMBDA {
+    for (std::size_t row = 0; row < rows; ++row) {
+      for (std::size_t j = 0; j < columns; ++j) {
+        visit(totals[row * kPanelWidth + j], out[row * dims.n + j]);
+      }
+    }
+  };
+  for_chains(dims.k, [&](Chain chain) COPSE_LAMBDA {
+    tile(a, b, dims, chain, out);
+    for_elements([](double& total, float sum) COPSE_LAMBDA { total += sum; });
+  });
+  for_elements([](double total, float& sum) COPSE_LAMBDA { sum = static_cast<float>(total); });
 }
 
 /// The product of two unpacked matrices, where `b` is at least one of `Tag`'s vectors wide.
@@ -258,11 +310,15 @@ void matmul_by(const float* a, const float* b, ProductDims dims, float* out) {
         std::min({MostVectors, divide_up(dims.n - done, kStep), dims.n / kStep});
     // The last strip moves left to end with the row, and computes some columns again.
     const std::size_t column = std::min(done, dims.n - vectors * kStep);
-    cover_rows<MostVectors>(0, dims.m, vectors,
-                            [&](std::size_t first, auto rows, auto strip) COPSE_LAMBDA {
-                              matmul_tile<rows, strip, Tag>(a + first * dims.k, b + column, dims,
-                                                            out + first * dims.n + column);
-                            });
+    cover_rows<MostVectors>(
+        0, dims.m, vectors, [&](std::size_t first, auto rows, auto strip) COPSE_LAMBDA {
+          const auto tile = matmul_tile<rows, strip, Tag>;
+          const float* left = a + first * dims.k;
+          float* corner = out + first * dims.n + column;
+          dims.k <= kLongestProductChain
+              ? tile(left, b + column, dims, {0, dims.k}, corner)
+              : deep_matmul_tile(tile, rows, strip * kStep, left, b + column, dims, corner);
+        });
     done = column + vectors * kStep;
   }
 }

@@ -165,7 +165,8 @@ void run_runs(RunFunction function, const RowTask& task) {
   }
 }
 
-void run_sum(std::span<const float* const> terms, std::span<float> out) {
+/// Adds the terms from left to right.
+void add_chain(std::span<const float* const> terms, std::span<float> out) {
   using V = Vector;
   if (terms.empty()) return std::fill(out.begin(), out.end(), 0.0F);
   if (terms.size() == 1 || out.size() < kLanes) {
@@ -186,5 +187,24 @@ void run_sum(std::span<const float* const> terms, std::span<float> out) {
   }
   for (const float* term : terms) {
     map(out.size(), out.data(), add_two, std::exchange(so_far, out.data()), term);
+  }
+}
+
+// A long list is cut into chains, whose sums are added in double precision.
+void run_sum(std::span<const float* const> terms, std::span<float> out) {
+  if (terms.size() <= kLongestChain) return add_chain(terms, out);
+  constexpr std::size_t kColumns = 512;
+  std::array<const float*, kLongestChain> chain;
+  std::array<double, kColumns> totals;
+  for (std::size_t column = 0; column < out.size(); column += kColumns) {
+    const std::span<float> strip = out.subspan(column, std::min(kColumns, out.size() - column));
+    std::fill_n(totals.begin(), strip.size(), -0.0);
+    for (std::size_t first = 0; first < terms.size(); first += kLongestChain) {
+      const std::size_t count = std::min(kLongestChain, terms.size() - first);
+      for (std::size_t i = 0; i < count; ++i) chain[i] = terms[first + i] + column;
+      add_chain({chain.data(), count}, strip);
+      for (std::size_t i = 0; i < strip.size(); ++i) totals[i] += strip[i];
+    }
+    for (std::size_t i = 0; i < strip.size(); ++i) strip[i] = static_cast<float>(totals[i]);
   }
 }

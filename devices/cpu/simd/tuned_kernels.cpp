@@ -10,6 +10,7 @@
 
 #include "devices/cpu/portable/plain_rows.h"
 #include "devices/cpu/simd/targets.h"
+#include "runtime/ir/long_sums.h"
 #include "runtime/ir/scalar_maths.h"
 
 #undef HWY_TARGET_INCLUDE

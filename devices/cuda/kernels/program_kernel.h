@@ -69,6 +69,7 @@ class Interpreter {
       case KernelKind::gather:
         return typed([&](auto zero) { gather<decltype(zero)>(task); });
       case KernelKind::scatter:
+        if (task.dtype != task.operand_dtype) return scatter<float, double>(task);
         return typed([&](auto zero) { scatter<decltype(zero)>(task); });
       case KernelKind::expand:
         return typed([&](auto zero) { expand<decltype(zero)>(task); });
@@ -323,7 +324,7 @@ class Interpreter {
 
   /// The result is zero already. An item is a line along the axis, and each of its lanes owns some
   /// of the line's elements, so every sum takes its terms in order.
-  template <class T>
+  template <class T, class Total = T>
   COPSE_PORTABLE void scatter(const Task& task) const {
     const AxisDims dims = task.dims.axis();
     tile_.for_lanes(task, [&](const ThreadPlace& place) {
@@ -333,8 +334,9 @@ class Interpreter {
         const U picked = (outer * dims.picked + j) * dims.inner + inner;
         const U index = index_of(task, place.row, picked);
         if (index == kNone || (index & (place.lanes - 1)) != place.lane) continue;
-        T& total = out<T>(task, place.row)[(outer * dims.extent + index) * dims.inner + inner];
-        total = apply(ElementFunction::add, total, in<T>(task, 0, place.row)[picked]);
+        Total& total =
+            out<Total>(task, place.row)[(outer * dims.extent + index) * dims.inner + inner];
+        total = apply(ElementFunction::add, total, Total{in<T>(task, 0, place.row)[picked]});
       }
     });
   }

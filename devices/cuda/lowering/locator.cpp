@@ -42,10 +42,16 @@ Address Locator::weight(ValueId product) const {
 }
 
 Address Locator::gradient(ValueId accumulation) const {
-  const auto replica = replicas_.with_gradient(parameter_of(accumulation));
-  const auto rows = executable_->accumulated_rows(accumulation);
-  rows.empty() ? replica->touched.add_all() : replica->touched.add(rows);
-  return replica->gradient.address();
+  return replicas_.with_gradient(parameter_of(accumulation))->gradient.address();
+}
+
+void Locator::touch_gradients() const {
+  for (const auto& [value, storage, offset] : executable_->plan.placements) {
+    if (storage != Storage::none) continue;
+    TouchedRows& touched = replicas_.with_gradient(parameter_of(value))->touched;
+    const auto rows = executable_->accumulated_rows(value);
+    rows.empty() ? touched.add_all() : touched.add(rows);
+  }
 }
 
 Rows Locator::gradient_rows(ValueId accumulation) {

@@ -26,10 +26,12 @@ class Locator {
   Address address(ValueId id) const { return places_[id].base; }
 
   Address weight(ValueId product) const;
-  /// The start of the gradient that an accumulation adds to. This counts its rows as touched.
+  /// The start of the gradient that an accumulation adds to.
   Address gradient(ValueId accumulation) const;
   /// Likewise, but the address of each row that it adds to.
   Rows gradient_rows(ValueId accumulation);
+  /// Counts all the rows that the plan adds to as touched. Call it once the plan is sure to run.
+  void touch_gradients() const;
 
  private:
   struct Place {

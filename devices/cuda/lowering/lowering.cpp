@@ -28,6 +28,7 @@ void Lowering::begin(const Executable& executable) {
   plan_ = &executable.plan;
   error_ = upload_.add_one(IndexError{});
   error_check_due_ = false;
+  host_floats_ = 0;
   commands_.clear();
   starts_.assign(1, 0);
 }
@@ -153,6 +154,8 @@ void Lowering::add_host_call(ValueId id) {
   }
   launch_program();
   commands_.emplace_back(HostCall{id, staging_.base, staging_.used, locator_.address(id)});
+  const std::size_t result = std::size_t{(*code_)[id].rows} * (*code_)[id].width;
+  host_floats_ = std::max(host_floats_, staging_.used + result);
 }
 
 // The parts side by side: where they are if they form a matrix already, and otherwise packed.
@@ -178,7 +181,7 @@ Lowering::Matrix Lowering::pack(std::span<const Operand> parts, std::uint32_t ro
 }
 
 void Lowering::launch_program(std::size_t scratch_width) {
-  if (const auto launch = program_.finish(scratch_width, staging_, error_)) {
+  if (const auto launch = program_.finish(scratch_width, error_)) {
     commands_.emplace_back(*launch);
   }
 }

@@ -30,7 +30,7 @@ using Command = std::variant<Launch, Gemm, HostCall, ErrorCheck>;
 class Lowering {
  public:
   Lowering(Locator& locator, Upload& upload)
-      : locator_(locator), upload_(upload), program_(locator, upload) {}
+      : locator_(locator), upload_(upload), program_(locator, upload, staging_) {}
 
   /// The locator must have been bound to the plan.
   void begin(const Executable& executable);
@@ -42,6 +42,8 @@ class Lowering {
   }
   /// The check that is still due after all the steps, if any.
   std::optional<ErrorCheck> last_error_check() const;
+  /// The most floats that a `HostCall` holds on the host.
+  std::size_t host_floats() const { return host_floats_; }
 
  private:
   /// Rows that cuBLAS can take.
@@ -63,12 +65,13 @@ class Lowering {
 
   Locator& locator_;
   Upload& upload_;
+  StagingBuffer staging_;
   ProgramBuilder program_;
   std::span<const float> inputs_;
   const Code* code_ = nullptr;
   const Plan* plan_ = nullptr;
 
-  StagingBuffer staging_;
+  std::size_t host_floats_ = 0;
   Address error_ = 0;
   bool error_check_due_ = false;
   std::vector<Command> commands_;

@@ -4,8 +4,7 @@
 #include <bit>
 #include <stdexcept>
 
-#include "runtime/ir/strides.h"
-#include "runtime/ir/views.h"
+#include "runtime/ir/long_sums.h"
 #include "runtime/support/fail.h"
 
 namespace copse::detail::cuda {
@@ -77,13 +76,6 @@ void ProgramBuilder::add_instruction(const Code& code, ValueId id) {
   const Instruction& instruction = code[id];
   const Dims& dims = instruction.attributes.dims;
   const std::size_t elements = instruction.width / floats_per_element(instruction.attributes.dtype);
-  // For the kernels that add into their result. One block must then both clear a row and add to it.
-  const auto starting_from_zero = [&] {
-    const Task task = describe(code, id);
-    add_zeros(task.out, instruction.width);
-    rows_whole_ = true;
-    return task;
-  };
 
   switch (kernel_kind(instruction.op)) {
     case KernelKind::copy:
@@ -103,10 +95,9 @@ void ProgramBuilder::add_instruction(const Code& code, ValueId id) {
     case KernelKind::list_max:
       return add_list(describe(code, id), code, id);
     case KernelKind::add_strided:
-      return add_strided_sums(starting_from_zero(), code, id);
+      return add_strided_sums(describe(code, id), code, id);
     case KernelKind::scatter:
-      return add(starting_from_zero(), std::size_t{dims.axis().outer} * dims.axis().inner,
-                 std::min(dims.axis().picked / kWarp, kWarp));
+      return add_scatter(describe(code, id), instruction.width);
     case KernelKind::runs: {
       Task task = describe(code, id);
       task.lanes_adjacent = true;
@@ -184,7 +175,34 @@ void ProgramBuilder::add_strided_sums(Task task, const Code& code, ValueId id) {
     reached = std::max(reached, strides.reached());
     visits = std::max(visits, strides.visits());
   }
+  start_from_zero(task.out, code[id].width);
   add(task, reached, lanes_for_run(visits));
+}
+
+// Long sums are made in double precision in the staging buffer, and then rounded into the result.
+void ProgramBuilder::add_scatter(Task task, std::uint32_t width) {
+  const AxisDims dims = task.dims.axis();
+  const Rows result = task.out;
+  const bool widens = has_long_sums(task.dtype, dims);
+  const std::uint32_t floats = widens ? width * floats_per_element(DType::float64) : width;
+  if (widens) {
+    task.dtype = DType::float64;
+    task.out = {staging_.take(std::size_t{rows_} * floats), floats};
+  }
+  start_from_zero(task.out, floats);
+  add(task, std::size_t{dims.outer} * dims.inner, std::min(dims.picked / kWarp, kWarp));
+  if (!widens) return;
+  add({.computation = KernelKind::convert,
+       .operand_dtype = DType::float64,
+       .out = result,
+       .in = {task.out}},
+      width);
+}
+
+// For the kernels that add into their result. One block must then both clear a row and add to it.
+void ProgramBuilder::start_from_zero(Rows sums, std::uint32_t floats) {
+  add_zeros(sums, floats);
+  rows_whole_ = true;
 }
 
 void ProgramBuilder::add(Task task, std::size_t items, std::size_t lanes) {
@@ -196,8 +214,7 @@ void ProgramBuilder::add(Task task, std::size_t items, std::size_t lanes) {
   tasks_.push_back(task);
 }
 
-std::optional<Launch> ProgramBuilder::finish(std::size_t scratch_width, StagingBuffer& staging,
-                                             Address error) {
+std::optional<Launch> ProgramBuilder::finish(std::size_t scratch_width, Address error) {
   if (tasks_.empty()) return std::nullopt;
   std::size_t per_row = 1;  // The threads that a row can keep busy.
   for (const Task& task : tasks_) {
@@ -217,7 +234,7 @@ std::optional<Launch> ProgramBuilder::finish(std::size_t scratch_width, StagingB
                   .rows = rows_,
                   .rows_per_block = narrow(rows_per_block),
                   .scratch_width = scratch_width,
-                  .spill = spills ? staging.take(rows_ * scratch_width) : 0,
+                  .spill = spills ? staging_.take(rows_ * scratch_width) : 0,
                   .error = error};
   share_items(program, threads);
   for (Task& task : tasks_) {

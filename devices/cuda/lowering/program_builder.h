@@ -25,7 +25,8 @@ struct StagingBuffer {
 /// Collects the tasks of one launch, and shapes its grid.
 class ProgramBuilder {
  public:
-  ProgramBuilder(Locator& locator, Upload& upload) : locator_(locator), upload_(upload) {}
+  ProgramBuilder(Locator& locator, Upload& upload, StagingBuffer& staging)
+      : locator_(locator), upload_(upload), staging_(staging) {}
 
   void begin(std::uint32_t rows);
   void add_copy(Rows to, Rows from, std::uint32_t floats);
@@ -34,7 +35,7 @@ class ProgramBuilder {
   void add_step(const Code& code, std::span<const Placement> placements);
 
   /// Puts the program in the upload. There is no launch if it has nothing to do.
-  std::optional<Launch> finish(std::size_t scratch_width, StagingBuffer& staging, Address error);
+  std::optional<Launch> finish(std::size_t scratch_width, Address error);
 
  private:
   void add(Task task, std::size_t items, std::size_t lanes = 1);
@@ -43,10 +44,13 @@ class ProgramBuilder {
   Task describe(const Code& code, ValueId id);
   void add_list(Task task, const Code& code, ValueId id);
   void add_strided_sums(Task task, const Code& code, ValueId id);
+  void add_scatter(Task task, std::uint32_t width);
+  void start_from_zero(Rows sums, std::uint32_t floats);
   void share_items(Program& program, std::uint32_t threads) const;
 
   Locator& locator_;
   Upload& upload_;
+  StagingBuffer& staging_;
   std::uint32_t rows_ = 0;
   bool rows_whole_ = false;  // Whether one block must have all the items of a row.
   std::vector<Task> tasks_;

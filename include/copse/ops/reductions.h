@@ -53,7 +53,8 @@ inline Expr mean(std::initializer_list<Expr> terms) {
   return mean(std::span(terms.begin(), terms.size()));
 }
 /// The sum of `values`, weighted by the softmax of the products of the vector `query` with `keys`.
-/// Those are multiplied by `scale`, which is 1 over the root of the query's size unless given.
+/// Those are multiplied by `scale`, which is 1 over the root of the query's size unless given. If
+/// all are minus infinity, the result is zero.
 Expr attention(Expr query, std::span<const Expr> keys, std::span<const Expr> values,
                std::optional<double> scale = {});
 

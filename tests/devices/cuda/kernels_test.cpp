@@ -5,6 +5,7 @@
 #include "tests/devices/cuda/on_gpu.h"
 #include "tests/ops/op_trial.h"
 #include "tests/support/errors.h"
+#include "tests/support/long_sums.h"
 
 namespace copse {
 namespace {
@@ -129,6 +130,7 @@ TEST_CASE("long sums keep float32's precision") {
   Executor executor(on_gpu());
   Graph graph(executor);
   CHECK(std::abs(sum(graph.full({4'000'000}, 0.1)).item() - 400'000) < 1);
+  check_long_sums(executor, 20'000);
 }
 
 TEST_CASE("a batch of over 65,535 products") {

@@ -194,4 +194,28 @@ TEST_CASE("the GPU's memory goes with the executor, but for weights that only it
   CHECK(ledger().bytes_held == before);
 }
 
+TEST_CASE("the memory limit counts the room in which products pack their inputs") {
+  constexpr Index kWidth = 4096, kRows = 200, kPacked = kRows * kWidth * sizeof(float);
+  const Parameter table("table", Tensor({2, kWidth})), weight("weight", Tensor({1, kWidth}));
+  const auto run = [&](Executor& executor) {
+    Graph graph(executor);
+    std::vector<Expr> results;
+    for (Index i = 0; i < kRows; ++i) results.push_back(linear(graph.lookup(table, i % 2), weight));
+    sum(results).backward();
+  };
+  Executor limited(on_gpu({.dedup = false, .memory_limit = kPacked}));
+  CHECK_FAILS(run(limited), "but the limit is");
+
+  Executor unlimited(on_gpu({.dedup = false}));
+  run(unlimited);
+  const Index peak = unlimited.profile().peak_bytes;
+  CHECK(peak > kPacked);
+
+  constexpr Index kParametersAndGradients = 2 * 3 * kWidth * sizeof(float), kRounding = 1000;
+  const Index before = stand_in::ledger().bytes_held;
+  Executor exact(on_gpu({.dedup = false, .memory_limit = static_cast<std::size_t>(peak)}));
+  run(exact);
+  CHECK(stand_in::ledger().bytes_held - before <= peak + kParametersAndGradients + kRounding);
+}
+
 }  // namespace copse

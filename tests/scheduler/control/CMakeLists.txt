@@ -1,1 +1,1 @@
-copse_add_tests(control loop_test.cpp waiting_test.cpp)
+copse_add_tests(control loop_test.cpp stacks_test.cpp waiting_test.cpp)

@@ -9,7 +9,7 @@ namespace copse {
 namespace {
 
 using Cause = Finding::Cause;
-constexpr Index kSamples = 64, kWidth = 150;
+constexpr Index kBatch = 64, kWidth = 150;
 
 struct Lab {
   Expr x(Graph& graph, Index sample, Index size = kWidth) const {
@@ -18,8 +18,7 @@ struct Lab {
 
   /// Of training on the sum of what `record` returns for each sample.
   static std::vector<Finding> findings(const std::function<Expr(Graph&, Index)>& record,
-                                       Policy policy = Policy::automatic,
-                                       Index samples = kSamples) {
+                                       Policy policy = Policy::automatic, Index samples = kBatch) {
     Executor executor({.policy = policy, .profiling = Profiling::trace});
     Graph graph(executor);
     std::vector<Expr> losses;
@@ -53,7 +52,7 @@ TEST_CASE_FIXTURE(Lab, "shapes that differ between samples are named") {
       return softmax(tanh(with_grad(x(graph, sample, kWidth + sample % spread))));
     });
   };
-  const std::vector<Finding> found = with_sizes(kSamples);
+  const std::vector<Finding> found = with_sizes(kBatch);
   check_only(found, Cause::shapes, "encoder/pool", "takes [150] against [151], among 64 shapes",
              "list of vectors");
 }
@@ -68,7 +67,7 @@ TEST_CASE_FIXTURE(Lab, "two shapes are enough to blame if they are of different 
 
 TEST_CASE_FIXTURE(Lab, "a different weight per sample is named") {
   std::vector<Linear> own;
-  for (Index i = 0; i < kSamples; ++i) {
+  for (Index i = 0; i < kBatch; ++i) {
     own.emplace_back(parameters, "user" + std::to_string(i), kWidth, kWidth);
   }
   check_only(findings([&](Graph& graph, Index i) { return tanh(own[i](x(graph, i))); }),
@@ -91,7 +90,7 @@ TEST_CASE_FIXTURE(Lab, "a read that forces rounds is named by its line") {
 
   Executor executor({.profiling = Profiling::trace});
   Graph graph(executor);
-  for_each_sample(graph, kSamples, [&](Index sample) { branch(graph, sample); });
+  for_each_sample(graph, kBatch, [&](Index sample) { branch(graph, sample); });
   CHECK(executor.profile().findings.empty());
 }
 
@@ -157,7 +156,7 @@ TEST_CASE_FIXTURE(Lab, "a poor policy is named") {
 
 TEST_CASE("a well batched tree model draws no complaint") {
   const TestModel model(kWidth);
-  const auto forest = random_forest(kSamples, 100);
+  const auto forest = random_forest(kBatch, 100);
   Executor executor({.profiling = Profiling::trace});
   Graph graph(executor);
   std::vector<Expr> losses;

@@ -2,6 +2,7 @@
 #include <sstream>
 #include <thread>
 
+#include "scheduler/profile/trace_log.h"
 #include "tests/support/errors.h"
 #include "tests/support/numbers.h"
 
@@ -141,6 +142,19 @@ TEST_CASE("a plan can be printed without running it") {
         "  %2 = sigmoid(%1[0:2, 0:2])  width 2, scratch\n"
         "  %3 = mul(%2, %1[0:2, 2:4])  width 2, kept\n");
   CHECK(executor.profile().kernels == 0);
+}
+
+TEST_CASE("the spans of a thread do not overlap, though its graphs take turns") {
+  Executor executor({.threads = 1, .profiling = Profiling::trace});
+  std::array graphs{Graph(executor), Graph(executor)};
+  for (int turn = 0; turn < 3; ++turn) {
+    const std::array results{tanh(graphs[0].input({1})), tanh(graphs[1].input({2}))};
+    for (const Expr result : results) result.value();
+  }
+  const Profile profile = executor.profile();
+  const auto& spans = profile.trace->spans;
+  REQUIRE(spans.size() == 3 * 2 * 3);
+  for (std::size_t i = 1; i < spans.size(); ++i) CHECK(spans[i - 1].end <= spans[i].begin);
 }
 
 }  // namespace copse

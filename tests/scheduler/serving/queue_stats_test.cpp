@@ -41,7 +41,7 @@ TEST_CASE("statistics print as Prometheus text") {
         R"(app_batch_size_bucket{le="4"} 6)", R"(app_batch_size_bucket{le="+Inf"} 6)",
         "app_batch_size_sum 16", "app_batch_size_count 6",
         R"(app_queue_seconds{quantile="0.99"} 0.75)", "app_queue_seconds_sum 6.5",
-        "app_compute_seconds_count 0"}) {
+        R"(app_compute_seconds{quantile="0.5"} NaN)", "app_compute_seconds_count 0"}) {
     CAPTURE(line);
     CHECK(text.find('\n' + line + '\n') != std::string::npos);
   }

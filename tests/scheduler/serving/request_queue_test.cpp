@@ -263,4 +263,18 @@ TEST_CASE("bad options and empty functions are refused") {
               "callback is empty");
 }
 
+TEST_CASE("a request expires on time while weights are being replaced") {
+  Executor executor;
+  RequestQueue queue(executor);
+  Answer patient;
+  queue.between_batches([&] {
+    Answer later = queue.submit(log_of(1), {.deadline = Clock::now() + 20ms});
+    patient = queue.submit(log_of(1), {.deadline = Clock::now() + kForever});
+    CHECK(refusal(queue.submit(log_of(1), {.deadline = Clock::now() + 10ms})) == Reason::expired);
+    CHECK(refusal(std::move(later)) == Reason::expired);
+    CHECK(!is_ready(patient));
+  });
+  CHECK(patient.get()[0].item() == 0);
+}
+
 }  // namespace copse

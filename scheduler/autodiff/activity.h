@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/ir/code.h"
+
+namespace copse::detail {
+
+/// Which rows are *active*: those from which a gradient would reach something that learns.
+///
+/// One instruction may merge `sqrt(parameter)` with `sqrt(constant)`. Only the first row is then
+/// differentiated, as it would be without batching.
+class Activity {
+ public:
+  /// For the values before `end`.
+  void find(const Code& code, ValueId end);
+
+  bool is_active(Ref ref) const {
+    const std::uint32_t first = first_flag_[ref.value];
+    return first == kAllRows || (first != kNoRow && flags_[first + ref.row]);
+  }
+  /// Whether some rows of the value are active and others are not.
+  bool is_mixed(ValueId id) const { return first_flag_[id] < kAllRows; }
+
+ private:
+  static constexpr std::uint32_t kAllRows = UINT32_MAX - 1, kNoRow = UINT32_MAX;
+
+  bool is_plainly_active(const Code& code, ValueId id) const;
+  std::uint32_t flag_rows(const Code& code, ValueId id);
+
+  IdVector<ValueId, std::uint32_t> first_flag_;  // Or one of the two constants.
+  std::vector<bool> flags_;
+};
+
+}  // namespace copse::detail
