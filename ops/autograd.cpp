@@ -19,6 +19,11 @@ Interned intern_identity(const Argument& x, Op op, Flow flow) {
   });
 }
 
+/// A traced cell's inputs only stand in for those of its calls, which may well require a gradient.
+bool may_require_grad(const Argument& x) {
+  return x.recorder.is_tracing() || Expr(x).requires_grad();
+}
+
 Expr watch(const Argument& x, Flow flow, Hook hook) {
   Watchers& watchers = x.recorder.watchers();
   watchers.push_back({x.type, std::move(hook)});
@@ -44,7 +49,8 @@ Expr with_grad(Expr x) {
 
 Expr retain_grad(Expr x) {
   const Argument value(x, "retain_grad");
-  if (!x.requires_grad()) value.fail("the value does not require a gradient; use `with_grad`");
+  if (!may_require_grad(value))
+    value.fail("the value does not require a gradient; use `with_grad`");
   return watch(value, Flow::if_operands_do, {});
 }
 
@@ -63,7 +69,7 @@ Expr assign(Expr x, Expr y) {
 Expr on_grad(Expr x, std::function<void(const Tensor& gradient)> hook) {
   const Argument value(x, "on_grad");
   if (!hook) value.fail("the hook is empty");
-  return x.requires_grad() ? watch(value, Flow::if_operands_do, std::move(hook)) : x;
+  return may_require_grad(value) ? watch(value, Flow::if_operands_do, std::move(hook)) : x;
 }
 
 Expr debug_grad(Expr x,

@@ -57,7 +57,9 @@ class ProcessStacks {
 
 StackPool::StackPool(std::size_t sample_bytes)
     : stack_bytes_(round_up(sample_bytes + kLibraryStackBytes, kMebibyte)),
-      guard_bytes_(std::max(stack_bytes_, kLeastGuardBytes)) {}
+      guard_bytes_(std::max(stack_bytes_, kLeastGuardBytes)) {
+  ProcessStacks::get();  // The first call may throw, which the other members must not.
+}
 
 bool StackPool::has_room() {
   if (in_use() >= kMostInUse) return false;

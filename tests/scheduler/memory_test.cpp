@@ -50,7 +50,7 @@ TEST_CASE("what an executor holds for later batches stays within the limit too")
       [](Graph& graph) { return graph.full({kFloats * 9 / 10}, 1); },
       [](Graph& graph) { return sum(graph.full({kFloats * 9 / 10}, 1)); },
       [](Graph& graph) {
-        return dot(graph.full({kFloats * 4 / 10}, 1), graph.full({kFloats * 4 / 10}, 2));
+        return matmul(graph.full({2, kFloats / 5}, 1), graph.full({kFloats / 5, 2}, 2));
       }};
   for (const std::size_t program : {0, 1, 2, 0, 2, 1, 0}) {
     Graph graph(executor);

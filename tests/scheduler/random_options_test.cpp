@@ -67,7 +67,8 @@ class RandomProgram {
         const auto [y, picked] = cell(op, variant)(inputs[0], second, index);
         return takes_both ? y + picked : y;
       } catch (const Error& error) {  // Some ops read values, or draw random numbers.
-        REQUIRE(std::string_view(error.what()).starts_with("traced cell: its function must not"));
+        const std::string message = error.what();
+        REQUIRE_MESSAGE(message.starts_with("traced cell: its function must not"), message);
       }
     }
     return to(record_op(op, variant, inputs), DType::float64);

@@ -97,7 +97,7 @@ class CustomOp {
  public:
   /// `forward` and `backward` run on the host, on any thread and on several at once. They must
   /// depend on their batch alone, since identical calls run once and a call may run again. What
-  /// they throw reaches whoever asked for the evaluation.
+  /// they throw reaches whoever asked for the evaluation. They may use oneTBB.
   struct Definition {
     std::string name;
     /// The shape rule. It runs while recording, and throws for inputs that the op cannot take.

@@ -62,6 +62,13 @@ TEST_CASE("a custom op without a gradient says so from within a traced cell") {
   CHECK(x.grad().value().item() == 6);
 }
 
+TEST_CASE("a hook in a traced cell is refused, rather than never called") {
+  const Traced<1> cell([](Expr x) { return on_grad(x, [](const Tensor&) {}); });
+  Executor executor;
+  Graph graph(executor);
+  CHECK_FAILS(cell(graph.parameter(Tensor())), "must not keep or watch a gradient");
+}
+
 TEST_CASE("an operand that nothing reads is not computed") {
   const Traced<2> first([](Expr a, Expr b) {
     std::ignore = log(b);
