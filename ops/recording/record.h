@@ -33,12 +33,13 @@ std::uint32_t size_of_axes(const Shape& shape, int first, int last);
 
 /// A checked handle, taken apart for recording.
 struct Argument {
-  Argument(Recorder& owner, Expr x, const char* function)
+  [[gnu::always_inline]] Argument(Recorder& owner, Expr x, const char* function)
       : recorder(owner),
         node(owner.node(x, function)),
         type(tape().nodes[node].type),
         op(function) {}
-  Argument(Expr x, const char* function) : Argument(Recorder::of(x, function), x, function) {}
+  [[gnu::always_inline]] Argument(Expr x, const char* function)
+      : Argument(Recorder::of(x, function), x, function) {}
 
   operator Expr() const { return recorder.handle(node); }
   /// Another argument of the same op. It must be of the same graph.
@@ -86,8 +87,9 @@ class Composite : public Argument {
   const char* outer_;
 };
 
-/// Interns an op whose signature follows from the result's type alone.
-inline Interned intern_by_type(Recorder& recorder, Op op, TypeId type) {
+/// Interns an op whose signature follows from the result's type alone. Nearly every op calls it,
+/// and a call would cost as much as its work.
+[[gnu::always_inline]] inline Interned intern_by_type(Recorder& recorder, Op op, TypeId type) {
   const auto make = [=] {
     return Signature{.op = op, .type = type, .attributes = {.operand_dtype = dtype_of(type)}};
   };

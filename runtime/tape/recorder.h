@@ -62,7 +62,7 @@ class Recorder {
 
   /// The signature for `key`. Only the first time, `make` checks the shapes and builds it.
   template <class Make>
-  Interned intern(const SignatureKey& key, const Make& make) {
+  [[gnu::always_inline]] Interned intern(const SignatureKey& key, const Make& make) {
     const SignatureKey::Packed packed = key.packed();
     RecentSignature& recent = recent_signatures_[key.digest()];
     if (((recent.key.first ^ packed.first) | (recent.key.second ^ packed.second)) != 0)

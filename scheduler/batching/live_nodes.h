@@ -35,7 +35,7 @@ class LiveNodes {
     Tags* const tags_of = tags_.data();  // A local, which the compiler need not load again.
     const auto want = [&](NodeId id, Tags tags) {
       if (id >= first_new) {
-        first = std::min(first, id);
+        first = NodeId(std::min(first.index(), id.index()));
       } else if (placed(id)) {
         return;
       } else if (tags_of[id.index()] == 0) {
