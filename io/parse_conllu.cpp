@@ -126,7 +126,9 @@ Tree parse_conllu(const Record& record, const ReadOptions& options) {
   std::string_view rest = record.text;
   for (Index line = record.line; !rest.empty(); ++line) {
     const std::string_view text = take_until(rest, '\n');
-    if (!text.starts_with('#')) sentence.add_line(text, line);
+    const bool is_comment = text.starts_with('#') && (starts_with_id(record.columns) ||
+                                                      text.find('\t') == std::string_view::npos);
+    if (!is_comment) sentence.add_line(text, line);
   }
   if (sentence.empty()) fail(record.where(), "found a sentence without words, expected word 1");
   if (options.join_roots) sentence.join_roots();

@@ -180,7 +180,11 @@ class TreeSaxHandler final : public Json::json_sax_t {
     return false;
   }
 
-  bool leave_ignored() { return ignored_depth_ > 0 && ignored_depth_-- > 0; }
+  bool leave_ignored() {
+    if (ignored_depth_ == 0) return false;
+    --ignored_depth_;
+    return true;
+  }
 
   void close_root(bool is_node) {
     if (!is_node && !unknown_keys_.empty()) {

@@ -27,6 +27,12 @@ struct Record {
   }
 };
 
+/// Whether a CoNLL line starts with its ID. If not, it may start with a word such as "#win", and
+/// only a line without a tab is a comment.
+inline bool starts_with_id(std::string_view columns) {
+  return columns.empty() || columns.starts_with("ID");
+}
+
 // The parsers never touch the stream, so an error from one concerns only that tree, which can be
 // skipped.
 Tree parse_brackets(const Record& record, const ReadOptions& options);

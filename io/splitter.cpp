@@ -102,7 +102,7 @@ std::optional<Record> Splitter::next() {
   Record record{.file = name(), .line = input_.position().line, .columns = columns_};
   const int first = input_.peek();
   if (first == Input::kEnd) {
-    if (!std::exchange(in_array_, false)) return std::nullopt;
+    if (std::exchange(open_arrays_, 0) == 0) return std::nullopt;
     record.problem = "found the end of the file, expected ']' to close the array of trees";
   } else if (format_ == TreeFormat::automatic) {
     record.problem = take_stray_text("'(', '{', '[' or a tab-separated CoNLL-U line");
@@ -121,15 +121,23 @@ void Splitter::skip_separators() {
   while (true) {
     input_.skip_space();
     const int c = input_.peek();
-    if (c == '#' || input_.starts_with(kBanner)) {
+    if ((c == '#' || input_.starts_with(kBanner)) && !is_at_word()) {
       take_comment();
     } else if (json && c == ',') {
       input_.get();
-    } else if (json && c == (in_array_ ? ']' : '[')) {
-      in_array_ = input_.get() == '[';
+    } else if (json && (c == '[' || (c == ']' && in_array()))) {
+      open_arrays_ += input_.get() == '[' ? 1 : -1;
     } else {
       return;
     }
+  }
+}
+
+bool Splitter::is_at_word() {
+  if (starts_with_id(columns_)) return false;
+  for (std::size_t ahead = 0;; ++ahead) {
+    const int c = input_.peek(ahead);
+    if (c == '\t' || c == '\n' || c == Input::kEnd) return c == '\t';
   }
 }
 
@@ -158,7 +166,7 @@ std::string Splitter::take_stray_text(std::string_view expected) {
   const auto ends_text = [&](int c) {
     if (c == Input::kEnd || c == '\n') return true;
     if (whole_line) return false;
-    return format_ == TreeFormat::jsonl ? c == '{' || (in_array_ && c == ']') : c == '(';
+    return format_ == TreeFormat::jsonl ? c == '{' || (in_array() && c == ']') : c == '(';
   };
   constexpr std::size_t kKept = 200;
   std::string text;
@@ -170,11 +178,10 @@ std::string Splitter::take_stray_text(std::string_view expected) {
 }
 
 std::string Splitter::take_sentence() {
-  const bool starts_with_id = columns_.empty() || columns_.starts_with("ID");
   std::string text;
   bool past_first_word = false;
   // Word 1 starts a new sentence even where the blank line before it was lost.
-  while (!(past_first_word && starts_with_id && input_.starts_with("1\t"))) {
+  while (!(past_first_word && starts_with_id(columns_) && input_.starts_with("1\t"))) {
     if (input_.starts_with("# global.columns")) break;
     const std::string_view whole = input_.get_line();
     if (trim(whole).empty()) break;
@@ -194,7 +201,7 @@ void Splitter::take_tree(Record& record) {
   const Input::Position start = input_.position();
   if (!take_balanced(record.text)) return;
   // In an array on one line, nothing would tell this tree's fragments from the trees after it.
-  if ((in_array_ && !start.at_line_start) || input_.offset() <= searched_to_) return;
+  if ((in_array() && !start.at_line_start) || input_.offset() <= searched_to_) return;
   const std::size_t remainder = find_spare_closer(start.indent);
   if (remainder == 0) return;
   char closer = 0;
@@ -273,7 +280,7 @@ bool Splitter::take_balanced(std::string& text) {
   }
 
   if (!first) {
-    in_array_ = false;  // the file ends inside this tree, so do not also report a missing ']'
+    open_arrays_ = 0;  // the file ends inside this tree, so do not also report a missing ']'
     return false;
   }
   // Knowing the layout spares later bad trees the look-ahead, which would take quadratic time.

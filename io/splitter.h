@@ -33,7 +33,10 @@ class Splitter {
     indented,    // children are indented, so such a line starts the next tree
   };
 
+  bool in_array() const { return open_arrays_ > 0; }
   void skip_separators();
+  /// Whether a line that starts like a comment is a word of CoNLL-U Plus.
+  bool is_at_word();
   void take_comment();
   TreeFormat detect_format();
   std::string take_stray_text(std::string_view expected);
@@ -50,7 +53,7 @@ class Splitter {
   std::size_t searched_to_ = 0;  // no spare closing bracket comes before this offset
   bool started_ = false;
   bool has_read_tree_ = false;
-  bool in_array_ = false;  // between the brackets of a JSON array of trees
+  Index open_arrays_ = 0;  // how many JSON arrays are around the next tree
 };
 
 }  // namespace copse::detail

@@ -50,11 +50,16 @@ bool VectorReader::next_line() {
 
 // Whether the line is word2vec's "COUNT WIDTH". The count goes unchecked, since cutting a file down
 // to its most frequent words is common.
-bool VectorReader::accept_header() const {
+bool VectorReader::accept_header() {
   if (fields_.size() != 2 || !parse_number<std::size_t>(fields_[0])) return false;
   const auto declared = parse_number<Index>(fields_[1]);
   if (declared == width()) return true;
-  if (!declared || width() == 1) return false;  // a vector of one value, whose word is a number
+  if (!declared) return false;
+  // It may be a vector of one value, whose word is a number. The next line has to show that.
+  if (width() == 1) {
+    first_telling_ = 1;
+    return false;
+  }
   fail(where(), "found a header for vectors of width {}, expected {}", *declared, width());
 }
 
@@ -80,7 +85,7 @@ void VectorReader::parse_line() {
   // header or the first line has given the width, and some line bears that out.
   if (word_fields < 2 || !parse_value(fields_[word_fields - 1])) {
     all_too_wide_.reset();
-  } else if (vectors_ == 0) {
+  } else if (vectors_ == first_telling_) {
     if (!has_header_) throw Error(width_fault());
     all_too_wide_ = width_fault();
   }

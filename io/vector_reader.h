@@ -28,7 +28,7 @@ class VectorReader {
   std::string where() const { return location(input_.name(), line_); }
 
   bool next_line();
-  bool accept_header() const;
+  bool accept_header();
   void parse_line();
   std::string width_fault() const;
 
@@ -36,7 +36,8 @@ class VectorReader {
   Input input_;
   Index line_ = 0;
   bool has_header_ = false;
-  Index vectors_ = 0;  // Read so far.
+  Index vectors_ = 0;        // Read so far.
+  Index first_telling_ = 0;  // The first vector that can be trusted to show the width.
   std::string_view text_;
   std::vector<std::string_view> fields_;
   std::string_view word_;

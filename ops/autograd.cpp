@@ -49,8 +49,9 @@ Expr with_grad(Expr x) {
 
 Expr retain_grad(Expr x) {
   const Argument value(x, "retain_grad");
-  if (!may_require_grad(value))
+  if (!may_require_grad(value)) {
     value.fail("the value does not require a gradient; use `with_grad`");
+  }
   return watch(value, Flow::if_operands_do, {});
 }
 

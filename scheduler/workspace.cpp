@@ -135,8 +135,9 @@ Slack Workspace::check_memory(std::size_t scratch_floats) const {
   constexpr std::size_t kKindsOfMemory = 3;
   if (held + more <= limit) return {(limit - held - more) / sizeof(float) / kKindsOfMemory};
   const std::string message = fmt::format(
-      "evaluate: needs {} bytes beside the {} that the graph holds, but the limit is {}", more,
-      held, limit);
+      "evaluate: needs {} bytes beside the {} that the graph holds, but the limit is {} "
+      "(ExecutorOptions::memory_limit)",
+      more, held, limit);
   if (more <= limit) throw GraphMemoryFull(message);
   throw Error(message);
 }

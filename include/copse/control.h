@@ -67,9 +67,9 @@ class Loop {
   Recorder& recorder_;
   std::vector<TensorType> types_;
   Index begun_ = 0;
-  // The recorder's ids for the iteration around this loop, and for this loop's first one.
+  // The recorder's ids for the iteration around this loop, and for this loop's first, if any.
   std::uint32_t enclosing_;
-  std::uint32_t first_iteration_;
+  std::uint32_t first_iteration_ = UINT32_MAX;
   bool was_lent_;
 };
 

@@ -108,7 +108,7 @@ Evaluator& Recorder::evaluator(const char* action) const {
   return *evaluator_;
 }
 
-void Recorder::evaluate(std::span<const NodeId> outputs, Keep keep) {
+void Recorder::evaluate(std::span<const NodeId> outputs, Keep keep) const {
   if (context_.waiter == nullptr) return evaluator().evaluate(outputs, keep);
   while (!evaluator().has_values(outputs)) context_.waiter->wait(outputs, keep);
 }

@@ -130,7 +130,7 @@ class Recorder {
   Evaluator& evaluator(const char* action = "read a value") const;
   /// Evaluates the nodes or, in a sample that can wait, suspends it until they are evaluated. Other
   /// samples record meanwhile, so `outputs` must not come from `nodes_of`.
-  void evaluate(std::span<const NodeId> outputs, Keep keep);
+  void evaluate(std::span<const NodeId> outputs, Keep keep) const;
   /// The value of a node that has been evaluated.
   Tensor read(NodeId node) const;
   /// Remembers which call is about to ask for values, for the profiler.

@@ -55,7 +55,7 @@ struct alignas(kCacheLine) Bucket {
   std::uint32_t first_listed = 0;  ///< See `Buckets::listed_rows`.
 };
 
-Bucket::Kind bucket_kind(const Tape& tape, SignatureId signature, const PassOptions& options);
+Bucket::Kind bucket_kind(const Tape& tape, SignatureId id, const PassOptions& options);
 
 /// A graph's buckets, from all its rounds, and the slot of each node that is in one.
 class Buckets {

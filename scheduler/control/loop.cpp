@@ -25,8 +25,7 @@ Loop::Loop(const char* op, std::span<const Expr> state, const LoopOptions& optio
     : op_(op),
       options_(options),
       recorder_(recorder_of(state, op)),
-      enclosing_(recorder_.context().iteration.index()),
-      first_iteration_(kNone) {
+      enclosing_(recorder_.context().iteration.index()) {
   if (options.parallel_iterations < 1) {
     fail(op, "parallel_iterations is {}, but must be at least 1", options.parallel_iterations);
   }

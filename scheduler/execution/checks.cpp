@@ -12,11 +12,6 @@ namespace copse::detail {
 
 namespace {
 
-/// The kinds of number that are not finite, among some elements.
-struct NonFinite {
-  bool nan = false, plus = false, minus = false;
-};
-
 class FiniteCheck {
  public:
   FiniteCheck(const Executable& executable, DeviceContext& context)
@@ -25,50 +20,61 @@ class FiniteCheck {
   /// What is wrong with a row of a value, or null.
   const char* fault(ValueId id, std::uint32_t row, bool forward) const {
     const Instruction& instruction = code_[id];
-    const NonFinite found = scan({id, row, 0}, instruction.width, instruction.attributes.dtype);
-    if (found.nan) return "NaN";
+    bool nan = false, plus = false, minus = false;
+    for_elements({id, row, 0}, instruction.width, instruction.attributes.dtype,
+                 [&](std::size_t /*position*/, double x) {
+                   nan |= std::isnan(x);
+                   (x > 0 ? plus : minus) |= std::isinf(x);
+                 });
+    if (nan) return "NaN";
     // An infinite constant is taken to be meant, as in `clamp(x, 0, INFINITY)`. So is a mask of
     // minus infinity, wherever it is passed on.
     if (instruction.op == Op::full) return nullptr;
-    const bool bad = found.plus || (found.minus && !(forward && reads_infinity(id, row)));
+    const bool bad = plus || (minus && !(forward && passes_on_infinity(id, row)));
     return bad ? "an infinity" : nullptr;
   }
 
  private:
-  NonFinite scan(Ref from, std::uint32_t floats, DType dtype) const {
-    NonFinite found;
-    if (!is_floating(dtype)) return found;
+  /// Calls `visit(position, element)` for some floats' worth of elements.
+  template <class Visit>
+  void for_elements(Ref from, std::uint32_t floats, DType dtype, const Visit& visit) const {
+    if (!is_floating(dtype)) return;
     with_element(dtype, [&]<class T>(T) {
       std::array<T, 1024> block;
-      for (std::size_t left = floats / floats_per_element(dtype); left > 0;) {
-        const std::span part(block.data(), std::min(left, block.size()));
+      for (std::size_t done = 0, count = floats / floats_per_element(dtype); done < count;) {
+        const std::span part(block.data(), std::min(count - done, block.size()));
         read_value(code_, bindings_, context_, from, std::as_writable_bytes(part));
-        for (const T x : part) {
-          found.nan |= std::isnan(x);
-          (x > 0 ? found.plus : found.minus) |= std::isinf(x);
-        }
+        for (const T x : part) visit(done++, static_cast<double>(x));
         from.column += narrow(part.size_bytes() / sizeof(float));
-        left -= part.size();
       }
     });
-    return found;
   }
 
-  bool reads_infinity(ValueId id, std::uint32_t row) const {
+  /// Whether each infinity in a row comes from one in an operand. If the op goes element by
+  /// element, that must be at the same position.
+  bool passes_on_infinity(ValueId id, std::uint32_t row) const {
     const Instruction& instruction = code_[id];
     const Attributes& attributes = instruction.attributes;
+    const Form form = info(instruction.op).form;
+    const bool by_element = form == Form::elementwise || form == Form::list;
+    std::vector<bool> given(by_element ? instruction.width : 1);
     const auto operands = code_.operands(id);
-    bool infinite = false;
     for (std::size_t i = 0; i < operands.size(); ++i) {
       // Indices and conditions are read as the result's dtype too, in which they are all finite.
       DType dtype = instruction.op == Op::convert ? attributes.operand_dtype : attributes.dtype;
       if (instruction.op == Op::custom) dtype = attributes.custom->input_dtype(i);
       code_.for_refs(operands[i], row, [&](Ref ref) {
-        const NonFinite found = scan(ref, operands[i].width, dtype);
-        infinite |= found.plus || found.minus;
+        for_elements(ref, operands[i].width, dtype, [&](std::size_t position, double x) {
+          if (std::isinf(x)) given[by_element ? position : 0] = true;
+        });
       });
     }
-    return infinite;
+    bool all = true;
+    for_elements({id, row, 0}, instruction.width, attributes.dtype,
+                 [&](std::size_t position, double x) {
+                   all = all && (!std::isinf(x) || given[by_element ? position : 0]);
+                 });
+    return all;
   }
 
   const Code& code_;

@@ -105,6 +105,10 @@ class RequestQueue::State {
     const bool admitted = !request.error;
     if (admitted) line_.add(arriving);
     counters_.count_arrival();
+    if (admitted && options.deadline < alarm_) {
+      alarm_ = options.deadline;
+      idle_workers_.notify_all();
+    }
     std::condition_variable& taker = collecting_ ? collector_ : idle_workers_;
     counters_.count_answers(arriving);
     lock.unlock();
@@ -195,11 +199,13 @@ class RequestQueue::State {
       --resuming_;
       return true;
     }
-    // During a pause there is no collector, so the idle workers watch the line's deadlines.
+    // The collector may be busy in a request's function, and during a pause there is none. So the
+    // idle workers watch the line's deadlines.
     while (line_.empty() ? !closed_ : collecting_ || paused()) {
-      idle_workers_.wait_until(lock, line_.next_deadline());
+      idle_workers_.wait_until(lock, Clock::time_point(alarm_));
       Requests expired;
       line_.take_expired(expired);
+      if (alarm_ <= Clock::now()) alarm_ = line_.next_deadline();
       if (!expired.empty()) answer(expired, lock);
     }
     if (line_.empty()) return false;
@@ -347,6 +353,9 @@ class RequestQueue::State {
   // Who waits on each: workers for their turn, the collector, and callers of `between_batches`.
   std::condition_variable idle_workers_, collector_, quiet_;
   WaitingLine line_;
+  // When idle workers next look at the line: no later than any deadline in it. It stays when that
+  // request leaves, so that a stream of requests with one timeout wakes them only once per timeout.
+  Clock::time_point alarm_ = Clock::time_point::max();
   QueueCounters counters_;
   bool collecting_ = false;
   // How many worker threads are in each state.

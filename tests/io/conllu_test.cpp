@@ -51,6 +51,7 @@ TEST_CASE("CoNLL-U Plus names its columns") {
   CHECK(outlines(wider) == "VERB:go(PRON:We)");
   CHECK(outlines(reordered + wider) == "AUX:is | AUX:was | VERB:go(PRON:We)");
   CHECK(outlines("# global.columns = FORM HEAD\nWe\t2\ngo\t0\n") == ":go(:We)");
+  CHECK(outlines("# global.columns = FORM HEAD\n# a comment\n#1\t0\n#win\t1\n") == ":#1(:#win)");
   CHECK_FAILS(outlines("# global.columns = ID FORM\n1\tWe\n"), "expected FORM and HEAD among them");
 }
 

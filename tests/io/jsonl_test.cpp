@@ -14,6 +14,7 @@ TEST_CASE("every key of a JSON tree is optional, in any order") {
 }
 
 TEST_CASE("unknown JSON keys are ignored with all that they hold") {
+  CHECK(outlines(R"([[{"word": "a"}], [{"word": "b"}]])") == ":a | :b");
   CHECK(outlines(R"({"id": true, "x": {"word": "no", "children": [[1], {}]}, "word": "a"})") ==
         ":a");
 }

@@ -38,6 +38,7 @@ std::string numbers_as_text() {
 TEST_CASE("no result depends on the locale") {
   const TempDir directory;
   const std::string build = "localedef -i de_DE -f ISO-8859-1 " + (directory / "de_DE").string();
+  // NOLINTNEXTLINE(bugprone-command-processor): the command is the test's own.
   if (std::system(build.c_str()) != 0) {
     std::cout << "SKIPPED: localedef cannot build a German locale\n";
     return;

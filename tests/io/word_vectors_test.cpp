@@ -94,6 +94,16 @@ TEST_CASE("bad word vectors are reported with their line") {
               R"(in:2: found '\x00\x00\x80?\x00\x00\x00@')");
 }
 
+TEST_CASE("a header is not taken for a vector of one value") {
+  const TempDir directory;
+  Tensor table({1, 1});
+  const auto read = [&](const std::string& text) {
+    return read_word_vectors(write_file(directory / "in", text), Vocabulary({"3"}), table);
+  };
+  CHECK(read("3 2\na 1\n") == 1);
+  CHECK_FAILS(read("3 2\na 1 2\n"), "in:2: found a vector of width 2 for 'a', expected 1");
+}
+
 TEST_CASE("a failed read of word vectors leaves the table untouched") {
   const TempDir directory;
   const auto path = write_file(directory / "in", "a 1 2\nb 3 x\n");

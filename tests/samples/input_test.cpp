@@ -142,6 +142,22 @@ TEST_CASE_FIXTURE(Project, "a model trained with --binarize remembers it") {
   fails("predict --checkpoint model --data wordless", "wordless:1: binarize");
 }
 
+TEST_CASE_FIXTURE(Project, "a model trained with --drop-traces remembers it") {
+  write("train.txt", "(S (NP (-NONE- *)) (VP (V go)))");
+  train("--drop-traces");
+  CHECK(json("predict --checkpoint model --data train.txt --nodes")["nodes"].size() == 3);
+}
+
+TEST_CASE_FIXTURE(Project, "trees that a wrong key has cut down to their roots get a warning") {
+  write("trees", R"({"name": "f", "arguments": [{"name": "x"}]})");
+  const auto warns = [&](const std::string& flags) {
+    return run("inspect trees --word-key name " + flags).err.find("--children-key") !=
+           std::string::npos;
+  };
+  CHECK(warns(""));
+  CHECK(!warns("--children-key arguments"));
+}
+
 TEST_CASE_FIXTURE(Project, "a very deep chain is read, trained on and predicted") {
   constexpr int kDepth = kSanitized ? 10'000 : 100'000;  // In full, it takes a sanitizer a minute.
   std::string chain = "(1 ";

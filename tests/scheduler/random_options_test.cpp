@@ -139,8 +139,9 @@ struct Recording {
       : graph(executor), samples(program.size()) {
     graph.set_random_step(0);
     const auto record = [&](Index id) {
-      if (std::ranges::count(ids, id) > 0)
+      if (std::ranges::count(ids, id) > 0) {
         samples[id] = program.record(graph, static_cast<std::uint32_t>(id));
+      }
     };
     if (wait) for_each_sample(graph, program.size(), record);
     for (std::uint32_t id = 0; id < program.size() && !wait; ++id) {

@@ -162,7 +162,7 @@ class Interpreter {
     tile_.for_ranges(task, [&](U r, U first, U end, U step) {
       const T* a = in<T>(task, 0, r);
       const T* b = in<T>(task, 1, r);
-      float* y = out<float>(task, r);
+      auto* y = out<float>(task, r);
       for (U i = first; i < end; i += step) {
         if (kLean && !is_lean(function)) continue;  // Lets the compiler drop those cases.
         const T result = apply(function, a[i], b[i]);

@@ -77,7 +77,7 @@ Pipeline Pipeline::create(const Options& options, const Treebank& treebank, Cell
                                   .labels = lexicon.labels.size(),
                                   .embed = options.embed.value_or(kDefaultEmbed),
                                   .hidden = options.hidden.value_or(kDefaultHidden)};
-  return {std::move(lexicon), options.input.binarize,
+  return {std::move(lexicon), options.input.binarize, options.input.reader.drop_traces,
           Model(architecture, options.seed.value_or(kDefaultSeed))};
 }
 
@@ -88,8 +88,9 @@ Pipeline Pipeline::restore(const copse::Checkpoint& checkpoint, const Options& o
          kFormatVersion);
   }
   Lexicon lexicon{vocabulary_in(checkpoint, "vocabulary"), vocabulary_in(checkpoint, "labels")};
-  const bool binarizes =
-      checkpoint.metadata.contains("binarize") && metadata(checkpoint, "binarize", kBooleans);
+  const auto flag = [&](const char* key) {
+    return checkpoint.metadata.contains(key) && metadata(checkpoint, key, kBooleans);
+  };
   const copse::TensorMap weights = weights_in(checkpoint);
   const Architecture architecture{.cell = metadata(checkpoint, "model", kCells),
                                   .words = lexicon.words.size(),
@@ -99,7 +100,7 @@ Pipeline Pipeline::restore(const copse::Checkpoint& checkpoint, const Options& o
   check_agreement(architecture, options);
   Model model(architecture, 0);
   model.parameters().load(weights);
-  return {std::move(lexicon), binarizes, std::move(model)};
+  return {std::move(lexicon), flag("binarize"), flag("drop_traces"), std::move(model)};
 }
 
 Pipeline Pipeline::load(const Options& options) {
@@ -110,16 +111,19 @@ Pipeline Pipeline::load(const Options& options) {
 }
 
 copse::Checkpoint Pipeline::checkpoint(copse::TensorMap weights) const {
-  return {std::move(weights),
-          {{"format_version", std::to_string(kFormatVersion)},
-           {"model", std::string(kCells.name_of(cell()))},
-           {"vocabulary", lexicon.words.to_json()},
-           {"labels", lexicon.labels.to_json()},
-           {"binarize", std::string(kBooleans.name_of(binarizes))}}};
+  copse::Checkpoint saved{std::move(weights),
+                          {{"format_version", std::to_string(kFormatVersion)},
+                           {"model", std::string(kCells.name_of(cell()))},
+                           {"vocabulary", lexicon.words.to_json()},
+                           {"labels", lexicon.labels.to_json()},
+                           {"binarize", std::string(kBooleans.name_of(binarizes))}}};
+  if (drops_traces) saved.metadata["drop_traces"] = kBooleans.name_of(true);
+  return saved;
 }
 
 InputOptions Pipeline::input(InputOptions options) const {
   options.binarize = options.binarize || binarizes;
+  options.reader.drop_traces = options.reader.drop_traces || drops_traces;
   return options;
 }
 

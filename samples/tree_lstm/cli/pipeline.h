@@ -18,6 +18,7 @@ inline constexpr std::string_view kOptimizerPrefix = "optimizer.";
 struct Pipeline {
   Lexicon lexicon;
   bool binarizes;  ///< Whether trees are made binary as they are read.
+  bool drops_traces;
   Model model;
 
   /// Random weights for the words and labels of `treebank`. The cell is `suitable` unless the
@@ -32,7 +33,7 @@ struct Pipeline {
   copse::Checkpoint checkpoint(copse::TensorMap weights) const;
 
   Cell cell() const { return model.architecture().cell; }
-  /// `options`, with binarisation on if the model was trained with it.
+  /// `options`, changing trees as they were changed for training.
   InputOptions input(InputOptions options) const;
 };
 

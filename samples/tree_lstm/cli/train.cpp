@@ -103,6 +103,7 @@ InitialState resume(const Options& options) {
   }
   state.config = state.config.with_overrides(options);
   pipeline.binarizes = pipeline.binarizes || options.input.binarize;
+  pipeline.drops_traces = pipeline.drops_traces || options.input.reader.drop_traces;
   note(state.trees_done == 0 ? fmt::format("resuming {} after epoch {}", name, state.epoch)
                              : fmt::format("resuming {} after {} trees of epoch {}", name,
                                            state.trees_done, state.epoch + 1));

@@ -29,10 +29,10 @@ bool has_word(const copse::Tree& tree) {
 
 }  // namespace
 
-TreeSource::TreeSource(const std::filesystem::path& file, const InputOptions& options,
+TreeSource::TreeSource(const std::filesystem::path& file, InputOptions options,
                        std::optional<Cell> cell)
     : name_(file == "-" ? "<stdin>" : file.string()),
-      options_(options),
+      options_(std::move(options)),
       cell_(cell),
       reader_(open(file)) {}
 
@@ -49,6 +49,7 @@ std::optional<copse::Tree> TreeSource::next() {
       prepare(*tree);
       ++returned_;
       seen_word_ = seen_word_ || has_word(*tree);
+      seen_child_ = seen_child_ || tree->size() > 1;
       return tree;
     } catch (const copse::Error& error) {
       if (!options_.skip_invalid) throw;
@@ -59,6 +60,14 @@ std::optional<copse::Tree> TreeSource::next() {
     samples::note(fmt::format("{}: skipped {} of {} trees", name_, skipped_, skipped_ + returned_));
   }
   if (returned_ == 0) fail(name_, "found no {}trees", skipped_ > 0 ? "valid " : "");
+  const copse::JsonKeys& keys = options_.reader.json_keys;
+  const bool names_keys =
+      keys.word != copse::JsonKeys().word || keys.label != copse::JsonKeys().label;
+  if (!seen_child_ && (returned_ > 1 || names_keys)) {
+    samples::note(fmt::format(
+        "{}: found only single nodes; in JSON, --children-key names the key of their children",
+        name_));
+  }
   if (!seen_word_) {
     samples::note(fmt::format("{}: found no words; in JSON, --word-key names their key", name_));
   }

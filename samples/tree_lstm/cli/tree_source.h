@@ -14,7 +14,7 @@ namespace tree_lstm {
 class TreeSource {
  public:
   /// A tree that `cell` cannot take counts as a bad one.
-  TreeSource(const std::filesystem::path& file, const InputOptions& options,
+  TreeSource(const std::filesystem::path& file, InputOptions options,
              std::optional<Cell> cell = std::nullopt);
   TreeSource(const TreeSource&) = delete;
   TreeSource& operator=(const TreeSource&) = delete;
@@ -38,7 +38,7 @@ class TreeSource {
   std::optional<Cell> cell_;
   Index returned_ = 0;
   Index skipped_ = 0;
-  bool seen_word_ = false;
+  bool seen_word_ = false, seen_child_ = false;
   copse::TreeReader reader_;
 };
 

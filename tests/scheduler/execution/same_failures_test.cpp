@@ -118,6 +118,7 @@ TEST_CASE("checking lets a mask of minus infinity through, but no op that makes 
     select(log_softmax(masked), 0, 0).backward();
   }
   CHECK_FAILS((scores * -3e38).value(), "mul: its result holds an infinity");
+  CHECK_FAILS(((mask - 1) / graph.input({0, 1})).value(), "div: its result holds an infinity");
   CHECK_FAILS((mask * 0).value(), "mul: its result holds NaN");
   CHECK_FAILS((-mask).value(), "neg: its result holds an infinity");
 }

@@ -277,4 +277,21 @@ TEST_CASE("a request expires on time while weights are being replaced") {
   CHECK(patient.get()[0].item() == 0);
 }
 
+TEST_CASE("a request expires on time while another's function is slow") {
+  Executor executor;
+  RequestQueue queue(executor);
+  std::latch started(1), released(1);
+  Answer slow = queue.submit([&](Graph& graph) {
+    started.count_down();
+    released.wait();
+    return log_of(1)(graph);
+  });
+  started.wait();
+  for (int i = 0; i < 3; ++i) {
+    CHECK(refusal(queue.submit(log_of(1), {.deadline = Clock::now() + 10ms})) == Reason::expired);
+  }
+  released.count_down();
+  CHECK(slow.get()[0].item() == 0);
+}
+
 }  // namespace copse
