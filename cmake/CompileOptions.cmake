@@ -12,4 +12,11 @@ function(copse_compile_options target)
     # Packing pairs of 32-bit ids into vectors slows the loops that run once per node.
     -fno-tree-slp-vectorize
     $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_FLAGS MATCHES -fsanitize)
+    target_compile_options(${target} PRIVATE
+      # Under a sanitizer, GCC gives this warning for sound code in its own standard library.
+      -Wno-maybe-uninitialized
+      # Large functions call their checks. Inlining those would double the time to compile them.
+      --param=asan-instrumentation-with-call-threshold=200)
+  endif()
 endfunction()

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "runtime/ir/views.h"
+#include "runtime/support/flat_map.h"
 
 namespace copse::detail {
 namespace {
@@ -125,45 +126,57 @@ void verify_instruction(const Code& code, ValueId id) {
 struct PlannedValue {
   Placement placement;
   StepId writer;
-  std::size_t end;          ///< Of its memory.
-  std::size_t position;     ///< Among the plan's placements.
-  std::size_t last_reader;  ///< Likewise, of the last instruction that reads it.
-  std::vector<StepId> readers;
+  std::size_t end;              ///< Of its memory.
+  std::size_t position;         ///< Among the plan's placements.
+  std::size_t last_reader;      ///< Likewise, of the last instruction that reads it.
+  std::vector<StepId> readers;  ///< Only for a temporary.
 };
 
-std::map<ValueId, PlannedValue> planned_values(const Code& code, const Plan& plan) {
-  std::map<ValueId, PlannedValue> values;
-  std::size_t position = 0;
-  for (const StepId step : plan.steps.ids()) {
-    for (const Placement& placement : plan.placements_of(plan.steps[step])) {
-      const ValueId id = placement.value;
-      const std::size_t rows = placement.storage == Storage::scratch ? 1 : code[id].rows;
-      const PlannedValue value{placement, step, placement.offset + rows * code[id].width, position,
-                               position};
-      verify_that(values.try_emplace(id, value).second, id, "is computed twice");
-      for (const Read& read : code.reads(id)) {
-        const auto source = values.find(read.value);
-        if (source == values.end()) continue;
-        source->second.last_reader = position;
-        source->second.readers.push_back(step);
-      }
-      ++position;
+class PlannedValues {
+ public:
+  PlannedValues(const Code& code, const Plan& plan) : code_(code) {
+    values_.reserve(plan.placements.size());
+    positions_.reserve(plan.placements.size());
+    for (const StepId step : plan.steps.ids()) {
+      for (const Placement& placement : plan.placements_of(plan.steps[step])) add(placement, step);
     }
   }
-  return values;
-}
 
-/// Calls `visit(reader, its planned value, read, the source's)` for each read within the plan.
-template <class Visit>
-void for_planned_reads(const Code& code, const std::map<ValueId, PlannedValue>& values,
-                       const Visit& visit) {
-  for (const auto& [id, reader] : values) {
-    for (const Read& read : code.reads(id)) {
-      const auto source = values.find(read.value);
-      if (source != values.end()) visit(id, reader, read, source->second);
+  const PlannedValue& at(ValueId id) const { return values_[positions_.at(id.index())]; }
+
+  /// Calls `visit(reader, its planned value, read, the source's)` for each read within the plan.
+  template <class Visit>
+  void for_reads(const Visit& visit) const {
+    for (const PlannedValue& reader : values_) {
+      for (const Read& read : code_.reads(reader.placement.value)) {
+        const auto source = positions_.find(read.value.index());
+        if (source == positions_.end()) continue;
+        visit(reader.placement.value, reader, read, values_[source->second]);
+      }
     }
   }
-}
+
+ private:
+  void add(const Placement& placement, StepId step) {
+    const ValueId id = placement.value;
+    const std::size_t position = values_.size();
+    const std::size_t rows = placement.storage == Storage::scratch ? 1 : code_[id].rows;
+    verify_that(positions_.try_emplace(id.index(), position).second, id, "is computed twice");
+    values_.push_back(
+        {placement, step, placement.offset + rows * code_[id].width, position, position});
+    for (const Read& read : code_.reads(id)) {
+      const auto source = positions_.find(read.value.index());
+      if (source == positions_.end()) continue;
+      PlannedValue& value = values_[source->second];
+      value.last_reader = position;
+      if (value.placement.storage == Storage::temporary) value.readers.push_back(step);
+    }
+  }
+
+  const Code& code_;
+  std::vector<PlannedValue> values_;
+  FlatMap<std::uint64_t, std::size_t> positions_;
+};
 
 /// The values that were last written to each part of one kind of memory.
 class Occupants {
@@ -236,9 +249,9 @@ void verify_steps(const Code& code, const Plan& plan) {
           id, "has another input than its step");
     }
   }
-  for_planned_reads(
-      code, planned_values(code, plan),
-      [&](ValueId id, const PlannedValue& reader, const Read& read, const PlannedValue& source) {
+  PlannedValues(code, plan)
+      .for_reads([&](ValueId id, const PlannedValue& reader, const Read& read,
+                     const PlannedValue& source) {
         verify_that(source.position < reader.position, read.value, "is read before it is written");
         verify_that(source.writer != reader.writer || read.aligned, id,
                     "reads across rows within its step");
@@ -246,9 +259,8 @@ void verify_steps(const Code& code, const Plan& plan) {
 }
 
 void verify_memory(const Code& code, const Plan& plan) {
-  const auto values = planned_values(code, plan);
-  for_planned_reads(
-      code, values,
+  const PlannedValues values(code, plan);
+  values.for_reads(
       [&](ValueId id, const PlannedValue& reader, const Read&, const PlannedValue& source) {
         verify_that(source.writer == reader.writer || source.placement.storage != Storage::scratch,
                     id, "reads another step's scratch");
@@ -301,9 +313,8 @@ void verify_edges(const Code& code, const Plan& plan) {
   }
 
   const auto reaches = find_paths(plan);
-  const auto values = planned_values(code, plan);
-  for_planned_reads(
-      code, values,
+  const PlannedValues values(code, plan);
+  values.for_reads(
       [&](ValueId id, const PlannedValue& reader, const Read&, const PlannedValue& source) {
         verify_that(source.writer == reader.writer || reaches[source.writer][reader.writer], id,
                     "may run before its operand");

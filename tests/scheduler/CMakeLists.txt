@@ -3,6 +3,9 @@ copse_add_tests(scheduler
   random_options_test.cpp step_counts_test.cpp execution/checks_test.cpp
   execution/same_failures_test.cpp profile/diagnosis_test.cpp profile/profile_test.cpp
   serving/queue_fork_test.cpp serving/queue_stats_test.cpp ${PROJECT_SOURCE_DIR}/bench/heap.cpp)
+copse_start_first(scheduler
+  "random graphs give the reference's results, and the same bits, however they batch"
+  "random graphs of every op pass or fail as they do alone, whatever the options")
 target_link_libraries(test-scheduler PRIVATE copse-op-cases tsl::robin_map)
 
 add_subdirectory(control)

@@ -96,6 +96,7 @@ TEST_CASE("memory is flat over 10,000 batches") {
   CHECK(train(10'000) == warm);
 }
 
+#ifdef NDEBUG  // The verifiers that other builds run allocate.
 TEST_CASE("a warm executor's allocations do not grow with the graph") {
   ParameterSet parameters;
   const Embedding embedding(parameters, "embedding", 1000, 8);
@@ -113,5 +114,6 @@ TEST_CASE("a warm executor's allocations do not grow with the graph") {
   allocations(1000);
   CHECK(allocations(1000) <= 1);
 }
+#endif
 
 }  // namespace copse

@@ -164,40 +164,42 @@ HWY_INLINE void for_strips(const ProductTask& task, std::size_t width, const Vis
 
 // One row of one panel has too few sums to hide the latency of a multiply-add, so a lone row takes
 // several panels at once.
-void run_lone_row(const ProductTask& task) {
+void run_lone_row(const ProductTask& task, Chain chain) {
   constexpr std::size_t kPanels = 3;
   for_strips(task, kPanels * kPanelWidth,
              [&](std::size_t column, std::size_t width, std::size_t) COPSE_LAMBDA {
                with_constant<kPanels * kTileVectors>(
                    divide_up(width, kLanes), [&](auto vectors) COPSE_LAMBDA {
-                     for_chains(task.depth, [&](Chain chain) COPSE_LAMBDA {
-                       product_tile<1, vectors>(task, chain, 0, column, width, {});
-                     });
+                     product_tile<1, vectors>(task, chain, 0, column, width, {});
                    });
              });
 }
 
 // Each tile prefetches a share of the next panel, and one of the next task's rows. Without that, a
 // panel's first tile would wait for the weight, and the first panel for the inputs.
-void run_product(const ProductTask& task) {
-  if (task.rows == 1) return run_lone_row(task);
+void run_rows(const ProductTask& task, Chain chain) {
   const std::size_t tiles = divide_up(task.rows, kTileRows);
   const std::size_t step = tiles > 1 ? std::min(kCacheLine, divide_up(kPanelRowBytes, tiles)) : 0;
-  std::size_t next_row = task.rows;
+  std::size_t next_row = task.rows + (chain.last == task.depth ? 0 : task.next_rows);
   for_strips(task, kPanelWidth,
              [&](std::size_t column, std::size_t width, std::size_t next) COPSE_LAMBDA {
-               Lookahead ahead{address_of(task.panels + next * task.depth), step};
+               Lookahead ahead{
+                   address_of(task.panels + next * task.depth + chain.first * kPanelWidth), step};
                cover_rows(0, task.rows, divide_up(width, kLanes),
                           [&](std::size_t first, auto rows, auto vectors) COPSE_LAMBDA {
                             if (next_row < task.rows + task.next_rows) {
                               prefetch_row(task.inputs, next_row++);
                             }
-                            for_chains(task.depth, [&](Chain chain) COPSE_LAMBDA {
-                              product_tile<rows, vectors>(task, chain, first, column, width, ahead);
-                              ahead.address += ahead.step * (chain.last - chain.first);
-                            });
+                            product_tile<rows, vectors>(task, chain, first, column, width, ahead);
+                            ahead.address += ahead.step * (chain.last - chain.first);
                           });
              });
+}
+
+void run_product(const ProductTask& task) {
+  for_chains(task.depth, [&](Chain chain) COPSE_LAMBDA {
+    task.rows == 1 ? run_lone_row(task, chain) : run_rows(task, chain);
+  });
 }
 
 /// `left` and `right` are within panels of `depth` rows, and `gradient` is at the tile's corner.
@@ -282,10 +284,11 @@ HWY_NOINLINE void matmul_tile(const float* a, const float* b, ProductDims dims, 
                     COPSE_LAMBDA { hn::StoreU(sum, Tag(), out + row * dims.n + v * kStep); });
 }
 
-/// Runs a tile for each chain, and adds up their results in double precision.
-HWY_NOINLINE void deep_matmul_tile(decltype(&matmul_tile<1, 1, Floats>) tile, std::size_t rows,
-                                   std::size_t columns, const float* a, const float* b,
-                                   ProductDims dims, float* out) {
+/// Runs a tile for each chain. If there are several, it adds up their results in double precision.
+HWY_NOINLINE void run_matmul_tile(decltype(&matmul_tile<1, 1, Floats>) tile, std::size_t rows,
+                                  std::size_t columns, const float* a, const float* b,
+                                  ProductDims dims, float* out) {
+  if (dims.k <= kLongestProductChain) return tile(a, b, dims, {0, dims.k}, out);
   std::array<double, kTileRows * kPanelWidth> totals{};
   const auto for_elements = [&](const auto& visit) COPSE_LAMBDA {
     for (std::size_t row = 0; row < rows; ++row) {
@@ -312,12 +315,8 @@ void matmul_by(const float* a, const float* b, ProductDims dims, float* out) {
     const std::size_t column = std::min(done, dims.n - vectors * kStep);
     cover_rows<MostVectors>(
         0, dims.m, vectors, [&](std::size_t first, auto rows, auto strip) COPSE_LAMBDA {
-          const auto tile = matmul_tile<rows, strip, Tag>;
-          const float* left = a + first * dims.k;
-          float* corner = out + first * dims.n + column;
-          dims.k <= kLongestProductChain
-              ? tile(left, b + column, dims, {0, dims.k}, corner)
-              : deep_matmul_tile(tile, rows, strip * kStep, left, b + column, dims, corner);
+          run_matmul_tile(matmul_tile<rows, strip, Tag>, rows, strip * kStep, a + first * dims.k,
+                          b + column, dims, out + first * dims.n + column);
         });
     done = column + vectors * kStep;
   }
