@@ -148,8 +148,8 @@ void prefetch_row(std::span<const InputPart> inputs, std::size_t row) {
   }
 }
 
-/// Cuts a task's columns into strips of `width`, and calls `visit(its first column, its width, the
-/// next strip's first column)` for each, in the task's direction.
+/// Cuts a task's columns into strips of `width`, in the task's direction. It calls `visit(a chain,
+/// the strip's first column, its width, the next strip's first column)` for each chain of each.
 template <class Visit>
 HWY_INLINE void for_strips(const ProductTask& task, std::size_t width, const Visit& visit) {
   const std::size_t count = divide_up(task.last_column - task.first_column, width);
@@ -158,16 +158,19 @@ HWY_INLINE void for_strips(const ProductTask& task, std::size_t width, const Vis
   };
   for (std::size_t turn = 0; turn < count; ++turn) {
     const std::size_t column = start(turn);
-    visit(column, std::min(width, task.last_column - column), start(std::min(turn + 1, count - 1)));
+    for_chains(task.depth, [&](Chain chain) COPSE_LAMBDA {
+      visit(chain, column, std::min(width, task.last_column - column),
+            start(std::min(turn + 1, count - 1)));
+    });
   }
 }
 
 // One row of one panel has too few sums to hide the latency of a multiply-add, so a lone row takes
 // several panels at once.
-void run_lone_row(const ProductTask& task, Chain chain) {
+void run_lone_row(const ProductTask& task) {
   constexpr std::size_t kPanels = 3;
   for_strips(task, kPanels * kPanelWidth,
-             [&](std::size_t column, std::size_t width, std::size_t) COPSE_LAMBDA {
+             [&](Chain chain, std::size_t column, std::size_t width, std::size_t) COPSE_LAMBDA {
                with_constant<kPanels * kTileVectors>(
                    divide_up(width, kLanes), [&](auto vectors) COPSE_LAMBDA {
                      product_tile<1, vectors>(task, chain, 0, column, width, {});
@@ -177,29 +180,25 @@ void run_lone_row(const ProductTask& task, Chain chain) {
 
 // Each tile prefetches a share of the next panel, and one of the next task's rows. Without that, a
 // panel's first tile would wait for the weight, and the first panel for the inputs.
-void run_rows(const ProductTask& task, Chain chain) {
+void run_product(const ProductTask& task) {
+  if (task.rows == 1) return run_lone_row(task);
   const std::size_t tiles = divide_up(task.rows, kTileRows);
   const std::size_t step = tiles > 1 ? std::min(kCacheLine, divide_up(kPanelRowBytes, tiles)) : 0;
-  std::size_t next_row = task.rows + (chain.last == task.depth ? 0 : task.next_rows);
-  for_strips(task, kPanelWidth,
-             [&](std::size_t column, std::size_t width, std::size_t next) COPSE_LAMBDA {
-               Lookahead ahead{
-                   address_of(task.panels + next * task.depth + chain.first * kPanelWidth), step};
-               cover_rows(0, task.rows, divide_up(width, kLanes),
-                          [&](std::size_t first, auto rows, auto vectors) COPSE_LAMBDA {
-                            if (next_row < task.rows + task.next_rows) {
-                              prefetch_row(task.inputs, next_row++);
-                            }
-                            product_tile<rows, vectors>(task, chain, first, column, width, ahead);
-                            ahead.address += ahead.step * (chain.last - chain.first);
-                          });
-             });
-}
-
-void run_product(const ProductTask& task) {
-  for_chains(task.depth, [&](Chain chain) COPSE_LAMBDA {
-    task.rows == 1 ? run_lone_row(task, chain) : run_rows(task, chain);
-  });
+  std::size_t next_row = task.rows;
+  for_strips(
+      task, kPanelWidth,
+      [&](Chain chain, std::size_t column, std::size_t width, std::size_t next) COPSE_LAMBDA {
+        Lookahead ahead{address_of(task.panels + next * task.depth + chain.first * kPanelWidth),
+                        step};
+        cover_rows(0, task.rows, divide_up(width, kLanes),
+                   [&](std::size_t first, auto rows, auto vectors) COPSE_LAMBDA {
+                     if (next_row < task.rows + task.next_rows) {
+                       prefetch_row(task.inputs, next_row++);
+                     }
+                     product_tile<rows, vectors>(task, chain, first, column, width, ahead);
+                     ahead.address += ahead.step * (chain.last - chain.first);
+                   });
+      });
 }
 
 /// `left` and `right` are within panels of `depth` rows, and `gradient` is at the tile's corner.
