@@ -13,10 +13,11 @@ function(copse_compile_options target)
     -fno-tree-slp-vectorize
     $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_FLAGS MATCHES -fsanitize)
-    target_compile_options(${target} PRIVATE
-      # Under a sanitizer, GCC gives this warning for sound code in its own standard library.
-      -Wno-maybe-uninitialized
-      # Large functions call their checks. Inlining those would double the time to compile them.
-      --param=asan-instrumentation-with-call-threshold=200)
+    # Under a sanitizer, GCC gives this warning for sound code in its own standard library.
+    target_compile_options(${target} PRIVATE -Wno-maybe-uninitialized)
+    # Calling the checks is quicker to compile than inlining them, but too slow for the library.
+    if(NOT target STREQUAL copse)
+      target_compile_options(${target} PRIVATE --param=asan-instrumentation-with-call-threshold=200)
+    endif()
   endif()
 endfunction()
