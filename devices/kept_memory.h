@@ -21,6 +21,8 @@ class KeptMemory {
   const Chunk& make_room(std::size_t floats, Slack slack, const Allocate& allocate) {
     if (!chunks_.empty() && used_ == 0 && !slack.accepts(chunks_.back().size(), floats)) {
       chunks_.pop_back();
+      // The chunk before it holds values, so it counts as full.
+      if (!chunks_.empty()) used_ = chunks_.back().size();
     }
     if (room_for(floats) == nullptr) {
       Chunk larger =

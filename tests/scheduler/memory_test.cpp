@@ -67,6 +67,16 @@ TEST_CASE("an evaluation that fails its check gives its memory back") {
   CHECK(graph.full({2000}, 1).value()[0] == 1);
 }
 
+TEST_CASE("giving back what a failed evaluation allocated spares the values from before it") {
+  Executor executor({.memory_limit = 400'000, .check_finite = true});
+  Graph graph(executor);
+  const Expr kept = graph.full({40'000}, 1);
+  CHECK(kept.value()[0] == 1);
+  CHECK_FAILS(graph.full({30'000}, kNaN).value(), "holds NaN");
+  CHECK(graph.full({1}, 2).item() == 2);
+  CHECK(kept.value()[0] == 1);
+}
+
 TEST_CASE("inference needs far less memory than training") {
   const TestModel model(64);
   const auto forest = random_forest(64, TestModel::kWords);
