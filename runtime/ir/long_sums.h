@@ -1,8 +1,8 @@
 #pragma once
 
 // One running total in float32 loses its later terms to rounding: a million times 0.1 comes to
-// 100,958. So every long sum is made of short chains, or is kept in double precision. Which of
-// these happens depends only on the sample's own shapes, never on its batch.
+// 100,958. So every long sum is made of short chains, or is kept in double precision. In the
+// forward pass, how a sum is cut depends only on the sample's own shapes, never on its batch.
 
 #include <algorithm>
 

@@ -26,6 +26,7 @@ void UseCapture::note(const Primal& primal, std::span<const std::uint32_t> rows)
   for (const Operand& operand : primal.operands) {
     // Lists are not cut down to the live rows, as the other operands are.
     const bool is_whole = operand.kind == Operand::Kind::lists;
+    // A view or a repeat reads one value in all its rows, so its first row tells enough.
     const std::size_t count = operand.first.value == kNone ? rows.size() : 1;
     for (std::uint32_t i = 0; i < count; ++i) {
       code_.for_refs(operand, is_whole ? rows[i] : i, note_read);

@@ -35,6 +35,7 @@ class LiveNodes {
     Tags* const tags_of = tags_.data();  // A local, which the compiler need not load again.
     const auto want = [&](NodeId id, Tags tags) {
       if (id >= first_new) {
+        // Of the plain numbers, since `std::min` of ids goes through memory.
         first = NodeId(std::min(first.index(), id.index()));
       } else if (placed(id)) {
         return;

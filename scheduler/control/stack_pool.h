@@ -20,7 +20,7 @@ class StackPool {
   ~StackPool() { unmap_beyond(0); }
 
   /// Whether one more may be taken. It is false once the graph has many, or the process is running
-  /// short of mappings or of address space.
+  /// short of mappings or of address space. It maps stacks ahead in order to find out.
   bool has_room();
   /// Call it without room only if nothing could go on otherwise. It may then throw `bad_alloc`.
   Stack take();
