@@ -19,6 +19,9 @@ endfunction()
 copse_add_benchmark(copse-bench-worker copse_worker.cpp heap.cpp peak.cpp workloads.cpp)
 target_link_libraries(copse-bench-worker PRIVATE copse::copse benchmark::benchmark hwy::hwy)
 
+copse_add_benchmark(copse-bench-matrices matrix_worker.cpp matrix_workloads.cpp)
+target_link_libraries(copse-bench-matrices PRIVATE copse::copse)
+
 copse_add_benchmark(copse-bench-kernels kernels.cpp peak.cpp)
 target_link_libraries(copse-bench-kernels PRIVATE copse::copse benchmark::benchmark hwy::hwy)
 

@@ -41,11 +41,7 @@ class Model {
  public:
   Model(const Job& job, const Sizes& sizes)
       : workload_(make_workload(job.workload, parameters_, sizes)) {
-    for (copse::Parameter parameter : parameters_) {
-      if (!parameter.requires_grad()) continue;
-      const copse::Shape& shape = parameter.shape();
-      parameter.assign({shape, initial_weights(parameter.name(), shape.size(), shape[-1])});
-    }
+    set_initial_weights(parameters_);
   }
 
   const copse::ParameterSet& parameters() const { return parameters_; }

@@ -12,13 +12,15 @@ from pathlib import Path
 
 from driver import gpu, training, trees
 from driver.errors import BenchError
+from driver.matrices import matrices
 from driver.peers import find_peers
 from driver.sections import SECTIONS, peer_settings
 from driver.suite import Suite
 
 # The largest batch that a section uses, whatever --limit says.
 LEAST_TREES = 640
-ALL_SECTIONS = SECTIONS | {"kfac": training.kfac, "ranks": training.ranks} | gpu.SECTIONS
+DEFAULT_SECTIONS = SECTIONS | {"matrices": matrices}
+ALL_SECTIONS = DEFAULT_SECTIONS | {"kfac": training.kfac, "ranks": training.ranks} | gpu.SECTIONS
 
 
 def positive(text: str) -> int:
@@ -30,12 +32,13 @@ def positive(text: str) -> int:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    names = f"{', '.join(SECTIONS)} (the default), kfac, ranks, {', '.join(gpu.SECTIONS)}"
+    names = f"{', '.join(DEFAULT_SECTIONS)} (the default), kfac, ranks, {', '.join(gpu.SECTIONS)}"
     add("sections", nargs="*", metavar="SECTION", help=names)
     add("--build-dir", type=Path, default=Path(__file__).parents[1] / "build" / "release")
     add("--data", type=Path, help="an SST file (default: generated trees of similar shapes)")
+    add("--molecules", type=Path, help="a file for copse-molecules (default: generated ones)")
     add("--python", default=sys.executable, help="an interpreter with torch (default: this one)")
-    add("--limit", type=positive, help="trees per pass (default: 1280)")
+    add("--limit", type=positive, help="samples per pass (default: 1280)")
     add("--repeat", type=positive, help="timed passes, of which the median counts (default: 7)")
     add("--timeout", type=positive, help="seconds that a worker may take to start, or for a pass")
     add("--quick", action="store_true", help="a rough check: 64 trees, one pass, peers not tuned")
@@ -78,6 +81,7 @@ def run(options: argparse.Namespace, scratch: Path) -> None:
         trees=scratch / "trees.txt",
         brackets=scratch / "brackets.txt",
         data=options.data,
+        molecules=options.molecules,
         limit=min(options.limit, len(treebank.trees)),
         repeat=options.repeat,
         peers=find_peers(programs, options.python),
@@ -88,7 +92,7 @@ def run(options: argparse.Namespace, scratch: Path) -> None:
     treebank.write_brackets(suite.brackets)
 
     print_preamble(suite, options.data)
-    for name in options.sections or SECTIONS:
+    for name in options.sections or DEFAULT_SECTIONS:
         print(f"## {name.capitalize()}\n", flush=True)
         with suite.carrying_on(f"the section '{name}'"):
             ALL_SECTIONS[name](suite)

@@ -1,17 +1,10 @@
 """Times a workload in PyTorch, one pass per line of input. See worker.h for the protocol."""
 
 import argparse
-import gc
-import json
-import sys
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
-import torch
-from torch import Tensor
-
-from pytorch import tree_models
+from pytorch import passes, tree_models
 from pytorch.layers import Weights
 from pytorch.model import Model, Sizes
 from pytorch.sequence_model import SequenceLstm
@@ -46,46 +39,10 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def peak_resident_bytes() -> int:
-    """0 where there is no /proc."""
-    status = Path("/proc/self/status")
-    words = status.read_text().split() if status.exists() else []
-    return int(words[words.index("VmHWM:") + 1]) * 1024 if "VmHWM:" in words else 0
-
-
-def run_pass(model: Model, weights: Weights, batches: Sequence[Sequence[Tensor]]) -> str:
-    losses = []
-    start = time.perf_counter()
-    with torch.inference_mode(not weights.trains):
-        for batch in batches:
-            loss = model.loss(batch)
-            if weights.trains:
-                loss.backward()
-                weights.step()
-            losses.append(loss.detach())
-    # A GPU is waited for only here.
-    means = torch.stack(losses).tolist()
-    wall = time.perf_counter() - start
-    total = sum(mean * len(batch) for mean, batch in zip(means, batches, strict=True))
-    trees = sum(map(len, batches))
-    return json.dumps(
-        {
-            "trees": trees,
-            "batches": len(batches),
-            "loss": total / trees,
-            "seconds": {"wall": wall},
-            "peak_resident_bytes": peak_resident_bytes(),
-        }
-    )
-
-
 def main() -> None:
     parser = make_parser()
     job = parser.parse_args()
-    # Subnormal numbers are slow, and the other workers flush them too.
-    torch.set_flush_denormal(True)
-    torch.set_num_threads(job.threads)
-    torch.sparse.check_sparse_tensor_invariants.disable()
+    passes.configure(job.threads)
 
     try:
         treebank = read_treebank(job.trees, job.limit)
@@ -98,11 +55,7 @@ def main() -> None:
         parser.error(str(error))
     trees = [model.prepare(tree) for tree in treebank.trees]
     batches = [trees[first : first + job.batch] for first in range(0, len(trees), job.batch)]
-
-    gc.freeze()  # Spares the collector from scanning the data during a pass.
-    print(run_pass(model, weights, batches), flush=True)
-    for _ in sys.stdin:
-        print(run_pass(model, weights, batches), flush=True)
+    passes.serve(model.loss, weights, [(batch, len(batch)) for batch in batches])
 
 
 if __name__ == "__main__":

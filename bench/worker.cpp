@@ -29,11 +29,11 @@ void add_options(CLI::App& app, Job& job) {
 }
 
 /// Reads /proc, and returns 0 without it. `getrusage` would count the parent process's memory too.
-std::size_t peak_resident_bytes() {
+std::size_t resident_bytes(std::string_view key) {
   std::ifstream status("/proc/self/status");
   std::size_t kibibytes = 0;
   for (std::string word; status >> word;) {
-    if (word == "VmHWM:") status >> kibibytes;
+    if (word == key) status >> kibibytes;
   }
   return kibibytes * 1024;
 }
@@ -51,28 +51,27 @@ nlohmann::json run_pass(Worker& worker, std::span<const Tree> trees, std::size_t
   const std::chrono::duration<double> wall = std::chrono::steady_clock::now() - start;
 
   nlohmann::json report = worker.end_pass();
-  report["trees"] = trees.size();
+  report["samples"] = trees.size();
   report["batches"] = batches;
   report["loss"] = loss / static_cast<double>(trees.size());
   report["seconds"]["wall"] = wall.count();
-  report["peak_resident_bytes"] = peak_resident_bytes();
   return report;
 }
 
 }  // namespace
 
-int serve(CLI::App& app, int argc, char** argv, const WorkerFactory& make_worker) {
-  Job job;
-  add_options(app, job);
+int serve_passes(CLI::App& app, int argc, char** argv, const std::function<Pass()>& start) {
   try {
     app.parse(argc, argv);
-    const Treebank treebank = read_treebank(job.trees, job.limit);
-    const auto worker =
-        make_worker(job, {static_cast<int>(treebank.spellings.size()), treebank.labels, job.embed,
-                          job.hidden, treebank.spellings});
+    const Pass pass = start();
+    std::ofstream("/proc/self/clear_refs") << 5;  // Forgets the peak of loading.
+    const std::size_t at_rest = resident_bytes("VmRSS:");
     std::string request;
     do {
-      std::cout << run_pass(*worker, treebank.trees, job.batch) << '\n' << std::flush;
+      nlohmann::json report = pass();
+      report["peak_resident_bytes"] = resident_bytes("VmHWM:");
+      report["resident_bytes_at_rest"] = at_rest;
+      std::cout << report << '\n' << std::flush;
     } while (std::getline(std::cin, request));
     return 0;
   } catch (const CLI::ParseError& error) {
@@ -81,6 +80,19 @@ int serve(CLI::App& app, int argc, char** argv, const WorkerFactory& make_worker
     std::cerr << error.what() << '\n';
     return 1;
   }
+}
+
+int serve(CLI::App& app, int argc, char** argv, const WorkerFactory& make_worker) {
+  Job job;
+  add_options(app, job);
+  Treebank treebank;
+  std::unique_ptr<Worker> worker;
+  return serve_passes(app, argc, argv, [&]() -> Pass {
+    treebank = read_treebank(job.trees, job.limit);
+    worker = make_worker(job, {static_cast<int>(treebank.spellings.size()), treebank.labels,
+                               job.embed, job.hidden, treebank.spellings});
+    return [&] { return run_pass(*worker, treebank.trees, job.batch); };
+  });
 }
 
 }  // namespace bench

@@ -1,8 +1,8 @@
 #pragma once
 
-// The command line and protocol that all workers have; `torch_worker.py` repeats them.
+// The protocol that all workers have; `pytorch/passes.py` repeats it.
 //
-// A worker makes one pass over the trees to warm up, then one more for each line on its standard
+// A worker makes one pass over its samples to warm up, then one more for each line on its standard
 // input. It answers each pass, the first included, with a line of JSON.
 
 #include <functional>
@@ -38,8 +38,13 @@ class Worker {
 
 using WorkerFactory = std::function<std::unique_ptr<Worker>(const Job&, const Sizes&)>;
 
-/// A worker's `main`. It adds the common options to those that `app` has, and returns the exit
-/// status once standard input ends.
+/// Runs and times a pass, and returns its report.
+using Pass = std::function<nlohmann::json()>;
+
+/// A worker's `main`. It parses the options, loads the data by calling `start`, and returns the
+/// exit status once standard input ends. It adds the memory in use to each report.
+int serve_passes(CLI::App& app, int argc, char** argv, const std::function<Pass()>& start);
+/// Likewise for a model of trees. It adds their options to those that `app` has.
 int serve(CLI::App& app, int argc, char** argv, const WorkerFactory& make_worker);
 
 }  // namespace bench

@@ -1,5 +1,7 @@
 target_sources(copse PRIVATE
-  gradcheck.cpp initializers.cpp layers.cpp named_tensors.cpp optimizer.cpp parameter_set.cpp
+  gradcheck.cpp initializers.cpp named_tensors.cpp optimizer.cpp parameter_set.cpp training.cpp
+  layers/cells.cpp layers/linear.cpp layers/normalization.cpp layers/recurrent.cpp
+  layers/transformer.cpp
   kfac/algebra.cpp kfac/block.cpp kfac/factor.cpp kfac/inversion.cpp kfac/kfac.cpp
   kfac/preconditioner.cpp kfac/progress.cpp kfac/schedule.cpp kfac/weights.cpp
   parallel/communicator.cpp parallel/data_parallel.cpp parallel/gradient_exchange.cpp

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <functional>
 #include <numeric>
+#include <optional>
 
 #include <copse/optimizer.h>
 
@@ -101,12 +102,18 @@ class Optimizer::State {
 
   void set_learning_rate(float rate) { rule_.learning_rate = checked("learning_rate", rate); }
 
-  void exclude_from_decay(const Parameter& parameter) {
-    const auto found = std::ranges::find(entries_, state_of(parameter),
-                                         [](const Entry& e) { return state_of(e.parameter); });
-    if (found == entries_.end()) fail("optimizer", "it has no parameter '{}'", parameter.name());
-    found->decays = false;
+  void set_group_rate(const ParameterSet& group, float rate) {
+    checked("learning_rate", rate);
+    std::vector<Entry*> members;
+    for (const Parameter& parameter : group) members.push_back(&entry_of(parameter));
+    for (Entry* member : members) member->own_rate = rate;
   }
+
+  void set_rate_factor(double factor) {
+    rate_factor_ = checked("the rate factor", static_cast<float>(factor));
+  }
+
+  void exclude_from_decay(const Parameter& parameter) { entry_of(parameter).decays = false; }
 
   TensorMap tensors() {
     settle();
@@ -146,9 +153,17 @@ class Optimizer::State {
   struct Entry {
     Parameter parameter;
     bool decays = true;
+    std::optional<float> own_rate;
     std::array<MomentId, 2> moments{kNone, kNone};
     Index steps = 0;
   };
+
+  Entry& entry_of(const Parameter& parameter) {
+    const auto found = std::ranges::find(entries_, state_of(parameter),
+                                         [](const Entry& e) { return state_of(e.parameter); });
+    if (found == entries_.end()) fail("optimizer", "it has no parameter '{}'", parameter.name());
+    return *found;
+  }
 
   /// Calls `visit(name, entry, moment)` for each tensor of the state. A step count has no moment.
   void for_tensors(const std::function<void(const std::string&, Entry&, MomentId)>& visit) {
@@ -163,6 +178,7 @@ class Optimizer::State {
 
   UpdateRule next_rule(const Entry& entry) const {
     UpdateRule rule = rule_;
+    rule.learning_rate = entry.own_rate.value_or(rule.learning_rate) * rate_factor_;
     rule.l2 = entry.decays ? rule.l2 : 0;
     rule.shrink = entry.decays ? 1 - rule.learning_rate * weight_decay_ : 1;
     const double steps = static_cast<double>(entry.steps) + 1;
@@ -188,6 +204,7 @@ class Optimizer::State {
   std::shared_ptr<ExecutorState> executor_;
   std::unique_ptr<Updater> updater_;
   UpdateRule rule_;
+  float rate_factor_ = 1;
   float clip_norm_;
   float weight_decay_;
   std::vector<std::string> moment_names_;
@@ -237,6 +254,12 @@ void Optimizer::step() { state_->step(); }
 double Optimizer::gradient_norm() { return state_->gradient_norm(); }
 
 void Optimizer::set_learning_rate(float rate) { state_->set_learning_rate(rate); }
+
+void Optimizer::set_group_rate(const ParameterSet& group, float rate) {
+  state_->set_group_rate(group, rate);
+}
+
+void Optimizer::set_rate_factor(double factor) { state_->set_rate_factor(factor); }
 
 void Optimizer::exclude_from_decay(const Parameter& parameter) {
   state_->exclude_from_decay(parameter);

@@ -15,7 +15,7 @@ using detail::fail;
 namespace {
 
 Tensor to_float32(const std::string& name, const Tensor& wide) {
-  for (const double value : wide.values<double>()) {
+  for (const double value : wide.to_vector<double>()) {
     if (std::isfinite(value) && std::abs(value) > std::numeric_limits<float>::max()) {
       fail("load", "'{}' has the value {}, which float32 cannot hold", name, value);
     }
@@ -62,6 +62,15 @@ Parameter ParameterSet::operator[](std::string_view name) const {
   return *found;
 }
 
+ParameterSet ParameterSet::group(std::string_view prefix) const {
+  ParameterSet group(seed_);
+  for (const Parameter& parameter : parameters_) {
+    if (parameter.name().starts_with(prefix)) group.parameters_.push_back(parameter);
+  }
+  if (group.parameters_.empty()) fail("parameter set", "no name in it starts with '{}'", prefix);
+  return group;
+}
+
 TensorMap ParameterSet::state() const {
   TensorMap tensors;
   for (const Parameter& parameter : parameters_) {
@@ -76,8 +85,11 @@ void ParameterSet::load(const TensorMap& tensors) {
   for (const Parameter& parameter : parameters_) {
     TensorType& type = expected[parameter.name()] = {parameter.shape()};
     const auto found = tensors.find(parameter.name());
-    if (found == tensors.end() || found->second.dtype() != DType::float64) continue;
-    type.dtype = DType::float64;
+    if (found == tensors.end()) continue;
+    const DType dtype = found->second.dtype();
+    const bool is_count = dtype == DType::int64 && type.shape.rank() == 0;
+    if (dtype != DType::float64 && !is_count) continue;
+    type.dtype = dtype;
     narrowed[parameter.name()] = to_float32(parameter.name(), found->second);
   }
   detail::TensorTypes tied;

@@ -14,8 +14,12 @@ using Hook = std::function<void(const Tensor&)>;
 
 Interned intern_identity(const Argument& x, Op op, Flow flow) {
   return x.recorder.intern({op, x.type, static_cast<std::uint32_t>(flow)}, [&] {
+    // A watcher gets its value's gradient whole, so it does not go row by row.
     return Signature{
-        .op = op, .type = x.type, .attributes = {.operand_dtype = x.dtype(), .flow = flow}};
+        .op = op,
+        .type = x.type,
+        .ragged = op == Op::watch ? !is_fixed(x.type) : x.batching() == Batching::ragged,
+        .attributes = {.operand_dtype = x.dtype(), .flow = flow}};
   });
 }
 
@@ -26,17 +30,17 @@ bool may_require_grad(const Argument& x) {
 
 Expr watch(const Argument& x, Flow flow, Hook hook) {
   Watchers& watchers = x.recorder.watchers();
-  watchers.push_back({x.type, std::move(hook)});
-  return x.recorder.append(intern_identity(x, Op::watch, flow), std::array{x.node},
-                           std::array{watchers.last_id().index()});
+  watchers.push_back({x.tape().nodes.end_id(), std::move(hook)});
+  return x.recorder.append_sized(intern_identity(x, Op::watch, flow), x.value_type().extent,
+                                 std::array{x.node}, std::array{watchers.last_id().index()});
 }
 
 }  // namespace
 
 Expr detach(Expr x) {
   const Argument value(x, "detach");
-  return value.recorder.append(intern_identity(value, Op::copy, Flow::never),
-                               std::array{value.node});
+  return value.recorder.append_sized(intern_identity(value, Op::copy, Flow::never),
+                                     value.value_type().extent, std::array{value.node});
 }
 
 Expr with_grad(Expr x) {
@@ -61,10 +65,12 @@ Expr assign(Expr x, Expr y) {
   const Interned copy = value.recorder.intern({Op::copy, KeyScheme::assign, value.type}, [&] {
     return Signature{.op = Op::copy,
                      .type = value.type,
+                     .ragged = value.batching() == Batching::ragged,
                      .given_operands = 2,
                      .attributes = {.operand_dtype = value.dtype()}};
   });
-  return value.recorder.append(copy, std::array{value.node}, std::array{value.node, replaced.node});
+  return value.recorder.append_sized(copy, value.value_type().extent, std::array{value.node},
+                                     std::array{value.node, replaced.node});
 }
 
 Expr on_grad(Expr x, std::function<void(const Tensor& gradient)> hook) {

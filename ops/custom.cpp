@@ -1,6 +1,6 @@
 #include <copse/ops/custom.h>
 
-#include "ops/recording/record.h"
+#include "ops/recording/rows.h"
 #include "runtime/ir/custom_kernel.h"
 #include "runtime/ir/row_refused.h"
 #include "runtime/support/access.h"
@@ -117,7 +117,10 @@ Expr CustomOp::operator()(std::span<const Expr> inputs) const {
   const char* name = definition_->name.c_str();
   if (inputs.empty()) fail(name, "needs at least one input");
   Recorder& recorder = Recorder::of(inputs.front(), name);
-  const auto nodes = recorder.nodes_of(inputs, name);
+  // A list of its own, since the user's shape rule may record and so replace the recorder's.
+  boost::container::small_vector<NodeId, 8> fixed;
+  for (const Expr input : inputs) fixed.push_back(as_fixed({recorder, input, name}).node);
+  const std::span<const NodeId> nodes(fixed.data(), fixed.size());
   // The signature owns the definition, which keeps its address from being used again.
   const Interned interned =
       recorder.intern({Op::custom, intern_callee(recorder, definition_.get(), nodes)}, [&] {
@@ -128,9 +131,7 @@ Expr CustomOp::operator()(std::span<const Expr> inputs) const {
                          .attributes = {.name = name, .custom = kernel.get()},
                          .custom = kernel};
       });
-  // The nodes are listed again, since the user's shape rule may have recorded and replaced the
-  // list.
-  return recorder.append(interned, recorder.nodes_of(inputs, name));
+  return recorder.append(interned, nodes);
 }
 
 }  // namespace copse

@@ -21,59 +21,93 @@ DType working_dtype(Op op, const Argument& first, DType dtype) {
   return dtype;
 }
 
+/// Records an op whose result has the type of `x`, as do all its operands.
+template <class Nodes, class Words = Data>
+[[gnu::always_inline]] inline Expr record_like(Op op, const Argument& x, const Nodes& operands,
+                                               const Words& data = {}) {
+  return x.recorder.append_sized(intern_by_type(x.recorder, op, x.type), x.value_type().extent,
+                                 operands, data);
+}
+
+/// `x` in the dtype that `op` computes in.
+Argument working_operand(Op op, const Argument& x) {
+  return x.beside(to(x, working_dtype(op, x, x.dtype())));
+}
+
 [[gnu::noinline]] Expr convert_unary(Op op, Expr operand) {
-  const Composite x(operand, info(op).name);
-  const TensorType type{x.shape(), working_dtype(op, x, x.dtype())};
-  return record(op, {conform(x, operand, type)}, type);
+  const Argument x = working_operand(op, Composite(operand, info(op).name));
+  return record_like(op, x, std::array{x.node});
 }
 
 [[gnu::always_inline]] inline Expr unary(Op op, Expr operand) {
   const Argument x(operand, info(op).name);
-  if (x.dtype() != DType::float32) return convert_unary(op, operand);
+  if (!is_plain(x.type)) return convert_unary(op, operand);
   return x.recorder.append(intern_by_type(x.recorder, op, x.type), std::array{x.node});
+}
+
+/// Records an op with the trait `kNumber`.
+Expr with_number(Op op, Expr operand, double number) {
+  const Argument given(operand, info(op).name);
+  const Argument x = given.dtype() == DType::float32 ? given : working_operand(op, given);
+  return record_like(op, x, std::array{x.node}, fill_pattern(number, x.dtype()));
 }
 
 /// The general case, which broadcasts and converts. At least one operand is an `Expr`.
 [[gnu::noinline]] Expr broadcast_binary(Op op, const ExprOrScalar& a, const ExprOrScalar& b) {
   const Composite first(std::get<Expr>(std::holds_alternative<Expr>(a) ? a : b), info(op).name);
-  const TensorType type{common_shape(first, common_shape(first, {}, a), b),
-                        working_dtype(op, first, common_dtype(first, a, b))};
-  if (op == Op::add && type.dtype == DType::boolean) op = Op::maximum;
-  return record(op, {conform(first, a, type), conform(first, b, type)},
-                {type.shape, has_trait(op, kCompares) ? DType::boolean : type.dtype});
+  const Shape shape = common_shape(first, common_shape(first, {}, a), b);
+  const DType dtype = working_dtype(op, first, common_dtype(first, a, b));
+  if (op == Op::add && dtype == DType::boolean) op = Op::maximum;
+  return record_broadcast(op, first, {{a, dtype}, {b, dtype}},
+                          {shape, has_trait(op, kCompares) ? DType::boolean : dtype});
+}
+
+/// For operands that are not both plain and of one type.
+[[gnu::noinline]] Expr sized_binary(Op op, Expr left, Expr right) {
+  const Argument a(left, info(op).name);
+  const Argument b = a.beside(right);
+  if (a.value_type() != b.value_type() || a.dtype() != DType::float32) {
+    return broadcast_binary(op, left, right);
+  }
+  return record_like(op, a, std::array{a.node, b.node});
 }
 
 [[gnu::always_inline]] inline Expr binary(Op op, Expr left, Expr right) {
   const Argument a(left, info(op).name);
   const Argument b = a.beside(right);
-  if (a.type != b.type || a.dtype() != DType::float32) return broadcast_binary(op, left, right);
+  if (a.type != b.type || !is_plain(a.type)) return sized_binary(op, left, right);
   return a.recorder.append(intern_by_type(a.recorder, op, a.type), std::array{a.node, b.node});
 }
 
-Expr binary(Op op, Expr left, Scalar right) {
-  const Argument a(left, info(op).name);
-  if (a.dtype() != DType::float32) return broadcast_binary(op, left, right);
-  return binary(op, left, record_full(a.recorder, a.type, right));
-}
-
-Expr binary(Op op, Scalar left, Expr right) {
-  const Argument b(right, info(op).name);
-  if (b.dtype() != DType::float32) return broadcast_binary(op, left, right);
-  return binary(op, record_full(b.recorder, b.type, left), right);
-}
+/// Whether a number beside `x` can be the data of an op, rather than a constant of its shape.
+bool takes_numbers(Expr x, Op op) { return is_floating(Argument(x, info(op).name).dtype()); }
 
 }  // namespace
 
 Expr add(Expr x, Expr y) { return binary(Op::add, x, y); }
-Expr add(Expr x, Scalar y) { return binary(Op::add, x, y); }
 Expr sub(Expr x, Expr y) { return binary(Op::subtract, x, y); }
-Expr sub(Expr x, Scalar y) { return binary(Op::subtract, x, y); }
-Expr sub(Scalar x, Expr y) { return binary(Op::subtract, x, y); }
 Expr mul(Expr x, Expr y) { return binary(Op::multiply, x, y); }
-Expr mul(Expr x, Scalar y) { return binary(Op::multiply, x, y); }
 Expr div(Expr x, Expr y) { return binary(Op::divide, x, y); }
-Expr div(Expr x, Scalar y) { return binary(Op::divide, x, y); }
-Expr div(Scalar x, Expr y) { return binary(Op::divide, x, y); }
+
+Expr add(Expr x, Scalar y) {
+  return takes_numbers(x, Op::add) ? with_number(Op::add_number, x, y.real())
+                                   : broadcast_binary(Op::add, x, y);
+}
+Expr sub(Expr x, Scalar y) {
+  return takes_numbers(x, Op::subtract)
+             ? with_number(Op::add_number, Composite(x, "sub"), -y.real())
+             : broadcast_binary(Op::subtract, x, y);
+}
+Expr sub(Scalar x, Expr y) {
+  return takes_numbers(y, Op::subtract) ? with_number(Op::subtract_from_number, y, x.real())
+                                        : broadcast_binary(Op::subtract, x, y);
+}
+Expr mul(Expr x, Scalar y) {
+  return takes_numbers(x, Op::multiply) ? with_number(Op::multiply_by_number, x, y.real())
+                                        : broadcast_binary(Op::multiply, x, y);
+}
+Expr div(Expr x, Scalar y) { return with_number(Op::divide_by_number, x, y.real()); }
+Expr div(Scalar x, Expr y) { return broadcast_binary(Op::divide, x, y); }
 
 Expr pow(Expr x, ExprOrScalar y) { return broadcast_binary(Op::pow, x, y); }
 Expr minimum(Expr x, ExprOrScalar y) { return broadcast_binary(Op::minimum, x, y); }
@@ -92,6 +126,11 @@ Expr neg(Expr x) { return unary(Op::negate, x); }
 Expr abs(Expr x) { return unary(Op::abs, x); }
 Expr relu(Expr x) { return unary(Op::relu, x); }
 Expr sqrt(Expr x) { return unary(Op::sqrt, x); }
+template <class>
+Expr rsqrt(Expr x) {
+  return unary(Op::rsqrt, x);
+}
+template Expr rsqrt(Expr);
 Expr exp(Expr x) { return unary(Op::exp, x); }
 Expr log(Expr x) { return unary(Op::log, x); }
 Expr log1p(Expr x) { return unary(Op::log1p, x); }
@@ -100,22 +139,27 @@ Expr cos(Expr x) { return unary(Op::cos, x); }
 Expr atan(Expr x) { return unary(Op::atan, x); }
 Expr tanh(Expr x) { return unary(Op::tanh, x); }
 Expr sigmoid(Expr x) { return unary(Op::sigmoid, x); }
-Expr gelu(Expr x) { return x * unary(Op::normal_cdf, Composite(x, "gelu")); }
+Expr gelu(Expr x) { return unary(Op::gelu, x); }
+Expr leaky_relu(Expr x, double slope) { return with_number(Op::leaky_relu, x, slope); }
+template <class>
+Expr elu(Expr x, double alpha) {
+  return with_number(Op::elu, x, alpha);
+}
+template Expr elu(Expr, double);
 
 Expr where(Expr condition, ExprOrScalar x, ExprOrScalar y) {
   const Composite mask(condition, "where");
   mask.require_dtype(DType::boolean, "the condition");
   const TensorType type{common_shape(mask, common_shape(mask, mask.shape(), x), y),
                         common_dtype(mask, x, y)};
-  return record(Op::where,
-                {conform(mask, x, type), conform(mask, y, type),
-                 conform(mask, condition, {type.shape, DType::boolean})},
-                type);
+  return record_broadcast(Op::where, mask,
+                          {{x, type.dtype}, {y, type.dtype}, {condition, DType::boolean}}, type);
 }
 
 Expr to(Expr x, DType dtype) {
   const Argument from(x, "to");
-  return from.dtype() == dtype ? x : record(Op::convert, {from}, {from.shape(), dtype});
+  if (from.dtype() == dtype) return x;
+  return record_broadcast(Op::convert, from, {{x, from.dtype()}}, {from.shape(), dtype});
 }
 
 Expr dropout(Expr x, double rate, bool training) {
@@ -131,9 +175,16 @@ Expr dropout(Expr x, double rate, bool training) {
                       key.step,
                       key.sample,
                       key.ordinal};
-  const Expr mask = recorder.append(
-      intern_by_type(recorder, Op::dropout_mask, with_dtype(input.type, DType::float32)), {},
-      std::bit_cast<MaskWords>(data));
+  // A mask is drawn whole, so that its elements do not depend on its batching.
+  const auto words = std::bit_cast<MaskWords>(data);
+  const Expr mask =
+      is_fixed(input.type)
+          ? recorder.append(
+                intern_by_type(recorder, Op::dropout_mask, with_dtype(input.type, DType::float32)),
+                {}, words)
+          : record_ragged({Op::dropout_mask}, input, {},
+                          recorder.intern(input.shape(), DType::float32, input.batching()), {},
+                          words);
   if (input.dtype() == DType::float32 || rate == 1) return x * mask;
   // The mask's own scale has only float32's precision.
   return x * to(mask, DType::boolean) / (1 - rate);
@@ -151,11 +202,6 @@ Expr truth(Expr x) { return to(x, DType::boolean); }
 Expr tan(Expr x) {
   const Composite op(x, "tan");
   return sin(x) / cos(x);
-}
-
-Expr leaky_relu(Expr x, double slope) {
-  const Composite op(x, "leaky_relu");
-  return where(x > 0, x, x * slope);
 }
 
 Expr silu(Expr x) {

@@ -140,9 +140,9 @@ MemoryReport Expr::memory_report() const {
           if (id != kNone) parameters.insert(tape.parameters[id].state.get());
         }
         if (signature.op == Op::input || signature.op == Op::full) {
-          count(report.constants, tape.types.width(signature.type));
-        } else if (!is_view(signature.op)) {
-          count(report.intermediates, tape.types.width(signature.type));
+          count(report.constants, tape.floats_of(node));
+        } else if (!is_view(signature.op) && !has_trait(signature.op, kRearranges)) {
+          count(report.intermediates, tape.floats_of(node));
         }
       });
   for (const ParameterState* parameter : parameters) {

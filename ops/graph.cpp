@@ -1,8 +1,7 @@
 // The members of `Graph` that record: the ops without operands.
 
 #include <copse/graph.h>
-#include <copse/ops/autograd.h>
-#include <copse/ops/elementwise.h>
+#include <copse/ops.h>
 
 #include "ops/recording/record.h"
 #include "runtime/support/access.h"
@@ -14,10 +13,25 @@ using namespace detail;
 
 namespace {
 
+/// Nothing says which extents of a user's array vary. A vector of reals is taken to be features,
+/// whose number does not, and anything else to be as large as its sample.
+ValueType type_of_constant(Recorder& recorder, const Shape& shape, DType dtype) {
+  const bool is_fixed = shape.rank() == 0 || (shape.rank() == 1 && is_floating(dtype));
+  return recorder.intern(shape, dtype, is_fixed ? Batching::fixed : Batching::ragged);
+}
+
 Expr record_input(Recorder& recorder, std::span<const std::byte> bytes, const TensorType& type) {
-  const Interned interned =
-      intern_by_type(recorder, Op::input, recorder.intern(type.shape, type.dtype));
-  return recorder.append(interned, {}, std::array{recorder.add_input(bytes, type.dtype)});
+  const ValueType value = type_of_constant(recorder, type.shape, type.dtype);
+  const Interned interned = recorder.intern({Op::input, value.id}, [&] {
+    return Signature{.op = Op::input, .type = value.id, .host_known = type.dtype == DType::int64};
+  });
+  return recorder.append_sized(interned, value.extent, {},
+                               std::array{recorder.add_input(bytes, type.dtype)});
+}
+
+[[noreturn]] void reject_row(const Recorder& recorder, const Parameter& table, Index row) {
+  fail("lookup", "row {} is outside table '{}' of shape {} in sample {}", row, table.name(),
+       table.shape(), recorder.context().sample);
 }
 
 Expr widened_for_gradcheck(const Recorder& recorder, Expr weight) {
@@ -42,7 +56,7 @@ Expr Graph::indices(std::span<const Index> values) {
 }
 
 Expr Graph::full(const Shape& shape, Scalar value, DType dtype) {
-  return record_full(*recorder_, recorder_->intern(shape, dtype), value);
+  return record_full(*recorder_, type_of_constant(*recorder_, shape, dtype), value);
 }
 
 Expr Graph::parameter(const Tensor& value) {
@@ -66,12 +80,34 @@ Expr Graph::lookup(const Parameter& table, Index row) {
     return Signature{
         Op::lookup, recorder_->intern(Shape(state.shape.extents().subspan(1)), DType::float32), id};
   });
-  if (row < 0 || row >= static_cast<Index>(state.rows)) {
-    fail("lookup", "row {} is outside table '{}' of shape {} in sample {}", row, state.name,
-         state.shape, recorder_->context().sample);
-  }
+  if (row < 0 || row >= static_cast<Index>(state.rows)) reject_row(*recorder_, table, row);
   return widened_for_gradcheck(*recorder_,
                                recorder_->append(interned, {}, std::array{narrow(row)}));
 }
+
+template <class>
+Expr Graph::lookup(const Parameter& table, std::span<const Index> rows) {
+  const auto count = static_cast<Index>(detail::state_of(table)->rows);
+  for (const Index row : rows) {
+    if (row < 0 || row >= count) reject_row(*recorder_, table, row);
+  }
+  return lookup(table, indices(rows));
+}
+template Expr Graph::lookup(const Parameter&, std::span<const Index>);
+
+template <class>
+Expr Graph::lookup(const Parameter& table, Expr rows) {
+  const Composite ids(Argument(*recorder_, rows, "lookup"), "lookup");
+  if (table.shape().rank() == 0) ids.fail("table '{}' is a scalar", table.name());
+  if (ids.rank() == 1) return index_select(parameter(table), 0, rows);
+  const Expr picked = index_select(parameter(table), 0, flatten(rows));
+  if (ids.rank() == 0) return select(picked, 0, 0);
+  std::vector<Index> extents(ids.rank() + table.shape().rank() - 1);
+  const Shape leading = ids.shape();
+  std::ranges::copy(table.shape().extents().subspan(1),
+                    std::ranges::copy(leading.extents(), extents.begin()).out);
+  return reshape(picked, Shape(extents));
+}
+template Expr Graph::lookup(const Parameter&, Expr);
 
 }  // namespace copse

@@ -2,6 +2,7 @@
 
 #include "ops/recording/broadcast.h"
 #include "ops/recording/layout.h"
+#include "ops/recording/rows.h"
 
 namespace copse {
 
@@ -27,12 +28,38 @@ Argument index_vector_for(const Argument& x, Expr index) {
   return indices;
 }
 
-Expr scatter(const Argument& x, int axis, const Argument& indices, Index size) {
+/// That of a result which differs from `x` only in its extent along `axis`.
+Batching batching_along(const Argument& x, int axis) {
+  return axis == 0 && x.batching() != Batching::ragged ? Batching::rows : Batching::ragged;
+}
+
+void check_scatter(const Argument& x, Index size) {
   if (x.dtype() != DType::int64) x.require_real();
   if (size < 0) x.fail("size {} is negative", size);
+}
+
+/// The index of a `segment_` op.
+Argument segments_for(const Argument& x, int dim, Expr index, Index size) {
+  const int axis = x.true_axis(dim);
+  const Argument indices = index_vector_for(x, index);
+  if (indices.size() != x.shape()[axis]) {
+    x.fail("got {} indices for dim {} of shape {} in sample {}", indices.size(), dim, x.shape(),
+           x.sample());
+  }
+  check_scatter(x, size);
+  return indices;
+}
+
+/// `index` as a constant. One that is computed is evaluated first.
+Expr on_host(const Argument& index, CallSite site) {
+  if (index.is_host_known()) return index;
+  return index.recorder.graph().indices(Expr(index).to_vector<Index>(site));
+}
+
+Expr scatter(const Argument& x, int axis, const Argument& indices, Index size) {
   const Shape whole = with_extent(x.shape(), axis, size);
-  return record(Op::scatter, {x, indices}, {whole, x.dtype()},
-                around(whole, axis, x.shape()[axis]));
+  return record(Op::scatter, {x, indices}, {whole, x.dtype()}, around(whole, axis, x.shape()[axis]),
+                {}, batching_along(x, axis));
 }
 
 Argument mask_for(const Argument& x, Expr mask) {
@@ -47,10 +74,13 @@ Expr index_select(Expr x, int dim, Expr index) {
   const Argument whole(x, "index_select");
   const int axis = whole.true_axis(dim);
   const Argument indices = index_vector_for(whole, index);
-  const Index count = indices.shape().size();
-  return record(Op::gather, {whole, indices},
-                {with_extent(whole.shape(), axis, count), whole.dtype()},
-                around(whole.shape(), axis, count));
+  if (axis == 0 && indices.is_host_known()) return pick_rows(whole, indices);
+  const TensorType result{with_extent(whole.shape(), axis, indices.size()), whole.dtype()};
+  const AxisDims dims = around(whole.shape(), axis, indices.size());
+  if (axis == 0 && parameter_in(whole) != kNone) {
+    return record_ragged({Op::lookup_computed}, {whole, indices}, result, Batching::rows, dims);
+  }
+  return record(Op::gather, {whole, indices}, result, dims, {}, batching_along(whole, axis));
 }
 
 Expr gather(Expr x, int dim, Expr index) {
@@ -74,21 +104,53 @@ Expr gather(Expr x, int dim, Expr index) {
 
 Expr segment_sum(Expr x, int dim, Expr index, Index size) {
   const Argument source(x, "segment_sum");
+  const Argument indices = segments_for(source, dim, index, size);
   const int axis = source.true_axis(dim);
-  const Argument indices = index_vector_for(source, index);
-  if (indices.shape().size() != source.shape()[axis]) {
-    source.fail("got {} indices for dim {} of shape {}", indices.shape().size(), dim,
-                source.shape());
-  }
-  return scatter(source, axis, indices, size);
+  if (axis > 0 || !indices.is_host_known()) return scatter(source, axis, indices, size);
+  return combine_rows(Op::segment_sum, source, indices, size);
 }
+
+template <class>
+Expr segment_mean(Expr x, int dim, Expr index, Index size) {
+  const Composite source(x, "segment_mean");
+  source.require_real();
+  const Expr sums = segment_sum(x, dim, index, size);
+  Extents column(source.rank() - source.true_axis(dim), 1);
+  column.front() = source.beside(index).size();
+  const Expr ones = x.graph().full(shape_from(column), 1, source.dtype());
+  return sums / maximum(segment_sum(ones, 0, index, size), 1);
+}
+template Expr segment_mean(Expr, int, Expr, Index);
+
+template <class>
+Expr segment_max(Expr x, int dim, Expr index, Index size, CallSite site) {
+  const Expr segments = on_host(segments_for({x, "segment_max"}, dim, index, size), site);
+  const Composite source(x, "segment_max");
+  const Argument rows = source.beside(transpose(x, 0, dim));
+  return transpose(combine_rows(Op::segment_max, rows, source.beside(segments), size), 0, dim);
+}
+template Expr segment_max(Expr, int, Expr, Index, CallSite);
+
+template <class>
+Expr segment_softmax(Expr x, int dim, Expr index, Index size, CallSite site) {
+  const Expr segments = on_host(segments_for({x, "segment_softmax"}, dim, index, size), site);
+  const Composite source(x, "segment_softmax");
+  source.require_real();
+  const Expr rows = as_rows(source.beside(transpose(x, 0, dim)));
+  const auto of_own_segment = [&](Expr each) { return index_select(each, 0, segments); };
+  const Expr weights = exp(rows - of_own_segment(segment_max(detach(rows), 0, segments, size)));
+  return transpose(weights / of_own_segment(segment_sum(weights, 0, segments, size)), 0, dim);
+}
+template Expr segment_softmax(Expr, int, Expr, Index, CallSite);
 
 Expr scatter_sum(Expr x, int dim, Expr index, Index size) {
   const Argument source(x, "scatter_sum");
   const Argument indices = indices_for(source, index);
   if (indices.shape() != source.shape()) {
-    source.fail("the index has shape {}, but x has shape {}", indices.shape(), source.shape());
+    source.fail("the index has shape {}, but x has shape {} in sample {}", indices.shape(),
+                source.shape(), source.sample());
   }
+  check_scatter(source, size);
   return scatter(source, source.true_axis(dim), indices, size);
 }
 

@@ -3,6 +3,7 @@
 #include "ops/recording/broadcast.h"
 #include "ops/recording/decompositions.h"
 #include "ops/recording/layout.h"
+#include "ops/recording/rows.h"
 #include "runtime/support/access.h"
 
 namespace copse {
@@ -18,25 +19,24 @@ struct WeightProduct {
   ParameterId bias;
   Index outputs;
 
-  Signature signature(Recorder& recorder) const {
-    return {op, recorder.intern({outputs}, DType::float32), weight, bias};
+  /// The signature for an operand of that type, which is a fixed vector or rows of vectors.
+  Signature signature(Recorder& recorder, TypeId operand) const {
+    const TypeId vector = recorder.intern({outputs}, DType::float32);
+    return {op, with_batching(vector, batching_of(operand)), weight, bias};
   }
 
-  Expr of_vector(const Argument& x) const {
-    const Interned interned =
-        x.recorder.intern({op, x.type, weight, bias}, [&] { return signature(x.recorder); });
-    return x.recorder.append(interned, std::array{x.node});
-  }
-
-  /// A node per row, so that the number of rows is no part of the product's signature.
-  Expr of_rows(const Argument& x) const {
-    if (x.rank() == 1) return of_vector(x);
-    const Shape result = with_extent(x.shape(), x.rank() - 1, outputs);
-    std::vector<Expr> rows(size_of_axes(result, 0, x.rank() - 1));
-    if (rows.empty()) return reinterpret(x, result);
-    split(flatten(x), rows);
-    for (Expr& row : rows) row = of_vector(x.beside(row));
-    return reshape(cat(rows), result);
+  /// The product of each vector along the last axis.
+  Expr of(const Argument& x) const {
+    if (x.rank() > 2) {
+      const Shape shape = x.shape();
+      const Shape matrix{size_of_axes(shape, 0, shape.rank() - 1), shape[-1]};
+      return rearrange(x.beside(of(x.beside(rearrange(x, matrix, Batching::rows)))),
+                       with_extent(shape, shape.rank() - 1, outputs), x.batching());
+    }
+    const Argument input = x.rank() == 1 ? as_fixed(x) : as_rows(x);
+    const Interned interned = x.recorder.intern({op, input.type, weight, bias},
+                                                [&] { return signature(x.recorder, input.type); });
+    return x.recorder.append_sized(interned, input.value_type().extent, std::array{input.node});
   }
 };
 
@@ -70,12 +70,12 @@ Expr record_linear(Expr input, const Parameter& weight, const Parameter* bias) {
     check_linear(x, weight, bias);
     return WeightProduct{Op::linear, weight_id, bias_id, weight.shape()[0]};
   };
-  if (x.dtype() != DType::float32 || x.rank() != 1) [[unlikely]] {
+  if (!x.is_plain_vector()) [[unlikely]] {
     const WeightProduct product = checked();
-    return x.dtype() == DType::float32 ? product.of_rows(x) : linear_in_float64(x, weight, bias);
+    return x.dtype() == DType::float32 ? product.of(x) : linear_in_float64(x, weight, bias);
   }
   const Interned interned = recorder.intern({Op::linear, x.type, weight_id, bias_id},
-                                            [&] { return checked().signature(recorder); });
+                                            [&] { return checked().signature(recorder, x.type); });
   return recorder.append(interned, std::array{x.node});
 }
 
@@ -86,6 +86,23 @@ ParameterId weight_in(const Argument& x) {
   return signature.op == Op::parameter && x.rank() == 2 && !cut_off ? signature.parameter : kNone;
 }
 
+/// Likewise, if `x` is the transpose of such a parameter.
+ParameterId transposed_weight_in(const Argument& x) {
+  const Tape& tape = x.tape();
+  const Signature& signature = tape.signature_of(x.node);
+  const bool cut_off = signature.attributes.flow == Flow::never && !x.recorder.context().no_grad;
+  if (signature.op != Op::take_strided || x.rank() != 2 || cut_off) return kNone;
+  const Argument source = x.beside(x.recorder.handle(tape.nodes.operands(x.node).front()));
+  const Shape shape = x.shape();
+  Layout transposed(shape);
+  transposed.steps = {1, shape[0]};
+  const auto walk = std::bit_cast<StridesWords>(transposed.strides());
+  for (std::size_t i = 0; i < walk.size(); ++i) {
+    if (tape.nodes.data(x.node, i) != walk[i]) return kNone;
+  }
+  return source.shape() == Shape{shape[1], shape[0]} ? weight_in(source) : kNone;
+}
+
 void check_matmul(const Argument& a, const Argument& b) {
   b.require_dtype(a.dtype(), "like the first operand, the second");
   if (a.dtype() != DType::int64) a.require_real();
@@ -93,23 +110,39 @@ void check_matmul(const Argument& a, const Argument& b) {
     a.fail("takes matrices and vectors, but got shapes {} and {}", a.shape(), b.shape());
   }
   if (a.shape()[-1] != b.shape()[b.rank() == 1 ? 0 : -2]) {
-    a.fail("the inner extents of shapes {} and {} differ", a.shape(), b.shape());
+    a.fail("the inner extents of shapes {} and {} differ in sample {}", a.shape(), b.shape(),
+           a.sample());
   }
 }
 
-/// The operands must have equal leading axes.
+/// The shape and the dims of a product whose operands have equal leading axes.
+std::pair<Shape, ProductDims> measure_matmul(const Argument& x, const Argument& y) {
+  check_matmul(x, y);
+  const Shape a = x.shape();
+  const Shape b = y.shape();
+  Extents extents = extents_of(a);
+  extents.pop_back();
+  if (b.rank() > 1) extents.push_back(b[-1]);
+  return {shape_from(extents),
+          {narrow(a.rank() > 1 ? a[-2] : 1), narrow(a[-1]), narrow(b.rank() > 1 ? b[-1] : 1),
+           size_of_axes(a, 0, a.rank() - 2)}};
+}
+
+/// Of a product's result. Its last extent, if that comes from `y`, varies only where `y`'s does.
+Batching batching_of_product(const Argument& x, const Argument& y) {
+  if (x.rank() > 2 || (y.rank() > 1 && y.batching() == Batching::ragged)) return Batching::ragged;
+  return x.rank() == 2 ? Batching::rows : Batching::fixed;
+}
+
 Expr record_matmul(const Argument& x, const Argument& y) {
+  if (!is_fixed(x.type) || !is_fixed(y.type)) {
+    const auto [shape, dims] = measure_matmul(x, y);
+    return record_ragged({Op::matmul}, {x, y}, {shape, x.dtype()}, batching_of_product(x, y), dims);
+  }
   const Interned interned = x.recorder.intern({Op::matmul, x.type, y.type}, [&] {
-    check_matmul(x, y);
-    const Shape a = x.shape();
-    const Shape b = y.shape();
-    Extents extents = extents_of(a);
-    extents.pop_back();
-    if (b.rank() > 1) extents.push_back(b[-1]);
-    const ProductDims dims{narrow(a.rank() > 1 ? a[-2] : 1), narrow(a[-1]),
-                           narrow(b.rank() > 1 ? b[-1] : 1), size_of_axes(a, 0, a.rank() - 2)};
+    const auto [shape, dims] = measure_matmul(x, y);
     return Signature{.op = Op::matmul,
-                     .type = x.recorder.intern(shape_from(extents), x.dtype()),
+                     .type = x.recorder.intern(shape, x.dtype()),
                      .attributes = {.dims = dims, .operand_dtype = x.dtype()}};
   });
   return x.recorder.append(interned, std::array{x.node, y.node});
@@ -154,6 +187,10 @@ Expr linear(Expr x, const Parameter& weight, const Parameter& bias) {
 Expr matmul(Expr x, Expr y) {
   const Argument a(x, "matmul");
   const Argument b = a.beside(y);
+  if (const ParameterId weight = transposed_weight_in(b); weight != kNone) {
+    check_matmul(a, b);
+    return WeightProduct{Op::linear, weight, kNone, b.shape()[1]}.of(a);
+  }
   const ParameterId left_weight = b.rank() == 1 ? weight_in(a) : kNone;
   const ParameterId right_weight = weight_in(b);
   if (left_weight == kNone && right_weight == kNone && a.rank() <= 2 && b.rank() <= 2) {
@@ -161,10 +198,10 @@ Expr matmul(Expr x, Expr y) {
   }
   check_matmul(a, b);
   if (right_weight != kNone) {
-    return WeightProduct{Op::linear_transposed, right_weight, kNone, b.shape()[1]}.of_rows(a);
+    return WeightProduct{Op::linear_transposed, right_weight, kNone, b.shape()[1]}.of(a);
   }
   if (left_weight != kNone) {
-    return WeightProduct{Op::linear, left_weight, kNone, a.shape()[0]}.of_vector(b);
+    return WeightProduct{Op::linear, left_weight, kNone, a.shape()[0]}.of(b);
   }
   if (a.rank() == 1) return squeeze(matmul(unsqueeze(x, 0), y), -2);
   if (b.rank() == 1) return squeeze(matmul(x, unsqueeze(y, 1)), -1);

@@ -15,35 +15,77 @@ Expr reduced(Expr losses, Reduction reduction) {
 
 Expr error_of(const Argument& x, Expr target) {
   if (x.beside(target).shape().size() != x.shape().size()) {
-    x.fail("x has shape {}, but the target has shape {}", x.shape(), target.shape());
+    x.fail("x has shape {}, but the target has shape {} in sample {}", x.shape(), target.shape(),
+           x.sample());
   }
   return Expr(x) - reshape(target, x.shape());
+}
+
+void require_same_shape(const Argument& x, Expr target) {
+  if (x.beside(target).shape() != x.shape()) {
+    x.fail("x has shape {}, but the target has shape {} in sample {}", x.shape(), target.shape(),
+           x.sample());
+  }
+}
+
+void check_class_weights(const Argument& x, std::optional<Expr> weight) {
+  const Index classes = x.shape()[-1];
+  if (weight && x.beside(*weight).shape() != Shape{classes}) {
+    x.fail("there are {} classes, but the weight has shape {}", classes, weight->shape());
+  }
+}
+
+/// Throws unless `x` is a vector of reals with a place for `label`.
+void check_label(const Argument& x, Index label) {
+  x.require_real();
+  if (x.rank() != 1) x.fail("one label takes a vector, but got shape {}", x.shape());
+  if (label < 0 || label >= x.size()) {
+    x.fail("label {} is outside logits of shape {} in sample {}", label, x.shape(), x.sample());
+  }
+}
+
+[[gnu::noinline]] Expr ragged_cross_entropy(const Argument& x, Index label) {
+  check_label(x, label);
+  return record(Op::cross_entropy, {x}, {{}, x.dtype()}, RunDims{1, narrow(x.size())},
+                std::array{narrow(label)});
 }
 
 }  // namespace
 
 Expr cross_entropy(Expr logits, Index label) {
   const Argument x(logits, "cross_entropy");
+  if (!is_fixed(x.type)) return ragged_cross_entropy(x, label);
   const Interned interned = x.recorder.intern({Op::cross_entropy, x.type}, [&] {
-    x.require_real();
-    if (x.rank() != 1) x.fail("one label takes a vector, but got shape {}", x.shape());
+    check_label(x, label);
     return Signature{
         .op = Op::cross_entropy,
         .type = x.recorder.intern(Shape{}, x.dtype()),
         .attributes = {.dims = RunDims{1, narrow(x.shape().size())}, .operand_dtype = x.dtype()}};
   });
-  if (label < 0 || label >= x.tape().types.shape(x.type).size()) {
-    x.fail("label {} is outside logits of shape {} in sample {}", label, x.shape(),
-           x.recorder.context().sample);
-  }
+  if (label < 0 || label >= x.tape().types.shape(x.type).size()) check_label(x, label);
   return x.recorder.append(interned, std::array{x.node}, std::array{narrow(label)});
 }
 
 Expr cross_entropy(Expr logits, Expr target, std::optional<Expr> weight, Reduction reduction,
                    Index ignore_index) {
   const Composite op(logits, "cross_entropy");
-  return nll_loss(log_softmax(logits), target, weight, reduction, ignore_index);
+  if (!is_floating(op.beside(target).dtype())) {
+    return nll_loss(log_softmax(logits), target, weight, reduction, ignore_index);
+  }
+  require_same_shape(op, target);
+  if (op.rank() < 1 || op.rank() > 2) op.fail("takes shape [N, C] or [C], but got {}", op.shape());
+  check_class_weights(op, weight);
+  const Expr terms = log_softmax(logits) * (weight ? target * *weight : target);
+  return reduced(-sum(terms, -1), reduction);
 }
+
+template <class>
+Expr nll_loss(Expr x, Index label) {
+  const Composite op(x, "nll_loss");
+  check_label(op, label);
+  return -select(x, 0, label);
+}
+template Expr nll_loss(Expr, Index);
 
 Expr nll_loss(Expr x, Expr target, std::optional<Expr> weight, Reduction reduction,
               Index ignore_index) {
@@ -53,11 +95,10 @@ Expr nll_loss(Expr x, Expr target, std::optional<Expr> weight, Reduction reducti
   const Shape shape = op.shape();
   if (shape.rank() < 1 || shape.rank() > 2 ||
       target.shape() != Shape(shape.extents().first(shape.rank() - 1))) {
-    op.fail("takes shapes [N, C] and [N], or [C] and [], but got {} and {}", shape, target.shape());
+    op.fail("takes shapes [N, C] and [N], or [C] and [], but got {} and {} in sample {}", shape,
+            target.shape(), op.sample());
   }
-  if (weight && op.beside(*weight).shape() != Shape{shape[-1]}) {
-    op.fail("there are {} classes, but the weight has shape {}", shape[-1], weight->shape());
-  }
+  check_class_weights(op, weight);
   const Expr ignored = eq(target, ignore_index);
   const Expr classes = where(ignored, 0, target);
   const Expr picked = squeeze(gather(x, -1, unsqueeze(classes, -1)), -1);
@@ -70,8 +111,20 @@ Expr nll_loss(Expr x, Expr target, std::optional<Expr> weight, Reduction reducti
 
 Expr soft_nll_loss(Expr x, Expr y) {
   const Composite op(x, "soft_nll_loss");
-  return -row_sum(x * y);
+  const Expr terms = x * y;
+  return -sum(terms, terms.shape().rank() == 1 ? 0 : 1, true);
 }
+
+template <class>
+Expr kl_div(Expr x, Expr target, Reduction reduction, bool log_target) {
+  const Composite op(x, "kl_div");
+  op.require_real();
+  require_same_shape(op, target);
+  if (log_target) return reduced(exp(target) * (target - x), reduction);
+  const Expr absent = eq(target, 0);
+  return reduced(target * (log(where(absent, 1, target)) - x), reduction);
+}
+template Expr kl_div(Expr, Expr, Reduction, bool);
 
 Expr mse_loss(Expr x, Expr target, Reduction reduction) {
   const Composite op(x, "mse_loss");
@@ -97,9 +150,7 @@ Expr binary_cross_entropy_with_logits(Expr x, Expr target, std::optional<Expr> p
                                       Reduction reduction) {
   const Composite op(x, "binary_cross_entropy_with_logits");
   op.require_real();
-  if (op.beside(target).shape() != op.shape()) {
-    op.fail("x has shape {}, but the target has shape {}", op.shape(), target.shape());
-  }
+  require_same_shape(op, target);
   const Expr truth = to(target, op.dtype());
   const Expr positive = pos_weight ? expand_as(op.beside(*pos_weight), x) * truth : truth;
   const Expr excess = log1p(exp(-abs(x)));

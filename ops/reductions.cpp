@@ -4,7 +4,9 @@
 
 #include <copse/ops.h>
 
+#include "ops/recording/broadcast.h"
 #include "ops/recording/layout.h"
+#include "ops/recording/rows.h"
 
 namespace copse {
 
@@ -17,7 +19,6 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 /// A tensor seen as runs of the elements that a reduction combines.
 struct Runs {
   Runs(const Argument& x, const IndexList& dims, bool keepdim) : layout(Shape{}) {
-    std::bitset<Shape::kMaxRank> reduced;
     for (const Index dim : dims.values()) {
       if (reduced.test(x.axis(dim))) x.fail("dims {} name an axis twice", dims);
       reduced.set(x.axis(dim));
@@ -42,30 +43,50 @@ struct Runs {
     result = shape_from(extents);
   }
 
+  std::bitset<Shape::kMaxRank> reduced;
   Layout layout;  ///< With the reduced axes last.
   std::uint32_t count = 1, length = 1;
   Shape result;
 };
 
+/// Records a function of the runs that the last `run_axes` axes of `x` make. If it has to take `x`
+/// whole, its result has that `batching`.
+Expr record_runs(Op op, Operands operands, int run_axes, const TensorType& result,
+                 Batching batching, Data data = {}, Index kept = 0) {
+  const Argument& x = *operands.begin();
+  const Shape shape = x.shape();
+  const int last = std::max(shape.rank() - run_axes, 0);
+  const bool by_rows = x.batching() == Batching::rows && last > 0 && batching == Batching::rows;
+  const RunDims dims{size_of_axes(shape, by_rows ? 1 : 0, last),
+                     size_of_axes(shape, last, shape.rank()), narrow(kept)};
+  return by_rows ? record_rows(op, operands, result, dims, data)
+                 : record(op, operands, result, dims, data, batching);
+}
+
 Expr reduce(Op op, const Argument& x, const IndexList& dims, bool keepdim) {
   x.require_arithmetic(x.dtype());
   const Runs runs(x, dims, keepdim);
   if (op != Op::reduce_sum && runs.length == 0) {
-    x.fail("there are no elements to choose from in shape {}", x.shape());
+    x.fail("there are no elements to choose from in shape {} in sample {}", x.shape(), x.sample());
   }
-  return record(op, {x.beside(take(x, runs.layout))},
-                {runs.result, op == Op::argmax ? DType::int64 : x.dtype()},
-                RunDims{runs.count, runs.length});
+  const bool has_rows = x.batching() == Batching::rows;
+  // A sum of rows is a list whatever their batching, since the order of its terms decides its bits.
+  if (runs.reduced == 1 && x.rank() > 1) {
+    if (op == Op::reduce_sum) return combine_rows(Op::segment_sum, x, runs.result);
+    if (op == Op::reduce_max && has_rows) return combine_rows(Op::segment_max, x, runs.result);
+  }
+  const Batching of_rows = runs.reduced.test(0) ? Batching::fixed : Batching::rows;
+  return record_runs(op, {x.beside(take(x, runs.layout))}, static_cast<int>(runs.reduced.count()),
+                     {runs.result, op == Op::argmax ? DType::int64 : x.dtype()},
+                     has_rows ? of_rows : Batching::ragged);
 }
 
 Expr normalise(Op op, Expr logits, int dim) {
   const Composite x(logits, info(op).name);
   x.require_real();
   const Argument moved = x.beside(transpose(x, dim, -1));
-  const int last = std::max(x.rank() - 1, 0);
-  const RunDims runs{size_of_axes(moved.shape(), 0, last),
-                     size_of_axes(moved.shape(), last, x.rank())};
-  return transpose(record(op, {moved}, {moved.shape(), x.dtype()}, runs), dim, -1);
+  return transpose(record_runs(op, {moved}, 1, {moved.shape(), x.dtype()}, moved.batching()), dim,
+                   -1);
 }
 
 /// Reverses the order of values exactly, the least integer included. It is its own inverse.
@@ -77,11 +98,6 @@ Expr mirror(Expr x) {
 Expr variance_of_centred(const Argument& x, const IndexList& dims, double correction,
                          bool keepdim) {
   return sum(mul(x, x), dims, keepdim) / std::max(Runs(x, dims, keepdim).length - correction, 0.0);
-}
-
-Expr standardized(const Argument& x, const IndexList& dims, double correction, double epsilon) {
-  const Expr centred = sub(x, mean(x, dims, true));
-  return centred / sqrt(variance_of_centred(x.beside(centred), dims, correction, true) + epsilon);
 }
 
 }  // namespace
@@ -139,6 +155,23 @@ Expr argmin(Expr x, std::optional<int> dim, bool keepdim) {
   return argmax(mirror(x), dim, keepdim);
 }
 
+template <class>
+TopK topk(Expr x, Index k, int dim) {
+  const Composite op(x, "topk");
+  op.require_arithmetic(op.dtype());
+  const Index extent = op.shape()[op.true_axis(dim)];
+  if (k < 0 || k > extent) {
+    op.fail("cannot take {} of the {} along dim {} of shape {} in sample {}", k, extent, dim,
+            op.shape(), op.sample());
+  }
+  const Argument moved = op.beside(transpose(x, dim, -1));
+  const TensorType result{with_extent(moved.shape(), op.rank() - 1, k), DType::int64};
+  const Expr indices =
+      transpose(record_runs(Op::topk, {moved}, 1, result, moved.batching(), {}, k), dim, -1);
+  return {gather(x, dim, indices), indices};
+}
+template TopK topk(Expr, Index, int);
+
 Expr row_sum(Expr x) { return sum(Composite(x, "row_sum"), 1, true); }
 
 Expr col_sum(Expr x) { return sum(Composite(x, "col_sum"), 0, true); }
@@ -153,12 +186,26 @@ Expr euclidean_distance(Expr x, Expr y, int dim) {
   return norm(x - y, dim, true);
 }
 
+template <class>
+Expr cosine_similarity(Expr x, Expr y, int dim, double epsilon) {
+  const Composite op(x, "cosine_similarity");
+  const Shape shape = common_shape(op, op.shape(), y);
+  const auto unit = [&](Expr given) {
+    const Expr vectors = given.shape() == shape ? given : expand(given, shape);
+    return vectors / maximum(norm(vectors, dim, true), epsilon);
+  };
+  return sum(unit(x) * unit(y), dim);
+}
+template Expr cosine_similarity(Expr, Expr, int, double);
+
 Expr softmax(Expr x, int dim) { return normalise(Op::softmax, x, dim); }
 
 Expr log_softmax(Expr x, int dim) { return normalise(Op::log_softmax, x, dim); }
 
 Expr standardize(Expr x, const IndexList& dims, double epsilon) {
-  return standardized(Composite(x, "standardize"), dims, 1, epsilon);
+  const Composite op(x, "standardize");
+  const Expr centred = x - mean(x, dims, true);
+  return centred / sqrt(variance_of_centred(op.beside(centred), dims, 1, true) + epsilon);
 }
 
 Expr layer_norm(Expr x, const Shape& normalized, std::optional<Expr> weight,
@@ -169,16 +216,27 @@ Expr layer_norm(Expr x, const Shape& normalized, std::optional<Expr> weight,
       Shape(shape.extents().last(normalized.extents().size())) != normalized) {
     op.fail("shape {} does not end in the normalized axes {}", shape, normalized);
   }
-  const auto checked = [&](Expr term, const char* role) {
-    if (op.beside(term).shape() != normalized) {
-      op.fail("the {} has shape {}, not {}", role, term.shape(), normalized);
+  op.require_real();
+  const auto fits = [&](std::optional<Expr> term, const char* role) {
+    if (term && op.beside(*term).shape() != normalized) {
+      op.fail("the {} has shape {}, not {}", role, term->shape(), normalized);
     }
-    return term;
+    return term && term->dtype() == op.dtype();
   };
-  Expr y =
-      reshape(standardized(op.beside(flatten_last(x, normalized.rank())), -1, 0, epsilon), shape);
-  if (weight) y *= checked(*weight, "weight");
-  if (bias) y += checked(*bias, "bias");
+  const bool has_weight = fits(weight, "weight"), has_bias = fits(bias, "bias");
+  const int leading = shape.rank() - normalized.rank();
+  const bool by_rows = leading > 0 && !is_fixed(op.type);
+  const Argument input = by_rows ? as_rows(op) : op.beside(x);
+  const auto record_with = [&](Operands operands) {
+    return record_runs(Op::layer_norm, operands, normalized.rank(), {shape, op.dtype()},
+                       input.batching(), fill_pattern(epsilon, op.dtype()));
+  };
+  if (has_weight && has_bias && size_of_axes(shape, by_rows ? 1 : 0, leading) == 1) {
+    return record_with({input, as_fixed(op.beside(*weight)), as_fixed(op.beside(*bias))});
+  }
+  Expr y = record_with({input});
+  if (weight) y *= *weight;
+  if (bias) y += *bias;
   return y;
 }
 
@@ -188,27 +246,31 @@ Expr mean(std::span<const Expr> terms) {
   return record_list(Op::sum, terms, "mean") / terms.size();
 }
 
-// The lists are never stacked into matrices: their length would then be part of a shape, and
-// samples of different lengths would not merge.
-Expr attention(Expr query, std::span<const Expr> keys, std::span<const Expr> values,
-               std::optional<double> scale) {
-  const Composite op(query, "attention");
-  if (keys.empty() || keys.size() != values.size()) {
-    op.fail("needs one or more keys and as many values, but got {} and {}", keys.size(),
-            values.size());
-  }
-  const Expr scaled = query * scale.value_or(1 / std::sqrt(static_cast<double>(op.shape().size())));
-  std::vector<Expr> terms(keys.begin(), keys.end());
-  for (Expr& term : terms) term = dot(scaled, term);
-  // If every score is minus infinity, the two floors make the result zero. They change no other:
-  // the top score's term is then 1.
-  const double lowest = terms[0].dtype() == DType::float64 ? std::numeric_limits<double>::lowest()
-                                                           : std::numeric_limits<float>::lowest();
-  const Expr top = detach(maximum(record_list(Op::largest, terms, op.op), lowest));
-  for (Expr& term : terms) term = exp(term - top);
-  const Expr total = maximum(sum(terms), 0.5);
-  for (std::size_t i = 0; i < terms.size(); ++i) terms[i] *= values[i];
-  return sum(terms) / total;
+Expr sum(Graph& graph, std::span<const Expr> terms, const Shape& shape) {
+  if (terms.empty()) return graph.zeros(shape);
+  const Argument total(Recorder::of(graph), sum(terms), "sum");
+  if (total.shape() != shape) total.fail("the terms have shape {}, not {}", total.shape(), shape);
+  return total;
 }
+
+template <class>
+Expr max(std::span<const Expr> terms) {
+  return record_list(Op::largest, terms, "max");
+}
+template Expr max(std::span<const Expr>);
+
+template <class>
+std::vector<Expr> softmax(std::span<const Expr> terms) {
+  if (terms.empty()) return {};
+  const Composite op(terms.front(), "softmax");
+  const Argument stacked = op.beside(softmax(stack(terms), 0));
+  std::vector<Expr> weights(terms.size());
+  for (Index i = 0; i < std::ssize(terms); ++i) {
+    weights[i] = take_rows(stacked, i, 1, op.shape(),
+                           is_fixed(op.type) ? Batching::fixed : Batching::ragged);
+  }
+  return weights;
+}
+template std::vector<Expr> softmax(std::span<const Expr>);
 
 }  // namespace copse

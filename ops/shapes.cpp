@@ -4,6 +4,7 @@
 
 #include "ops/recording/broadcast.h"
 #include "ops/recording/layout.h"
+#include "ops/recording/rows.h"
 
 namespace copse {
 
@@ -17,6 +18,31 @@ Signature slice_signature(const Argument& x, Index begin, Index end) {
       .op = Op::slice,
       .type = x.recorder.intern(with_extent(x.shape(), 0, end - begin), x.dtype()),
       .offset = narrow(with_extent(x.shape(), 0, begin).size()) * floats_per_element(x.dtype())};
+}
+
+/// The positions from `start` on along the second axis, as many as fill `shape`. It copies nothing.
+Expr slice_columns(const Argument& x, Index start, const Shape& shape) {
+  const Argument rows = as_rows(x);
+  const std::uint32_t unit = size_of_axes(x.shape(), 2, x.rank()) * floats_per_element(x.dtype());
+  return record_slice(rows, x.recorder.intern(shape, x.dtype(), Batching::rows),
+                      narrow(start) * unit);
+}
+
+Index length_of_parts(const Argument& whole, int dim, Index count) {
+  const Index extent = whole.shape()[whole.true_axis(dim)];
+  if (count == 0 || extent % count != 0) {
+    whole.fail("shape {} does not divide into {} equal parts", whole.shape(), count);
+  }
+  return extent / count;
+}
+
+/// Cuts an axis into equal parts, one slice at a time.
+[[gnu::noinline]] void split_along(Expr x, int dim, std::span<Expr> parts) {
+  const Composite whole(x, "split");
+  const Index length = length_of_parts(whole, dim, std::ssize(parts));
+  for (Index i = 0; i < std::ssize(parts); ++i) {
+    parts[i] = slice(whole, dim, i * length, (i + 1) * length);
+  }
 }
 
 }  // namespace
@@ -73,7 +99,12 @@ Expr squeeze(Expr x, int dim) {
 Expr unsqueeze(Expr x, int dim) {
   const Argument whole(x, "unsqueeze");
   Extents extents = extents_of(whole.shape());
-  extents.insert(extents.begin() + whole.axis(dim, whole.rank() + 1), 1);
+  const int axis = whole.axis(dim, whole.rank() + 1);
+  extents.insert(extents.begin() + axis, 1);
+  // A sample with one row must not take the new axis for its rows, as the others would not.
+  if (axis == 0 && whole.batching() == Batching::rows) {
+    return rearrange(whole, shape_from(extents), Batching::ragged);
+  }
   return reinterpret(whole, shape_from(extents));
 }
 
@@ -113,7 +144,15 @@ Expr permute(Expr x, const IndexList& dims) {
 
 Expr expand(Expr x, const IndexList& shape) {
   const Argument whole(x, "expand");
-  return take(whole, broadcast_layout(whole, shape));
+  Layout layout = broadcast_layout(whole, shape);
+  const int rank = static_cast<int>(layout.extents.size());
+  if (!is_fixed(whole.type) || rank < 2 || (rank == whole.rank() && whole.shape()[0] != 1)) {
+    return take(whole, layout);
+  }
+  // One row for any number of them, which is likely to be the sample's own.
+  const Index rows = std::exchange(layout.extents.front(), 1);
+  const Argument row = whole.beside(take(whole, layout));
+  return take_rows(row, 0, 0, with_extent(row.shape(), 0, rows), Batching::rows);
 }
 
 Expr expand_as(Expr x, Expr other) {
@@ -130,9 +169,16 @@ Expr select(Expr x, int dim, Index index) {
     whole.fail("index {} is outside dim {} of shape {} in sample {}", index, dim, whole.shape(),
                whole.recorder.context().sample);
   }
-  layout.offset = (index < 0 ? index + extent : index) * layout.steps[axis];
+  if (index < 0) index += extent;
+  layout.offset = index * layout.steps[axis];
   layout.extents.erase(layout.extents.begin() + axis);
   layout.steps.erase(layout.steps.begin() + axis);
+  const Shape shape = shape_from(layout.extents);
+  if (axis == 0) {
+    const bool ragged = whole.batching() == Batching::ragged;
+    return take_rows(whole, index, 1, shape, ragged ? Batching::ragged : Batching::fixed);
+  }
+  if (axis == 1 && whole.is_host_known()) return slice_columns(whole, index, shape);
   return take(whole, layout);
 }
 
@@ -140,10 +186,11 @@ Expr slice(Expr x, int dim, Index start, Index end, Index step) {
   const Argument whole(x, "slice");
   const int axis = whole.true_axis(dim);
   if (step < 1) whole.fail("step {} is not positive", step);
-  const Index extent = whole.tape().types.shape(whole.type)[axis];
+  const Index extent =
+      is_fixed(whole.type) ? whole.tape().types.shape(whole.type)[axis] : whole.shape()[axis];
   start = std::clamp<Index>(start < 0 ? start + extent : start, 0, extent);
   end = std::clamp(end < 0 ? end + extent : end, start, extent);
-  if (axis == 0 && step == 1) {
+  if (whole.is_plain_vector() && step == 1) {
     const Interned interned =
         whole.recorder.intern({Op::slice, whole.type, narrow(start), narrow(end)},
                               [&] { return slice_signature(whole, start, end); });
@@ -154,27 +201,39 @@ Expr slice(Expr x, int dim, Index start, Index end, Index step) {
   layout.offset = start * layout.steps[axis];
   layout.extents[axis] = (end - start + step - 1) / step;
   layout.steps[axis] *= step;
+  const Shape shape = shape_from(layout.extents);
+  const Batching batching = whole.batching();
+  if (axis == 0 && batching != Batching::ragged && (shape.rank() > 1 || !is_fixed(whole.type))) {
+    return take_rows(whole, start, step, shape, Batching::rows);
+  }
+  if (axis == 0 && step == 1) return take_rows(whole, start, 1, shape, batching);
+  if (axis == 1 && step == 1 && (batching == Batching::rows || whole.is_host_known())) {
+    return slice_columns(whole, start, shape);
+  }
   return take(whole, layout);
 }
 
 void split(Expr x, std::span<Expr> parts) {
   const Argument whole(x, "split");
+  if (!is_plain(whole.type)) return split_along(whole, 0, parts);
   const Index count = std::ssize(parts);
   // One look-up serves all the parts: their signatures are made in a row, and the last has the key.
   Interned part =
       whole.recorder.intern({Op::slice, KeyScheme::split, whole.type, narrow(count)}, [&] {
-        const Index extent = whole.shape()[whole.true_axis(0)];
-        if (count == 0 || extent % count != 0) {
-          whole.fail("shape {} does not divide into {} equal parts", whole.shape(), count);
-        }
-        const Index length = extent / count;
+        const Index length = length_of_parts(whole, 0, count);
         for (Index i = 1; i < count; ++i) {
           whole.recorder.add_signature(slice_signature(whole, (i - 1) * length, i * length));
         }
-        return slice_signature(whole, extent - length, extent);
+        return slice_signature(whole, (count - 1) * length, count * length);
       });
   part.signature = part.signature - narrow(count - 1);
   whole.recorder.append_each(part, whole.node, parts);
+}
+
+void split(Expr x, std::span<Expr> parts, int dim) {
+  const Argument whole(x, "split");
+  dim == 0 || (dim == -1 && whole.is_plain_vector()) ? split(x, parts)
+                                                     : split_along(whole, dim, parts);
 }
 
 namespace {
@@ -189,30 +248,16 @@ Shape at_least_vector(const Shape& shape) { return shape.rank() == 0 ? Shape{1} 
 Shape joined(const Argument& first, const Shape& head, const Shape& part, int axis) {
   const Shape tail = at_least_vector(part);
   if (tail.rank() != head.rank() || with_extent(head, axis, 0) != with_extent(tail, axis, 0)) {
-    first.fail("shapes {} and {} differ beyond dim {}", head, part, axis);
+    first.fail("shapes {} and {} differ beyond dim {} in sample {}", head, part, axis,
+               first.sample());
   }
   return with_extent(head, axis, head[axis] + tail[axis]);
 }
 
-/// Converts the parts to one dtype, and joins them along their first axis with `dim` moved there.
-[[gnu::noinline]] Expr rearrange_and_cat(std::span<const Expr> parts, int dim) {
-  const Composite first(parts.front(), "cat");
-  const int axis = first.axis(dim);
-  TensorType type{with_extent(at_least_vector(first.shape()), axis, 0), first.dtype()};
-  for (const Expr part : parts) {
-    type = {joined(first, type.shape, first.beside(part).shape(), axis),
-            promote(type.dtype, part.dtype())};
-  }
-  std::vector<Expr> moved(parts.begin(), parts.end());
-  for (Expr& part : moved) part = transpose(to(part, type.dtype), 0, axis);
-  return transpose(cat(moved), 0, axis);
-}
-
-}  // namespace
-
-Expr cat(std::span<const Expr> parts, int dim) {
-  const Argument first = first_of(parts, "cat");
-  if (dim != 0) return rearrange_and_cat(parts, dim);
+/// Joins parts along the first axis that their types have, if they are all fixed or all rows and of
+/// one dtype. If not, it gives nothing.
+[[gnu::always_inline]] inline std::optional<Expr> cat_by_types(const Argument& first,
+                                                               std::span<const Expr> parts) {
   Recorder& recorder = first.recorder;
   const auto nodes = recorder.nodes_of(parts, "cat");
   const Tape& tape = recorder.tape();
@@ -220,27 +265,99 @@ Expr cat(std::span<const Expr> parts, int dim) {
   Interned head{kNone, kNone};
   for (const NodeId node : nodes) {
     const TypeId type = tape.nodes[node].type;
-    if (dtype_of(type) != first.dtype()) return rearrange_and_cat(parts, dim);
+    if (!same_kind(type, first.type)) return std::nullopt;
     head = recorder.intern({Op::cat, head.signature, type}, [&] {
       const Shape& part = tape.types.shape(type);
       const Shape shape = head.type == kNone ? at_least_vector(part)
                                              : joined(first, tape.types.shape(head.type), part, 0);
-      return Signature{Op::cat, recorder.intern(shape, first.dtype())};
+      return Signature{Op::cat,
+                       with_batching(recorder.intern(shape, first.dtype()), first.batching())};
     });
   }
-  return recorder.append(head, nodes);
+  return recorder.append_sized(head, first.value_type().extent, nodes);
+}
+
+/// Parts of any types, and what joining them along an axis gives.
+struct Join {
+  Join(const Argument& first, std::span<const Expr> given, int axis)
+      : parts(given.begin(), given.end()),
+        type{with_extent(at_least_vector(first.shape()), axis, 0), first.dtype()} {
+    for (const Expr each : parts) {
+      const Argument part = first.beside(each);
+      type = {joined(first, type.shape, part.shape(), axis), promote(type.dtype, part.dtype())};
+      all_fixed = all_fixed && is_fixed(part.type);
+      all_scalars = all_scalars && part.rank() == 0;
+      all_known = all_known && part.is_host_known();
+      any_rows = any_rows || part.batching() == Batching::rows;
+    }
+    for (Expr& part : parts) part = to(part, type.dtype);
+  }
+
+  std::vector<Expr> parts;
+  TensorType type;
+  bool all_fixed = true, all_scalars = true, all_known = true, any_rows = false;
+};
+
+[[gnu::noinline]] Expr cat_in_general(std::span<const Expr> given, int dim) {
+  const Composite op(given.front(), "cat");
+  const int axis = op.axis(dim);
+  Join join(op, given, axis);
+  const Shape& shape = join.type.shape;
+  const auto first = [&] { return op.beside(join.parts.front()); };
+  const bool are_matrices = shape.rank() > 1 && (join.any_rows || join.all_fixed);
+  if (axis == 0 && (are_matrices || join.all_scalars || join.all_known)) {
+    return cat_rows(first(), join.parts, shape);
+  }
+  // The rest copy. A kernel joins along the first axis of what it is given: a value, or each row.
+  const bool by_rows = axis > 0 && !join.all_fixed && (join.any_rows || shape.rank() == 2);
+  const int front = by_rows ? 1 : 0;
+  for (Expr& part : join.parts) {
+    if (by_rows) part = as_rows(op.beside(part));
+    if (axis != front) part = transpose(part, front, axis);
+    if (by_rows) part = as_rows(op.beside(part));
+  }
+  std::optional<Expr> result =
+      by_rows || join.all_fixed ? cat_by_types(first(), join.parts) : std::nullopt;
+  if (!result) {
+    const Shape moved = with_extent(with_extent(shape, axis, shape[0]), 0, shape[axis]);
+    result = record_ragged({Op::cat}, first(), op.recorder.nodes_of(join.parts, "cat"),
+                           op.recorder.intern(moved, join.type.dtype, Batching::ragged));
+  }
+  return axis == front ? *result : transpose(*result, front, axis);
+}
+
+}  // namespace
+
+Expr cat(std::span<const Expr> parts, int dim) {
+  const Argument first = first_of(parts, "cat");
+  if ((dim == 0 || dim == -1) && first.is_plain_vector()) {
+    if (const auto vector = cat_by_types(first, parts)) return *vector;
+  }
+  return cat_in_general(parts, dim);
 }
 
 Expr stack(std::span<const Expr> parts, int dim) {
   const Composite first(first_of(parts, "stack"), "stack");
-  std::vector<Expr> raised(parts.begin(), parts.end());
-  for (Expr& part : raised) {
-    if (first.beside(part).shape() != first.shape()) {
-      first.fail("part 0 has shape {}, but part {} has shape {}", first.shape(),
-                 &part - raised.data(), part.shape());
+  const Shape shape = first.shape();
+  // A stack of values that do not vary in shape is rows, however many there are.
+  bool makes_rows = first.axis(dim, shape.rank() + 1) == 0;
+  for (const Expr& each : parts) {
+    const Argument part = first.beside(each);
+    if (part.value_type() != first.value_type() && part.shape() != shape) {
+      first.fail("part 0 has shape {}, but part {} has shape {} in sample {}", shape,
+                 &each - parts.data(), part.shape(), first.sample());
     }
-    part = unsqueeze(part, dim);
+    makes_rows =
+        makes_rows && part.dtype() == first.dtype() &&
+        (is_fixed(part.type) || (part.batching() == Batching::ragged && shape.rank() == 1));
   }
+  if (makes_rows) {
+    Extents extents = extents_of(shape);
+    extents.insert(extents.begin(), std::ssize(parts));
+    return cat_rows(first, parts, shape_from(extents));
+  }
+  std::vector<Expr> raised(parts.begin(), parts.end());
+  for (Expr& part : raised) part = unsqueeze(part, dim);
   return cat(raised, dim);
 }
 

@@ -1,10 +1,9 @@
-#include <list>
+#include <map>
 #include <mutex>
-
-#include <boost/container/small_vector.hpp>
 
 #include <copse/traced.h>
 
+#include "ops/recording/cell_replay.h"
 #include "ops/recording/cell_tracer.h"
 #include "ops/recording/record.h"
 
@@ -17,37 +16,52 @@ class CellCache {
 
   const CellBody& body() const { return body_; }
 
-  const Cell& cell(const std::vector<TensorType>& inputs, std::size_t output_count) {
-    const std::lock_guard lock(mutex_);
-    for (const auto& [types, known] : cells_) {
-      if (types == inputs) return known;
+  std::shared_ptr<const Cell> cell(std::span<const CellInput> inputs, std::size_t output_count) {
+    constexpr std::size_t kMostCells = 1024;
+    std::vector<Index> key;
+    for (const auto& [type, batching, host_known] : inputs) {
+      key.insert(key.end(), {static_cast<Index>(type.dtype), static_cast<Index>(batching),
+                             host_known ? 1 : 0, type.shape.rank()});
+      key.insert(key.end(), type.shape.extents().begin(), type.shape.extents().end());
     }
-    return cells_.emplace_back(inputs, trace_cell(recorder_, body_, inputs, output_count)).second;
+    const std::lock_guard lock(mutex_);
+    if (const auto found = cells_.find(key); found != cells_.end()) return found->second;
+    auto traced = std::make_shared<const Cell>(trace_cell(recorder_, body_, inputs, output_count));
+    if (cells_.size() == kMostCells) cells_.clear();
+    return cells_[std::move(key)] = std::move(traced);
   }
 
  private:
   CellBody body_;
   std::mutex mutex_;  // Guards the rest.
   Recorder recorder_;
-  std::list<std::pair<std::vector<TensorType>, Cell>> cells_;
+  std::map<std::vector<Index>, std::shared_ptr<const Cell>> cells_;
 };
 
 namespace {
 
 Signature call_signature(Recorder& recorder, const std::shared_ptr<CellCache>& cache,
-                         std::span<const NodeId> inputs, std::size_t output_count) {
-  const Cell& cell = cache->cell(types_of(recorder.tape(), inputs), output_count);
-  TensorType result = cell.outputs.front();
-  if (output_count > 1) {
-    result.shape = {cell.ops[cell.result].width / floats_per_element(result.dtype)};
+                         std::span<const NodeId> nodes, std::size_t output_count) {
+  const Tape& tape = recorder.tape();
+  std::vector<CellInput> inputs;
+  for (const NodeId node : nodes) {
+    inputs.push_back({tape.type_of(node), batching_of(tape.nodes[node].type),
+                      tape.signature_of(node).host_known});
   }
-  // The signature owns the cache, so that its address, which is part of the key, is not reused.
-  Signature signature{
-      .op = Op::call, .type = recorder.intern(result.shape, result.dtype), .cell = {cache, &cell}};
-  if (cell.used_inputs.size() < inputs.size()) signature.given_operands = narrow(inputs.size());
+  // The signature owns the cache too, so that its address, which is part of the key, is not reused.
+  using Owned = std::pair<std::shared_ptr<CellCache>, std::shared_ptr<const Cell>>;
+  const auto owned = std::make_shared<Owned>(cache, cache->cell(inputs, output_count));
+  const Cell& cell = *owned->second;
+  const CellOp& result =
+      cell.ops[output_count > 1 && !cell.is_replayed() ? cell.result : cell.outputs.front()];
+  Signature signature{.op = Op::call,
+                      .type = recorder.intern(result.shape, dtype_of(result.signature.type)),
+                      .cell = {owned, &cell}};
+  if (cell.used_inputs.size() < nodes.size()) signature.given_operands = narrow(nodes.size());
   for (const auto& parameter : cell.parameters) {
     signature.cell_parameters.push_back(recorder.intern(parameter));
   }
+  if (cell.is_replayed()) prepare_replay(recorder, signature);
   return signature;
 }
 
@@ -91,20 +105,23 @@ void record_call(const std::shared_ptr<CellCache>& cell, std::span<const Expr> i
 
   const auto nodes = recorder.nodes_of(inputs, kTracedCell);
   const Interned call = intern_call(recorder, cell, nodes, outputs.size());
+  const Tape& tape = recorder.tape();
+  const Cell& traced = *tape.signatures[call.signature].cell;
+  if (traced.is_replayed())
+    return replay(recorder, tape.signatures[call.signature], nodes, outputs);
   outputs.front() = append_call(recorder, call, nodes);
   if (outputs.size() == 1) return;
 
-  const Tape& tape = recorder.tape();
   const NodeId joined = tape.nodes.end_id() - 1;
-  const std::vector<TensorType>& types = tape.signatures[call.signature].cell->outputs;
   std::uint32_t offset = 0;
   for (std::uint32_t i = 0; i < outputs.size(); ++i) {
     const Interned view =
         recorder.intern({Op::slice, KeyScheme::cell_output, call.signature, i}, [&] {
-          return Signature{.op = Op::slice,
-                           .type = recorder.intern(types[i].shape, types[i].dtype),
-                           .offset = offset,
-                           .is_cell_output = true};
+          return Signature{
+              .op = Op::slice,
+              .type = recorder.intern(traced.ops[traced.outputs[i]].shape, dtype_of(call.type)),
+              .offset = offset,
+              .is_cell_output = true};
         });
     outputs[i] = recorder.append(view, std::array{joined});
     offset += tape.types.width(view.type);

@@ -20,6 +20,9 @@ copse_add_sample(copse-gru gru.cpp)
 copse_add_sample(copse-shift-reduce shift_reduce.cpp)
 copse_add_sample(copse-tagger tagger/main.cpp)
 
+copse_add_sample(copse-molecules molecules/main.cpp molecules/molecule.cpp)
+target_link_libraries(copse-molecules PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+
 # The part that people copy. It needs nothing but Copse.
 add_library(copse-tree-lstm-model STATIC tree_lstm/model/lexicon.cpp tree_lstm/model/model.cpp)
 copse_compile_options(copse-tree-lstm-model)

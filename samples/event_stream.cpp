@@ -13,7 +13,6 @@
 
 #include <copse/copse.h>
 
-#include "samples/common/batches.h"
 #include "samples/common/console.h"
 #include "samples/common/program.h"
 #include "samples/common/speedup.h"
@@ -170,7 +169,8 @@ void run(int graphs) {
   const std::vector<Event> events = source.take(2 * kEventsPerGraph);
   const auto in_graphs_of = [&](std::size_t size) {
     Network copy = network;
-    for (const auto part : samples::batches(events, size)) copy.advance(executor, model, part);
+    for (const auto part : copse::training::batches(events, size))
+      copy.advance(executor, model, part);
     return copy;
   };
   const auto batched = [&] { return in_graphs_of(kEventsPerGraph); };

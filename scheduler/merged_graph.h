@@ -14,13 +14,32 @@ struct MergedGraph {
     Code::Mark code;
   };
 
-  /// Where the value of a node that is in a bucket is, or will be.
+  /// Where the value of a node that is in a bucket starts, or will. It must have a row.
   Ref place(NodeId node) const { return values.place(code, buckets.slot(node)); }
+  /// Calls `visit(start, floats)` for each stretch of memory that such a value takes, in order.
+  template <class Visit>
+  void for_places(const Tape& tape, NodeId node, const Visit& visit) const {
+    const ValueType type = tape.nodes.type(node);
+    const std::uint32_t rows = TypeTable::rows(type), width = tape.types.row_floats(type);
+    for (std::uint32_t row = 0; row < rows;) {
+      const Ref start = values.place(code, buckets.slot(node), row);
+      std::uint32_t floats = width;
+      while (++row < rows &&
+             values.place(code, buckets.slot(node), row) == code.advance(start, floats)) {
+        floats += width;
+      }
+      visit(start, floats);
+    }
+  }
   /// Whether a node can be read without running anything.
-  bool has_value(NodeId node) const {
+  bool has_value(const Tape& tape, NodeId node) const {
     if (!buckets.placed(node)) return false;
-    const ValueId id = place(node).value;
-    return is_view(code[id].op) || states[id] == ValueState::stored;
+    bool stored = true;
+    for_places(tape, node, [&](Ref start, std::uint32_t /*floats*/) {
+      stored =
+          stored && (is_view(code[start.value].op) || states[start.value] == ValueState::stored);
+    });
+    return stored;
   }
 
   Mark mark() const { return {buckets.end_id(), code.mark()}; }

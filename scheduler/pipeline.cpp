@@ -13,9 +13,25 @@ constexpr bool kVerifiesPasses = false;
 constexpr bool kVerifiesPasses = true;
 #endif
 
-void list_wanted(const Goal& goal, const MergedGraph& graph, Round& round) {
+/// A backward pass will read these on the host, to find which rows of a table have a gradient.
+void want_computed_ids(const Code& code, Round& round) {
+  for (const ValueId id : IdRange<ValueId>{round.first_value, round.first_gradient()}) {
+    if (code[id].op != Op::lookup_computed || !code[id].needs_gradient) continue;
+    for (const Read& read : code.reads(id)) round.wanted.push_back(read.value);
+  }
+}
+
+void list_wanted(const Tape& tape, const Goal& goal, const MergedGraph& graph, Round& round) {
   round.wanted.clear();
-  for (const NodeId output : goal.outputs) round.wanted.push_back(graph.place(output).value);
+  const auto want = [&](NodeId node) {
+    graph.for_places(tape, node,
+                     [&](Ref start, std::uint32_t) { round.wanted.push_back(start.value); });
+  };
+  std::ranges::for_each(goal.outputs, want);
+  for (const ValueHook& hook : goal.hooks) {
+    if (graph.buckets.placed(hook.node)) want(hook.node);
+  }
+  if (tape.has_computed_lookups) want_computed_ids(graph.code, round);
   if (!goal.backward) return;
   const auto add = [&](std::span<const ValueId> ids) {
     round.wanted.insert(round.wanted.end(), ids.begin(), ids.end());
@@ -59,6 +75,8 @@ void plan_round(const Tape& tape, const Goal& goal, const PassOptions& options, 
   done(Pass::select);
 
   bucket_nodes(tape, round.selection, options, graph.buckets, round.schedule, scratch.bucket);
+  for (const NodeId output : goal.outputs)
+    graph.buckets[graph.buckets.slot(output).bucket].is_output = true;
   done(Pass::bucket);
 
   round.first_value = code.end_id();
@@ -70,12 +88,13 @@ void plan_round(const Tape& tape, const Goal& goal, const PassOptions& options, 
   if (goal.backward) {
     const NodeId loss = goal.outputs.front();
     if (UseCapture::is_needed(tape)) round.uses.emplace(tape, code);
-    differentiate(code, graph.place(loss), dtype_of(tape.nodes[loss].type), options.keeps_all,
-                  round.uses ? &*round.uses : nullptr, round.backward, scratch.differentiate);
+    differentiate(code, graph.place(loss), dtype_of(tape.nodes[loss].type),
+                  {options.keeps_all, round.uses ? &*round.uses : nullptr, goal.read_indices},
+                  round.backward, scratch.differentiate);
     done(Pass::differentiate);
   }
 
-  list_wanted(goal, graph, round);
+  list_wanted(tape, goal, graph, round);
   prune(code, graph.states, round.wanted, round.live);
   if (want_what_can_fail(options, code, round)) prune(code, graph.states, round.wanted, round.live);
   done(Pass::prune);

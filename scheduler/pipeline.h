@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "runtime/tape/evaluator.h"
+#include "runtime/tape/watcher.h"
 #include "scheduler/autodiff/differentiate.h"
 #include "scheduler/autodiff/use_capture.h"
 #include "scheduler/merged_graph.h"
@@ -30,6 +31,8 @@ struct Goal {
   std::span<const NodeId> outputs;
   Keep keep = Keep::everything;
   bool backward = false;  ///< Whether to differentiate the output, of which there is then one.
+  std::span<const ValueHook> hooks;  ///< Their nodes are kept too, if the round computes them.
+  ReadIndices read_indices;          ///< For a backward pass through computed lookups.
 };
 
 /// What the passes make for one round. Its arrays are reused by the next.

@@ -35,24 +35,44 @@ Workspace::Workspace(ExecutorState& executor)
       loop_(executor.team(), options_.on_step) {}
 
 bool Workspace::has_values(std::span<const NodeId> outputs) {
-  return std::ranges::all_of(outputs, [&](NodeId node) { return graph_.has_value(node); });
+  return std::ranges::all_of(outputs, [&](NodeId node) { return graph_.has_value(tape_, node); });
 }
 
 void Workspace::evaluate(std::span<const NodeId> outputs, Keep keep) {
   if (has_values(outputs)) return;
-  Transaction transaction(graph_, round_);
-  run({outputs, keep}, transaction);
+  {
+    Transaction transaction(graph_, round_);
+    run({.outputs = outputs, .keep = keep}, transaction);
+  }
+  call_value_hooks();
 }
 
 void Workspace::backward(NodeId loss) {
+  Goal goal{.outputs = {&loss, 1}, .backward = true};
+  if (tape_.has_computed_lookups) {  // Their ids must exist before the backward pass is planned.
+    evaluate(goal.outputs, Keep::everything);
+    goal.read_indices = [this](Ref from, std::span<Index> indices) {
+      read_value(graph_.code, tape_.bindings(), *context_, from, std::as_writable_bytes(indices));
+    };
+  }
   WatchedGradients gradients;
   {
     Transaction transaction(graph_, round_);
-    run({.outputs = {&loss, 1}, .backward = true}, transaction);
+    run(goal, transaction);
     gradients.read(recorder_, graph_.code, round_.backward.watched, *context_);
     if (round_.uses) round_.uses->report(*context_);
   }
+  gradients.add_zeros(recorder_, loss);
+  call_value_hooks();
   gradients.deliver(recorder_.watchers());  // Only now, since a user's hook may use the graph.
+}
+
+void Workspace::call_value_hooks() {
+  std::erase_if(recorder_.value_hooks(), [&](const ValueHook& hook) {
+    if (!graph_.has_value(tape_, hook.node)) return false;
+    hook.call(recorder_.read(hook.node));
+    return true;
+  });
 }
 
 std::string Workspace::explain(std::span<const NodeId> outputs) {
@@ -62,11 +82,13 @@ std::string Workspace::explain(std::span<const NodeId> outputs) {
 }
 
 void Workspace::read(NodeId node, std::span<std::byte> bytes) {
-  const Ref from = graph_.place(node);
-  if (const Instruction& value = graph_.code[from.value]; is_view(value.op)) {
-    check_unchanged(tape_.bindings(), value);
-  }
-  read_value(graph_.code, tape_.bindings(), *context_, from, bytes);
+  graph_.for_places(tape_, node, [&](Ref from, std::uint32_t floats) {
+    if (const Instruction& value = graph_.code[from.value]; is_view(value.op)) {
+      check_unchanged(tape_.bindings(), value);
+    }
+    read_value(graph_.code, tape_.bindings(), *context_, from, bytes.first(floats * sizeof(float)));
+    bytes = bytes.subspan(floats * sizeof(float));
+  });
 }
 
 void Workspace::begin_recording() {
@@ -89,7 +111,8 @@ void Workspace::plan(const Goal& goal) {
   plan_round(tape_, goal, options, graph_, round_, scratch_);
 }
 
-void Workspace::run(const Goal& goal, Transaction& transaction) {
+void Workspace::run(Goal goal, Transaction& transaction) {
+  goal.hooks = recorder_.value_hooks();
   FinishedRound finished{tape_, graph_, round_, recorder_.last_read()};
   finished.is_backward = goal.backward;
   finished.recorded_ops = static_cast<Index>(tape_.nodes.size() - counted_nodes_);

@@ -39,7 +39,9 @@ class Workspace final : public Evaluator {
 
   void plan(const Goal& goal);
   /// Plans and runs a round. Its backward pass stays readable for as long as the transaction lives.
-  void run(const Goal& goal, Transaction& transaction);
+  void run(Goal goal, Transaction& transaction);
+  /// Calls and drops the hooks whose values exist by now.
+  void call_value_hooks();
   /// Throws if the plan would pass the memory limit. Returns the slack that the limit leaves.
   Slack check_memory(std::size_t scratch_floats) const;
   /// Notes which values have been computed or stored. Returns how many rows ran a second time.

@@ -57,7 +57,8 @@ const std::map<std::string, Names> public_headers{
     {"scheduler", {"control.h", "executor.h", "profile.h", "queue_stats.h", "request_queue.h"}},
     {"nn",
      {"cells.h", "communicator.h", "data_parallel.h", "gradcheck.h", "kfac.h", "layers.h", "mpi.h",
-      "optimizer.h", "parameter_set.h", "tree_lstm.h"}},
+      "normalization.h", "optimizer.h", "parameter_set.h", "recurrent.h", "training.h",
+      "transformer.h", "tree_lstm.h"}},
     {"io", {"checkpoint.h", "tree.h", "tree_reader.h", "vocabulary.h", "word_vectors.h"}},
     {"umbrella", {"copse.h"}},
 };

@@ -178,7 +178,7 @@ def scaling(suite: Suite) -> None:
         return {
             **setup(job),
             "us per tree": f"{1e6 / result.speed:.1f}",
-            "kB per tree": f"{report['peak_bytes'] / min(job.batch, report['trees']) / 1e3:.1f}",
+            "kB per tree": f"{report['peak_bytes'] / min(job.batch, report['samples']) / 1e3:.1f}",
             "record + plan, ns per op": f"{overhead / report['recorded_ops'] * 1e9:.1f}",
             "ops per batch": whole(result.per_batch("recorded_ops")),
             "allocations per batch": f"{result.per_batch('allocations'):,.1f}",
@@ -221,7 +221,7 @@ def traced(suite: Suite) -> None:
             **{name: whole(result.speed) for name, result in results.items()},
             "gain": ratio(results["traced"].gain_over(results["plain"])),
             **{
-                f"ops per tree, {name}": whole(r.median["recorded_ops"] / r.median["trees"])
+                f"ops per tree, {name}": whole(r.median["recorded_ops"] / r.median["samples"])
                 for name, r in results.items()
             },
         }

@@ -5,15 +5,25 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 from .errors import BenchError
 from .markdown import Row
-from .peers import Peer
+from .peers import Choices, Peer
 from .workers import LOSS_TOLERANCE, Command, Job, Result, race
 
 TUNING_TREES = 256
 TUNING_PASSES = 3
+
+
+class AnyJob(Protocol):
+    @property
+    def mode(self) -> str: ...
+
+
+SomeJob = TypeVar("SomeJob", bound=AnyJob)
 
 
 def progress(message: str) -> None:
@@ -26,6 +36,7 @@ class Suite:
     trees: Path
     brackets: Path  # The same trees, as the samples read them.
     data: Path | None  # The whole treebank that they came from.
+    molecules: Path | None
     limit: int
     repeat: int
     peers: list[Peer]
@@ -43,7 +54,7 @@ class Suite:
             progress(f"{name} failed: {error}")
             self.failures.append(name)
 
-    def rows(self, row: Callable[[Job], Row], jobs: Iterable[Job]) -> Iterator[Row]:
+    def rows(self, row: Callable[[SomeJob], Row], jobs: Iterable[SomeJob]) -> Iterator[Row]:
         """The row of each job, leaving out those that fail."""
         for job in jobs:
             cells = None
@@ -57,7 +68,7 @@ class Suite:
         return [program, *self._arguments(job, limit or self.limit), *flags]
 
     def measure(
-        self, job: Job, commands: Mapping[str, Command], tolerance: float | None = None
+        self, job: AnyJob, commands: Mapping[str, Command], tolerance: float | None = None
     ) -> dict[str, Result]:
         progress(f"{job}: {', '.join(commands)}")
         return race(commands, tolerance or LOSS_TOLERANCE[job.mode], self.repeat, self.timeout)
@@ -88,19 +99,20 @@ class Suite:
         return [*peer.program, *self._arguments(job, limit), *options]
 
     def _tune(self, peer: Peer, job: Job) -> list[str]:
-        """Races the values of one setting at a time, keeping the winners so far."""
-        choices = [[f"{name}={v}" for v in values] for name, values in peer.choices(job).items()]
-        best = [candidates[0] for candidates in choices]
-        if not self.tunes:
-            return best
-        progress(f"{job}: tuning {peer.name}")
-        limit = min(self.limit, TUNING_TREES)
-        for i, candidates in enumerate(choices):
-            commands = {
-                candidate: self.peer(peer, job, [*best[:i], candidate, *best[i + 1 :]], limit)
-                for candidate in candidates
-            }
-            results = race(commands, LOSS_TOLERANCE[job.mode], TUNING_PASSES, self.timeout)
-            first = results[candidates[0]]
-            _, best[i] = max((result.gain_over(first), name) for name, result in results.items())
-        return best
+        progress(f"{job}: choosing {peer.name}'s settings")
+        command = partial(self.peer, peer, job, limit=min(self.limit, TUNING_TREES))
+        return fastest_settings(self, peer.choices(job), command, LOSS_TOLERANCE[job.mode])
+
+
+def fastest_settings(
+    suite: Suite, values: Choices, command: Callable[[list[str]], Command], tolerance: float
+) -> list[str]:
+    """Races the values of one setting at a time, keeping the winners so far."""
+    choices = [[f"{name}={value}" for value in values[name]] for name in values]
+    best = [candidates[0] for candidates in choices]
+    for i, candidates in enumerate(choices if suite.tunes else []):
+        commands = {each: command([*best[:i], each, *best[i + 1 :]]) for each in candidates}
+        results = race(commands, tolerance, TUNING_PASSES, suite.timeout)
+        first = results[candidates[0]]
+        _, best[i] = max((result.gain_over(first), name) for name, result in results.items())
+    return best

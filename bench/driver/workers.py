@@ -49,7 +49,7 @@ class Job:
 
 
 def speed_of(report: Report) -> float:
-    return float(report["trees"] / report["seconds"]["wall"])
+    return float(report["samples"] / report["seconds"]["wall"])
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Result:
 
     @property
     def speed(self) -> float:
-        """Trees per second."""
+        """Samples per second."""
         return speed_of(self.median)
 
     def gain_over(self, other: "Result") -> float:

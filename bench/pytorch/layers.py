@@ -65,12 +65,16 @@ class RowAdagradTable:
 class Weights:
     """Makes a model's layers as the settings ask, and in training updates them."""
 
-    def __init__(self, settings: Settings, trains: bool, device: str) -> None:
+    def __init__(
+        self, settings: Settings, trains: bool, device: str, adam_rate: float | None = None
+    ) -> None:
+        """Without an `adam_rate`, it trains with Adagrad."""
         if trains and settings["weights"] == "packed":
             raise ValueError("weights=packed is only for inference")
         self.settings = settings
         self.trains = trains
         self.device = device
+        self._adam_rate = adam_rate
         self._dense: list[Tensor] = []
         self._sparse: list[Tensor] = []
         self._tables: list[RowAdagradTable] = []
@@ -114,6 +118,8 @@ class Weights:
 
     def step(self) -> None:
         """Applies the gradients and drops them."""
+        if not self._optimizers and self._adam_rate is not None:
+            self._optimizers = [torch.optim.Adam(self._dense, self._adam_rate, fused=True)]
         if not self._optimizers:
             fuses = self.device == "cpu"  # On a GPU it has `foreach` instead, by default.
             self._optimizers = [

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "devices/cpu/packing.h"
+#include "runtime/ir/views.h"
 
 namespace copse::detail::cpu {
 
@@ -54,9 +55,8 @@ RunReport CpuContext::finish() {
   return {all};
 }
 
-void CpuContext::read(const Code& /*code*/, Ref from, std::span<std::byte> bytes) {
-  const Location& location = locations_[from.value];
-  const float* first = location.base + from.row * location.stride + from.column;
+void CpuContext::read(const Code& code, Ref from, std::span<std::byte> bytes) {
+  const float* first = Addresses(code, locations_).of(from);
   std::copy_n(reinterpret_cast<const std::byte*>(first), bytes.size(), bytes.data());
 }
 
@@ -72,11 +72,12 @@ void CpuContext::locate(const Executable& executable, const Placement& placement
   }
   Location& location = locations_[placement.value];
   location = {.stride = instruction.width};
+  if (instruction.is_ragged()) location.rows = Location::Rows::ragged;
   switch (placement.storage) {
     case Storage::none:
       break;
     case Storage::scratch:
-      location.in_scratch = true;
+      location.rows = Location::Rows::scratch;
       location.scratch_offset = placement.offset;
       break;
     case Storage::temporary:

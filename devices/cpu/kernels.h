@@ -19,12 +19,40 @@ using RowPointers = const float* const*;
 
 /// The operands and the result of an instruction, for a few rows. `out` may be the same as `a`.
 struct RowTask {
+  const std::uint32_t* data_of(std::size_t row) const { return data + row * data_step; }
+
   std::size_t rows;
   std::size_t width;  ///< Of the first operand, in floats.
   float* const* out;
   RowPointers a, b, c;        ///< Null for operands that it does not have.
-  const std::uint32_t* data;  ///< The rows' data.
-  Attributes attributes;
+  const std::uint32_t* data;  ///< The rows' data, or null.
+  std::size_t data_step;      ///< 0 if they share it.
+  RunDims dims;
+  DType dtype = DType::float32, operand_dtype = DType::float32;
+};
+
+/// Some rows of a list op.
+struct ListTask {
+  std::span<const float* const> terms_of(std::size_t row) const {
+    return {terms + (row == 0 ? 0 : ends[row - 1]), terms + ends[row]};
+  }
+
+  std::size_t rows;
+  std::size_t width;
+  float* const* out;
+  RowPointers terms;          ///< Those of one row after those of another.
+  const std::uint32_t* ends;  ///< Where each row's terms end.
+  DType dtype;
+};
+
+/// One row of an `Op::matmul`.
+struct MatmulTask {
+  const float *a, *b;
+  float* out;
+  ProductDims dims;
+  ProductOrders orders;
+  DType dtype;
+  float* scratch;  ///< If `b` is transposed, room for as many of its columns as a panel has.
 };
 
 /// Some consecutive columns of a product's input.
@@ -87,13 +115,19 @@ class Kernels {
 
   // See `KernelKind`. The tuned sets take only elements that are held as floats, and the reference
   // takes any dtype.
+  virtual void copy(const RowTask& task) const = 0;
+  virtual void expand(const RowTask& task) const = 0;
+  virtual void convert(const RowTask& task) const = 0;
+  /// If the task has data, that is the function's second operand.
   virtual void map(ElementFunction function, const RowTask& task) const = 0;
   virtual void where(const RowTask& task) const = 0;
   virtual void runs(RunFunction function, const RowTask& task) const = 0;
-  virtual void matmul(const RowTask& task) const = 0;
+  /// Combines terms from left to right, but a sum of over `kLongestChain` in blocks. No terms give
+  /// zero.
+  virtual void list(ElementFunction combine, const ListTask& task) const = 0;
+  virtual void matmul(const MatmulTask& task) const = 0;
 
-  /// Adds up to `kLongestChain` terms from left to right, and more in blocks. No terms give zero.
-  virtual void sum(std::span<const float* const> terms, std::span<float> out) const = 0;
+  virtual void dropout_mask(const std::uint32_t* data, std::span<float> out) const = 0;
   virtual void product(const ProductTask& task) const = 0;
   virtual void outer_product(const OuterTask& task) const = 0;
   virtual double squared_norm(std::span<const float> values) const = 0;

@@ -1,33 +1,10 @@
 #include "devices/cpu/packing.h"
 
 #include <algorithm>
-#include <cstring>
+
+#include "devices/cpu/portable/moves.h"
 
 namespace copse::detail::cpu {
-namespace {
-
-/// Writes each column of four rows of `width` as a row of four, `stride` after the last.
-void transpose_four(const float* from, std::size_t width, float* to, std::size_t stride) {
-  using Four [[gnu::vector_size(4 * sizeof(float))]] = float;
-  const auto load = [&](std::size_t row, std::size_t k) {
-    Four four;
-    std::memcpy(&four, from + row * width + k, sizeof four);
-    return four;
-  };
-  const auto store = [&](std::size_t k, Four four) {
-    std::memcpy(to + k * stride, &four, sizeof four);
-  };
-  std::size_t k = 0;
-  for (; k + 4 <= width; k += 4) {
-    const Four a = load(0, k), b = load(1, k), c = load(2, k), d = load(3, k);
-    for (std::size_t i = 0; i < 4; ++i) store(k + i, Four{a[i], b[i], c[i], d[i]});
-  }
-  for (; k < width; ++k) {
-    store(k, Four{from[k], from[width + k], from[2 * width + k], from[3 * width + k]});
-  }
-}
-
-}  // namespace
 
 PackedMatrix::PackedMatrix(std::size_t rows, std::size_t width, std::size_t panel_width,
                            bool transposed)
@@ -39,7 +16,6 @@ PackedMatrix::PackedMatrix(std::size_t rows, std::size_t width, std::size_t pane
                                        : round_up(rows, panel_width) * width)) {}
 
 void PackedMatrix::pack(const float* matrix, std::size_t first, std::size_t last) {
-  constexpr std::size_t kGroup = 4;
   const std::size_t panel = panel_width_;
   const std::size_t width = width_;
   for (std::size_t row = first; row < last;) {
@@ -52,14 +28,10 @@ void PackedMatrix::pack(const float* matrix, std::size_t first, std::size_t last
       ++row;
       continue;
     }
-    float* to = panels_.data() + (row - row % panel) * width + row % panel;
-    if (row + kGroup <= last && row % panel + kGroup <= panel) {
-      transpose_four(from, width, to, panel);
-      row += kGroup;
-    } else {
-      for (std::size_t k = 0; k < width; ++k) to[k * panel] = from[k];
-      ++row;
-    }
+    const std::size_t count = std::min(last - row, panel - row % panel);
+    transpose_matrix(from, width, count, width,
+                     panels_.data() + (row - row % panel) * width + row % panel, panel);
+    row += count;
   }
 }
 

@@ -50,7 +50,7 @@ class CudaContext final : public DeviceContext {
   void keep(const Plan& plan) override { kept_.keep(plan.kept_floats); }
 
   void read(const Code& code, Ref from, std::span<std::byte> bytes) override {
-    const std::size_t offset = std::size_t{from.row} * code[from.value].width + from.column;
+    const std::size_t offset = code.offset(from);
     if (bytes.size() >= kPageBytes) {
       return download(bytes, advance(locator_.address(from.value), offset));
     }
@@ -110,7 +110,7 @@ class CudaContext final : public DeviceContext {
     auto found = pages_.find({id.index(), index});
     if (found == pages_.end()) {
       const std::size_t start = index * kPageBytes;
-      const std::size_t total = std::size_t{code[id].rows} * code[id].width * sizeof(float);
+      const std::size_t total = code.floats(id) * sizeof(float);
       const std::size_t size = std::min(kPageBytes, total - start);
       const std::size_t place = page_bytes_.size();
       download({page_bytes_.extend(size), size}, locator_.address(id) + start);

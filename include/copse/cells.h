@@ -3,6 +3,8 @@
 // Recurrent cells with PyTorch's parameter names, gate order and layout, so its weights load as
 // they are. Each adds `name.weight_ih`, `name.weight_hh`, `name.bias_ih` and `name.bias_hh` to the
 // set, uniform within `1 / sqrt(hidden)`.
+//
+// Wherever a cell takes a vector it also takes a matrix, whose rows it treats one by one.
 
 #include <string>
 
@@ -19,8 +21,8 @@ struct LstmState {
 namespace detail {
 
 struct CellWeights {
-  CellWeights(ParameterSet& parameters, const std::string& name, Index inputs, Index hidden,
-              Index gates);
+  CellWeights(ParameterSet& parameters, const std::string& prefix, const std::string& suffix,
+              Index inputs, Index hidden, Index gates);
 
   Expr of_input(Expr x) const { return linear(x, weight_ih, bias_ih); }
   Expr of_state(Expr h) const { return linear(h, weight_hh, bias_hh); }
@@ -35,7 +37,7 @@ struct CellWeights {
 class LstmCell {
  public:
   LstmCell(ParameterSet& parameters, const std::string& name, Index inputs, Index hidden)
-      : weights_(parameters, name, inputs, hidden, 4) {}
+      : weights_(parameters, name + ".", "", inputs, hidden, 4) {}
 
   /// Zeros.
   LstmState initial(Graph& graph) const;
@@ -50,7 +52,7 @@ class LstmCell {
 class GruCell {
  public:
   GruCell(ParameterSet& parameters, const std::string& name, Index inputs, Index hidden)
-      : weights_(parameters, name, inputs, hidden, 3) {}
+      : weights_(parameters, name + ".", "", inputs, hidden, 3) {}
 
   /// Zeros, of shape `[hidden]`.
   Expr initial(Graph& graph) const { return weights_.zeros(graph); }

@@ -23,11 +23,15 @@
 #include <copse/graph.h>
 #include <copse/kfac.h>
 #include <copse/layers.h>
+#include <copse/normalization.h>
 #include <copse/ops.h>
 #include <copse/optimizer.h>
 #include <copse/parameter_set.h>
+#include <copse/recurrent.h>
 #include <copse/request_queue.h>
 #include <copse/traced.h>
+#include <copse/training.h>
+#include <copse/transformer.h>
 #include <copse/tree.h>
 #include <copse/tree_lstm.h>
 #include <copse/tree_reader.h>

@@ -44,7 +44,7 @@ struct MemoryReport {
 /// to one thread at a time.
 class Expr {
  public:
-  /// The primitive that yields a value. An op such as `gelu` records several.
+  /// The primitive that yields a value. An op such as `silu` records several.
   struct Producer {
     std::string name;
     std::vector<Expr> inputs;

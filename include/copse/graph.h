@@ -53,6 +53,17 @@ class Graph {
   Expr parameter(const Tensor& value);
   /// One row of `table`, without its first axis. Its gradient is sparse.
   Expr lookup(const Parameter& table, Index row);
+  /// Any number of its rows, as one value. A braced list of one id means the function above.
+  template <class = void>
+  Expr lookup(const Parameter& table, std::span<const Index> rows);
+  template <std::size_t Count>
+  requires(Count > 1) Expr lookup(const Parameter& table, const Index (&rows)[Count]) {
+    return lookup(table, std::span<const Index>(rows));
+  }
+  /// A row for each element of an int64 value, whose axes come first. The ids may be computed: they
+  /// are not read while recording, and a bad one throws when the lookup runs.
+  template <class = void>
+  Expr lookup(const Parameter& table, Expr rows);
 
   /// Attributes what is recorded from now on to the sample `id`, which errors name and which keys
   /// random numbers. Batching does not need it. Until the first call, the sample is 0.

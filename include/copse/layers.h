@@ -11,18 +11,23 @@
 
 namespace copse {
 
+struct LinearOptions {
+  bool bias = true;
+};
+
 /// `weight x + bias`.
 class Linear {
  public:
   /// Adds `name.weight`, of shape `[outputs, inputs]`, and `name.bias` to the set. Both start
   /// uniform within `1 / sqrt(inputs)`.
-  Linear(ParameterSet& parameters, const std::string& name, Index inputs, Index outputs);
+  Linear(ParameterSet& parameters, const std::string& name, Index inputs, Index outputs,
+         const LinearOptions& options = {});
 
   /// From `[..., inputs]` to `[..., outputs]`.
-  Expr operator()(Expr x) const { return linear(x, weight, bias); }
+  Expr operator()(Expr x) const;
 
   Parameter weight;
-  Parameter bias;
+  Parameter bias;  ///< If the layer has none, this is empty and in no set.
 };
 
 /// A table of vectors, of which training updates only those that a batch used.
@@ -35,6 +40,19 @@ class Embedding {
 
   /// Gives `[width]`. Throws if the row is out of range.
   Expr operator()(Graph& graph, Index row) const { return graph.lookup(weight, row); }
+  /// Gives `[rows, width]`. See `Graph::lookup` for all of these.
+  template <class = void>
+  Expr operator()(Graph& graph, std::span<const Index> rows) const {
+    return graph.lookup(weight, rows);
+  }
+  template <std::size_t Count>
+  requires(Count > 1) Expr operator()(Graph& graph, const Index (&rows)[Count]) const {
+    return graph.lookup(weight, rows);
+  }
+  template <class = void>
+  Expr operator()(Graph& graph, Expr rows) const {
+    return graph.lookup(weight, rows);
+  }
 
   Parameter weight;
 };

@@ -65,7 +65,12 @@ class Optimizer {
   /// That of all the last step's gradients together, before clipping. It waits for the step.
   double gradient_norm();
 
+  /// That of the parameters that have none from `set_group_rate`.
   void set_learning_rate(float rate);
+  /// Gives some of its parameters a rate of their own. Clipping still takes all together.
+  void set_group_rate(const ParameterSet& group, float rate);
+  /// Multiplies every rate by this, until it is set again. <copse/training.h> has schedules.
+  void set_rate_factor(double factor);
   /// Spares a parameter both `l2` and `weight_decay`.
   void exclude_from_decay(const Parameter& parameter);
 

@@ -37,15 +37,17 @@ class ParameterSet {
 
   /// Throws if there is none.
   Parameter operator[](std::string_view name) const;
+  /// The set of those whose names start with `prefix`. Throws if there are none.
+  ParameterSet group(std::string_view prefix) const;
   /// In the order they were added. Iterators last until the next `add`.
   auto begin() const { return parameters_.begin(); }
   auto end() const { return parameters_.end(); }
 
   /// A copy of every value.
   TensorMap state() const;
-  /// Replaces every value, from float32 or float64. If any tensor is missing, extra or misshapen,
-  /// it lists them all in an exception and changes nothing. A tied weight needs only one of its
-  /// names in the set.
+  /// Replaces every value, from float32 or float64, and a scalar also from int64. If any tensor is
+  /// missing, extra or misshapen, it lists them all in an exception and changes nothing. A tied
+  /// weight needs only one of its names in the set.
   void load(const TensorMap& tensors);
 
   /// Empties every gradient, as a step of an optimizer does.

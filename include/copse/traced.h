@@ -26,8 +26,10 @@ void record_call(const std::shared_ptr<CellCache>& cell, std::span<const Expr> i
 }  // namespace detail
 
 /// A function of `Inputs` expressions that runs once per combination of their types. From then on
-/// a call records one node, and a view of it per output if there are several. Values have the same
-/// bits as the plain function's. It pays where recording costs as much as the arithmetic.
+/// a call on vectors records one node, and a view of it per output if there are several. A call
+/// that involves matrices or indices repeats the ops that were recorded, so that all sizes batch.
+/// Values have the same bits as the plain function's. It pays where recording costs as much as the
+/// arithmetic.
 ///
 ///     const copse::Traced<2> join{[&](Expr l, Expr r) { return tanh(layer(l * r)); }};
 ///     const Expr parent = join(left, right);
@@ -38,7 +40,8 @@ void record_call(const std::shared_ptr<CellCache>& cell, std::span<const Expr> i
 /// from outside; each of these throws. Its outputs must have one dtype. The handles that it sees go
 /// stale when it returns, and must not outlive the cell. Threads may share a cell.
 ///
-/// A call is one op: if any of its outputs cannot be computed, as with a bad index, none can.
+/// A call on vectors is one op: if any of its outputs cannot be computed, as with a bad index, none
+/// can.
 template <std::size_t Inputs, std::size_t Outputs = 1>
 class Traced {
   static_assert(Inputs > 0 && Outputs > 0);

@@ -1,6 +1,7 @@
 #pragma once
 
 // The cells of Tai, Socher and Manning (2015). Their parameters' names start with `prefix`.
+// Like the other cells, they take matrices as well as vectors.
 
 #include <span>
 #include <string>

@@ -1,11 +1,9 @@
 #include "ops/gradients/rules.h"
 
-#include <bit>
-#include <numbers>
+#include <utility>
 #include <vector>
 
 #include "runtime/ir/custom_kernel.h"
-#include "runtime/ir/strides.h"
 #include "runtime/ir/views.h"
 #include "runtime/support/fail.h"
 
@@ -15,13 +13,14 @@ Operand GradientRules::gradient_of(std::size_t operand) {
   const auto x = primal_.operands;
   const Operand& y = primal_.result;
   const Operand& dy = primal_.upstream;
-  const std::uint32_t width = x[operand].width;
+  const Widths width = x[operand].widths();
   using enum Op;
 
   switch (primal_.instruction.op) {
     case copy:
     case watch:
     case add:
+    case add_number:
     case sum:
       return dy;
     case convert:
@@ -44,6 +43,15 @@ Operand GradientRules::gradient_of(std::size_t operand) {
     case maximum:
       return extremum_gradient(operand);
 
+    case multiply_by_number:
+    case divide_by_number:
+      return map(primal_.instruction.op, {dy});
+    case leaky_relu:
+      return map(multiply, {dy, map(leaky_relu_slope, {x[0]})});
+    case elu:
+      return map(multiply, {dy, map(elu_slope, {x[0]})});
+
+    case subtract_from_number:
     case negate:
       return map(negate, {dy});
     case abs: {
@@ -55,6 +63,8 @@ Operand GradientRules::gradient_of(std::size_t operand) {
       return map(relu_gradient, {y, dy});
     case sqrt:
       return map(divide, {dy, map(add, {y, y})});
+    case rsqrt:
+      return map(multiply, {times(dy, -0.5), map(multiply, {map(multiply, {y, y}), y})});
     case exp:
       return map(multiply, {dy, y});
     case log:
@@ -71,12 +81,11 @@ Operand GradientRules::gradient_of(std::size_t operand) {
       return map(tanh_gradient, {y, dy});
     case sigmoid:
       return map(sigmoid_gradient, {y, dy});
-    case normal_cdf: {
-      const Operand exponent = map(multiply, {map(multiply, {x[0], x[0]}), constant(-0.5)});
-      const Operand peak = constant(std::numbers::inv_sqrtpi / std::numbers::sqrt2);
-      return map(multiply, {dy, map(multiply, {map(exp, {exponent}), peak})});
-    }
+    case gelu:
+      return map(multiply, {dy, map(gelu_slope, {x[0]})});
 
+    case largest:
+      return list_max_gradient();
     case cat:
       return part_of(dy, operand);
     case take_strided:
@@ -95,7 +104,10 @@ Operand GradientRules::gradient_of(std::size_t operand) {
     case reduce_max:
       return reduce_max_gradient();
     case softmax:
-      return map(multiply, {y, map(subtract, {dy, run_totals(map(multiply, {dy, y}))})});
+    case attention_softmax:
+      return map(softmax_gradient, {y, dy});
+    case layer_norm:
+      return layer_norm_gradient_of(operand);
     case log_softmax:
       return map(subtract, {dy, map(multiply, {map(exp, {y}), run_totals(dy)})});
     case cross_entropy:
@@ -110,22 +122,34 @@ Operand GradientRules::gradient_of(std::size_t operand) {
       return gradient_by_callback(operand);
 
     // These have no operands, have no gradient, are gone after merging, or are themselves
-    // gradients.
+    // gradients. That of a computed lookup goes straight to the table.
     case input:
     case parameter:
     case lookup:
+    case lookup_computed:
     case slice:
+    case reshape:
+    case take_rows:
+    case pick_rows:
+    case cat_rows:
+    case segment_sum:
+    case segment_max:
     case full:
     case dropout_mask:
     case equal:
     case less:
     case less_equal:
-    case largest:
     case argmax:
+    case topk:
     case call:
     case tanh_gradient:
     case sigmoid_gradient:
     case relu_gradient:
+    case leaky_relu_slope:
+    case elu_slope:
+    case gelu_slope:
+    case softmax_gradient:
+    case layer_norm_gradient:
     case cross_entropy_gradient:
     case custom_gradient:
     case accumulate:
@@ -135,44 +159,56 @@ Operand GradientRules::gradient_of(std::size_t operand) {
   fail("backward", "{} has no gradient", info(primal_.instruction.op).name);
 }
 
-Instruction GradientRules::like_primal(Op op, std::uint32_t width) const {
+Instruction GradientRules::like_primal(Op op, Widths widths) const {
   const Instruction& primal = primal_.instruction;
   return {.op = op,
           .rows = primal.rows,
-          .width = width,
+          .width = widths.most,
           .first_word = primal.first_word,
+          .shares_data = primal.shares_data,
+          .starts = widths.starts,
+          .first_dims = primal.first_dims,
           .attributes = {attributes_.dims, attributes_.dtype, attributes_.dtype},
           .origin = primal.origin};
 }
 
-Operand GradientRules::emit(Op op, std::uint32_t width, std::initializer_list<Operand> operands) {
-  return code_.emit(like_primal(op, width), operands);
+Operand GradientRules::emit(Op op, Widths widths, std::initializer_list<Operand> operands) {
+  return code_.emit(like_primal(op, widths), operands);
 }
 
-Operand GradientRules::emit_uniform(Instruction instruction, std::span<const std::uint32_t> data,
-                                    std::initializer_list<Operand> operands) {
-  instruction.first_word = code_.add_data(data, instruction.rows);
-  return code_.emit(instruction, operands);
+Widths GradientRules::converted(Widths widths, DType from, DType to) {
+  const auto of_row = [&](std::uint32_t row) {
+    return code_.width(widths, row) / floats_per_element(from) * floats_per_element(to);
+  };
+  if (is_wide(from) == is_wide(to)) return widths;
+  return widths.starts == kNone ? of_row(0) : code_.add_widths(primal_.instruction.rows, of_row);
 }
 
 Operand GradientRules::map(Op op, std::initializer_list<Operand> operands) {
-  return emit(op, operands.begin()->width, operands);
+  return emit(op, operands.begin()->widths(), operands);
 }
 
 Operand GradientRules::constant(double value) {
-  return emit_uniform(like_primal(Op::full, primal_.operands[0].width),
-                      fill_pattern(value, attributes_.dtype), {});
+  Instruction full = like_primal(Op::full, primal_.operands[0].widths());
+  code_.share_data(full, fill_pattern(value, attributes_.dtype));
+  return code_.emit(full, {});
+}
+
+Operand GradientRules::times(const Operand& x, double number) {
+  Instruction product = like_primal(Op::multiply_by_number, x.widths());
+  code_.share_data(product, fill_pattern(number, attributes_.dtype));
+  return code_.emit(product, {x});
 }
 
 Operand GradientRules::compare(Op op, const Operand& a, const Operand& b) {
-  Instruction comparison = like_primal(op, a.width / floats_per_element(attributes_.dtype));
+  Instruction comparison =
+      like_primal(op, converted(a.widths(), attributes_.dtype, DType::boolean));
   comparison.attributes.dtype = DType::boolean;
   return code_.emit(comparison, {a, b});
 }
 
 Operand GradientRules::cast(const Operand& x, DType from, DType to) {
-  Instruction conversion =
-      like_primal(Op::convert, x.width / floats_per_element(from) * floats_per_element(to));
+  Instruction conversion = like_primal(Op::convert, converted(x.widths(), from, to));
   conversion.attributes = {.dtype = to, .operand_dtype = from};
   return code_.emit(conversion, {x});
 }
@@ -200,8 +236,7 @@ Operand GradientRules::extremum_gradient(std::size_t operand) {
   const Operand& own = primal_.operands[operand];
   const Operand& other = primal_.operands[1 - operand];
   const Operand& dy = primal_.upstream;
-  const Operand share =
-      map(Op::where, {map(Op::multiply, {dy, constant(0.5)}), dy, compare(Op::equal, own, other)});
+  const Operand share = map(Op::where, {times(dy, 0.5), dy, compare(Op::equal, own, other)});
   const Operand lost = primal_.instruction.op == Op::maximum ? compare(Op::less, own, other)
                                                              : compare(Op::less, other, own);
   return map(Op::where, {constant(0), share, lost});
@@ -210,24 +245,74 @@ Operand GradientRules::extremum_gradient(std::size_t operand) {
 // The elements that equal the maximum share its gradient evenly.
 Operand GradientRules::reduce_max_gradient() {
   const Operand& x = primal_.operands[0];
-  const Operand is_top = compare(Op::equal, x, emit(Op::expand, x.width, {primal_.result}));
+  const Operand is_top = compare(Op::equal, x, emit(Op::expand, x.widths(), {primal_.result}));
   const Operand winners = cast(is_top, DType::boolean, attributes_.dtype);
-  const Operand count = emit(Op::reduce_sum, primal_.result.width, {winners});
+  const Operand count = emit(Op::reduce_sum, primal_.result.widths(), {winners});
   return map(Op::multiply,
-             {winners, emit(Op::expand, x.width, {map(Op::divide, {primal_.upstream, count})})});
+             {winners, emit(Op::expand, x.widths(), {map(Op::divide, {primal_.upstream, count})})});
+}
+
+// Likewise the terms that equal it. The comparisons have a row for each term, and so are made by
+// rules for a stand-in primal with those rows.
+Operand GradientRules::list_max_gradient() {
+  const Operand& lists = primal_.operands[0];
+  std::vector<std::uint32_t> owners, starts;
+  for (std::uint32_t row = 0; row < primal_.instruction.rows; ++row) {
+    starts.push_back(narrow(owners.size()));
+    owners.insert(owners.end(), code_.list(lists, row).size(), row);
+  }
+  if (owners.empty()) return primal_.upstream;
+  const Primal per_term{.instruction = code_.take_rows(primal_.instruction, owners)};
+  GradientRules terms(code_, per_term);
+  const Operand x = code_.gather(
+      owners.size(), per_term.instruction.widths(),
+      [&](std::uint32_t i) { return code_.list(lists, owners[i])[i - starts[owners[i]]]; });
+  const Operand is_top = terms.compare(Op::equal, x, code_.take_rows(primal_.result, owners));
+  const Operand winners = terms.cast(is_top, DType::boolean, attributes_.dtype);
+
+  const std::span<Ref> refs = code_.new_refs(owners.size());
+  for (std::uint32_t i = 0; i < refs.size(); ++i) refs[i] = code_.ref(winners, i);
+  const Operand count = map(Op::sum, {code_.lists_operand(refs, starts, lists.widths())});
+  return terms.map(Op::divide,
+                   {terms.map(Op::multiply, {winners, code_.take_rows(primal_.upstream, owners)}),
+                    code_.take_rows(count, owners)});
+}
+
+Operand GradientRules::layer_norm_gradient_of(std::size_t operand) {
+  const auto x = primal_.operands;
+  const Operand& dy = primal_.upstream;
+  if (operand == 2) return dy;
+  // The normalised value is computed again, which costs less than storing it.
+  if (operand == 1) return map(Op::multiply, {dy, map(Op::layer_norm, {x[0]})});
+  return map(Op::layer_norm_gradient, {x[0], x.size() == 1 ? dy : map(Op::multiply, {dy, x[1]})});
 }
 
 // Each element becomes the sum of its run.
 Operand GradientRules::run_totals(const Operand& x) {
-  const std::uint32_t totals =
-      attributes_.dims.runs().count * floats_per_element(attributes_.dtype);
-  return emit(Op::expand, x.width, {emit(Op::reduce_sum, totals, {x})});
+  const Instruction& primal = primal_.instruction;
+  const auto of_row = [&](std::uint32_t row) {
+    return code_.dims(primal, row).runs().count * floats_per_element(attributes_.dtype);
+  };
+  const Widths totals = primal.is_ragged() ? code_.add_widths(primal.rows, of_row) : of_row(0);
+  return emit(Op::expand, x.widths(), {emit(Op::reduce_sum, totals, {x})});
 }
 
-Operand GradientRules::part_of(const Operand& joined, std::size_t operand) const {
-  std::uint32_t begin = 0;
-  for (const Operand& earlier : primal_.operands.first(operand)) begin += earlier.width;
-  return joined.columns(begin, primal_.operands[operand].width);
+// Operands are asked for in order, so it goes on from where the last call left off.
+Operand GradientRules::part_of(const Operand& joined, std::size_t operand) {
+  const auto passed =
+      primal_.operands.first(operand).subspan(std::exchange(parts_passed_, operand));
+  const Instruction& primal = primal_.instruction;
+  if (!primal.is_ragged()) {
+    for (const Operand& earlier : passed) column_ += earlier.width;
+    return joined.columns(column_, primal_.operands[operand].width);
+  }
+  columns_.resize(primal.rows);
+  return code_.gather(primal.rows, primal_.operands[operand].widths(), [&](std::uint32_t row) {
+    for (const Operand& earlier : passed) columns_[row] += code_.width(earlier.widths(), row);
+    const Ref start = code_.ref(joined, row);
+    const bool is_empty = code_.width(primal_.operands[operand].widths(), row) == 0;
+    return is_empty ? start : code_.advance(start, columns_[row]);
+  });
 }
 
 Operand GradientRules::linear_gradient(std::size_t operand) {
@@ -243,29 +328,38 @@ Operand GradientRules::linear_gradient(std::size_t operand) {
   return part_of(code_.whole(linear_input_gradient_), operand);
 }
 
+// For y = a b, these are dy b' and a' dy. No transpose is ever stored: the kernels read either
+// order, and for an operand that is stored transposed, the two factors change places.
 Operand GradientRules::matmul_gradient(std::size_t operand) {
-  const auto [m, k, n, count] = attributes_.dims.product();
-  const Operand& a = primal_.operands[0];
-  const Operand& b = primal_.operands[1];
-  const Operand& dy = primal_.upstream;
-  const auto matmul = [&](const Operand& left, const Operand& right, ProductDims dims) {
-    Instruction product = like_primal(Op::matmul, primal_.operands[operand].width);
-    product.attributes.dims = dims;
-    return code_.emit(product, {left, right});
+  struct Factor {
+    Operand value;
+    MatrixOrder order;
+    Factor transposed() const { return {value, order.flipped()}; }
   };
-  if (operand == 0) return matmul(dy, transpose(b, k, n), {m, n, k, count});
-  // For a vector, multiplying from the left spares transposing the matrix.
-  if (n == 1) return matmul(dy, a, {1, m, k, count});
-  return matmul(transpose(a, m, k), dy, {k, m, n, count});
-}
+  const ProductOrders& orders = attributes_.orders;
+  const Factor a{primal_.operands[0], orders.left}, b{primal_.operands[1], orders.right};
+  const Factor dy{primal_.upstream, orders.result};
+  const MatrixOrder own = operand == 0 ? a.order : b.order;
+  const Factor left = operand == 0 ? dy : a.transposed(),
+               right = operand == 0 ? b.transposed() : dy;
+  const Factor first = own.transposed ? right.transposed() : left;
+  const Factor second = own.transposed ? left.transposed() : right;
+  const auto dims_of = [&](std::uint32_t row) {
+    const auto [m, k, n, count] = code_.dims(primal_.instruction, row).product();
+    ProductDims dims = operand == 0 ? ProductDims{m, n, k, count} : ProductDims{k, m, n, count};
+    if (own.transposed) std::swap(dims.m, dims.n);
+    return Dims(dims);
+  };
 
-Operand GradientRules::transpose(const Operand& matrices, std::uint32_t rows,
-                                 std::uint32_t columns) {
-  if (rows == 1 || columns == 1) return matrices;
-  const Strides strides{.extents = {rows, columns, attributes_.dims.product().count, 1, 1, 1},
-                        .steps = {columns, 1, rows * columns}};
-  return emit_uniform(like_primal(Op::take_strided, matrices.width),
-                      std::bit_cast<StridesWords>(strides), {matrices});
+  Instruction product = like_primal(Op::matmul, primal_.operands[operand].widths());
+  product.attributes.orders = {first.order, second.order, {.interleaved = own.interleaved}};
+  if (product.is_ragged()) {
+    product.first_dims = code_.add_data(dims_of(0).words());
+    for (std::uint32_t row = 1; row < product.rows; ++row) code_.add_data(dims_of(row).words());
+  } else {
+    product.attributes.dims = dims_of(0);
+  }
+  return code_.emit(product, {first.value, second.value});
 }
 
 Operand GradientRules::gradient_by_callback(std::size_t operand) {

@@ -1,6 +1,7 @@
 #include "ops/recording/broadcast.h"
 
-#include <copse/ops/shapes.h>
+#include "ops/recording/layout.h"
+#include "ops/recording/rows.h"
 
 namespace copse::detail {
 namespace {
@@ -21,9 +22,53 @@ WeightedDType weigh(const Argument& first, const ExprOrScalar& operand) {
   return {x.dtype(), x.rank() == 0 ? 1 : 2};
 }
 
+using TypedOperands = std::initializer_list<std::pair<ExprOrScalar, DType>>;
+
+Shape row_shape(const Shape& shape) { return Shape(shape.extents().subspan(1)); }
+
+/// The result is rows if an operand is, unless an extent of each row comes only from operands in
+/// which it may vary: `[n, 1] * [1, m]` is ragged.
+Batching common_batching(const Argument& first, TypedOperands operands, const Shape& shape) {
+  bool all_fixed = true, has_rows = false;
+  Shape settled;
+  for (const auto& [operand, dtype] : operands) {
+    if (std::holds_alternative<Scalar>(operand)) continue;
+    const Argument x = first.beside(std::get<Expr>(operand));
+    const bool shares_rows = x.batching() == Batching::rows && x.rank() == shape.rank();
+    all_fixed = all_fixed && is_fixed(x.type);
+    has_rows = has_rows || shares_rows;
+    if (shares_rows || is_fixed(x.type)) settled = broadcast(settled, x.shape()).value_or(shape);
+  }
+  if (all_fixed) return Batching::fixed;
+  return has_rows && row_shape(settled) == row_shape(shape) ? Batching::rows : Batching::ragged;
+}
+
+/// `x` as an operand of an op with that type and batching. For an op on rows, one row is enough.
+Argument conform(const Argument& first, const ExprOrScalar& x, const TensorType& type,
+                 Batching batching) {
+  const bool by_rows = batching == Batching::rows;
+  if (const auto* number = std::get_if<Scalar>(&x)) {
+    Recorder& recorder = first.recorder;
+    const ValueType filled = by_rows ? ValueType{recorder.intern(row_shape(type.shape), type.dtype)}
+                                     : recorder.intern(type.shape, type.dtype, batching);
+    return first.beside(record_full(recorder, filled, *number));
+  }
+  const auto expanded = [&](const Argument& y, const Shape& shape, bool ragged) {
+    return y.shape() == shape ? y : first.beside(take(y, broadcast_layout(y, shape), ragged));
+  };
+  const Argument converted = first.beside(to(std::get<Expr>(x), type.dtype));
+  if (!by_rows) return expanded(converted, type.shape, batching == Batching::ragged);
+  if (converted.rank() < type.shape.rank()) {
+    return expanded(as_fixed(converted), row_shape(type.shape), false);
+  }
+  return as_rows(
+      expanded(as_rows(converted), with_extent(type.shape, 0, converted.shape()[0]), false));
+}
+
 }  // namespace
 
 std::optional<Shape> broadcast(const Shape& a, const Shape& b) {
+  if (b.rank() == 0 || a == b) return a;
   if (a.rank() < b.rank()) return broadcast(b, a);
   Extents extents = extents_of(a);
   for (int axis = -b.rank(); axis < 0; ++axis) {
@@ -37,7 +82,8 @@ Shape common_shape(const Argument& first, const Shape& shape, const ExprOrScalar
   if (std::holds_alternative<Scalar>(x)) return shape;
   const Shape other = first.beside(std::get<Expr>(x)).shape();
   const std::optional<Shape> both = broadcast(shape, other);
-  if (!both) first.fail("shapes {} and {} do not broadcast", shape, other);
+  if (!both)
+    first.fail("shapes {} and {} do not broadcast in sample {}", shape, other, first.sample());
   return *both;
 }
 
@@ -55,13 +101,19 @@ DType common_dtype(const Argument& first, const ExprOrScalar& x, const ExprOrSca
   return kind(minor.dtype) > kind(major.dtype) ? minor.dtype : major.dtype;
 }
 
-Argument conform(const Argument& first, const ExprOrScalar& x, const TensorType& type) {
-  if (const auto* number = std::get_if<Scalar>(&x)) {
-    return first.beside(
-        record_full(first.recorder, first.recorder.intern(type.shape, type.dtype), *number));
-  }
-  const Argument converted = first.beside(to(std::get<Expr>(x), type.dtype));
-  return converted.shape() == type.shape ? converted : first.beside(expand(converted, type.shape));
+Expr record_broadcast(Op op, const Argument& first, TypedOperands operands,
+                      const TensorType& result) {
+  const Batching batching = common_batching(first, operands, result.shape);
+  const auto operand = [&](std::size_t i) {
+    const auto& [x, dtype] = operands.begin()[i];
+    return conform(first, x, {result.shape, dtype}, batching);
+  };
+  const auto record_all = [&](Operands all) {
+    return batching == Batching::rows ? record_rows(op, all, result) : record(op, all, result);
+  };
+  if (operands.size() == 1) return record_all({operand(0)});
+  if (operands.size() == 2) return record_all({operand(0), operand(1)});
+  return record_all({operand(0), operand(1), operand(2)});
 }
 
 Shape with_matrices(const Shape& stack, Index rows, Index columns) {
@@ -72,7 +124,9 @@ std::pair<Argument, Argument> broadcast_matrices(const Argument& x, const Argume
   const auto stack = broadcast(with_matrices(x.shape(), 1, 1), with_matrices(y.shape(), 1, 1));
   if (!stack) x.fail("the leading axes of shapes {} and {} do not broadcast", x.shape(), y.shape());
   const auto stacked = [&](const Argument& z) {
-    return z.beside(expand(z, with_matrices(*stack, z.shape()[-2], z.shape()[-1])));
+    const Shape shape = with_matrices(*stack, z.shape()[-2], z.shape()[-1]);
+    const bool ragged = !is_fixed(x.type) || !is_fixed(y.type);
+    return z.beside(take(z, broadcast_layout(z, shape), ragged));
   };
   return {stacked(x), stacked(y)};
 }

@@ -21,8 +21,11 @@ DType promote(DType a, DType b);
 /// widens the other's dtype only if it is of a greater kind.
 DType common_dtype(const Argument& first, const ExprOrScalar& x, const ExprOrScalar& y);
 
-/// `x` with that shape and dtype, as an argument of the same op as `first`.
-Argument conform(const Argument& first, const ExprOrScalar& x, const TensorType& type);
+/// Records an elementwise op whose result has that type. Each operand is first broadcast to it, and
+/// converted to the dtype that stands beside it.
+Expr record_broadcast(Op op, const Argument& first,
+                      std::initializer_list<std::pair<ExprOrScalar, DType>> operands,
+                      const TensorType& result);
 
 /// `stack` with its last two extents replaced.
 Shape with_matrices(const Shape& stack, Index rows, Index columns);

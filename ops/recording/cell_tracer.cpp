@@ -12,20 +12,29 @@
 namespace copse::detail {
 namespace {
 
-/// Whether each node is `result` or one of its ancestors.
-IdVector<NodeId, bool> find_needed(const Tape& tape, NodeId result) {
+Expr record_placeholder(Recorder& recorder, const CellInput& input) {
+  const auto [type, extent] = recorder.intern(input.type.shape, input.type.dtype, input.batching);
+  const Interned interned =
+      recorder.add_signature({.op = Op::input, .type = type, .host_known = input.host_known});
+  return recorder.append_sized(interned, extent, {}, std::array{0U});
+}
+
+/// Whether each node is one of `results` or of their ancestors.
+IdVector<NodeId, bool> find_needed(const Tape& tape, std::span<const NodeId> results) {
   IdVector<NodeId, bool> needed(tape.nodes.size(), false);
-  needed[result] = true;
-  for (NodeId node = result + 1; node > NodeId(0);) {
+  for (const NodeId result : results) needed[result] = true;
+  for (NodeId node = tape.nodes.end_id(); node > NodeId(0);) {
     if (!needed[--node]) continue;
     for (const NodeId operand : tape.nodes.operands(node)) needed[operand] = true;
   }
   return needed;
 }
 
-/// Copies the nodes that `result` needs into a cell, identical ones only once.
-void copy_ops(const Tape& tape, std::size_t input_count, NodeId result, Cell& cell) {
-  const IdVector<NodeId, bool> needed = find_needed(tape, result);
+/// Copies the nodes that `results` need into a cell, identical ones only once. Returns the op that
+/// each node became.
+IdVector<NodeId, CellOpId> copy_ops(const Tape& tape, std::size_t input_count,
+                                    std::span<const NodeId> results, Cell& cell) {
+  const IdVector<NodeId, bool> needed = find_needed(tape, results);
   using Words = std::vector<std::uint32_t>;
   std::map<std::tuple<SignatureId, std::vector<CellOpId>, Words>, CellOpId> distinct;
   IdVector<NodeId, CellOpId> op_of(tape.nodes.size(), kNone);
@@ -40,49 +49,60 @@ void copy_ops(const Tape& tape, std::size_t input_count, NodeId result, Cell& ce
     }
     if (!needed[node]) continue;
     if (is_input) cell.used_inputs.push_back(node.index());
-    CellOp op{signature.op,     tape.types.width(signature.type),
-              signature.offset, signature.attributes,
-              signature.custom, signature.parameter,
-              signature.bias};
+    CellOp op{signature, tape.shape_of(node)};
+    op.signature.given_operands = 0;
     for (const NodeId operand : tape.nodes.operands(node)) op.operands.push_back(op_of[operand]);
-    for (std::size_t i = 0; i < info(op.op).data_words; ++i) {
+    for (std::size_t i = 0; i < signature.data_words(); ++i) {
       op.data.push_back(tape.nodes.data(node, i));
     }
     // Identical products stay apart, since an observer of the backward pass may count each use.
-    const bool stays_apart = is_input || is_linear(op.op);
+    Words identity = is_linear(signature.op) ? Words{node.index()} : op.data;
+    identity.push_back(tape.nodes.type(node).extent);
     const auto [entry, is_new] = distinct.try_emplace(
-        {tape.nodes[node].signature, op.operands, stays_apart ? Words{node.index()} : op.data},
-        cell.ops.end_id());
+        {tape.nodes[node].signature, op.operands, std::move(identity)}, cell.ops.end_id());
     if (is_new) cell.ops.push_back(std::move(op));
     op_of[node] = entry->second;
   }
-  cell.result = op_of[result];
+  return op_of;
+}
+
+/// A call's one row, with the outputs end to end.
+Expr join_outputs(std::vector<Expr> outputs) {
+  for (Expr& output : outputs) output = flatten(output);
+  return outputs.size() == 1 ? outputs.front() : cat(outputs);
 }
 
 }  // namespace
 
-Cell trace_cell(Recorder& recorder, const CellBody& body, std::span<const TensorType> inputs,
+Cell trace_cell(Recorder& recorder, const CellBody& body, std::span<const CellInput> inputs,
                 std::size_t output_count) {
-  LentGraph graph({&recorder, [](Recorder* used) { used->clear(); }});
+  const LentGraph graph({&recorder, [](Recorder* used) { used->clear(); }});
   recorder.set_lent(true);
   std::vector<Expr> arguments;
-  for (const TensorType& type : inputs) arguments.push_back(graph.constant(Tensor::zeros(type)));
+  for (const CellInput& input : inputs) arguments.push_back(record_placeholder(recorder, input));
   std::vector<Expr> outputs(output_count);
   body(arguments, outputs);
 
   const Tape& tape = recorder.tape();
-  Cell cell;
-  for (Expr& output : outputs) {
-    cell.outputs.push_back(tape.type_of(recorder.node(output, kTracedCell)));
-    if (output.dtype() != cell.outputs.front().dtype) {
+  std::vector<NodeId> results;
+  for (const Expr output : outputs) {
+    results.push_back(recorder.node(output, kTracedCell));
+    if (output.dtype() != outputs.front().dtype()) {
       fail(kTracedCell, "its outputs must have one dtype, but are {} and {}",
-           cell.outputs.front().dtype, output.dtype());
+           outputs.front().dtype(), output.dtype());
     }
-    output = flatten(output);
   }
-  const NodeId result =
-      recorder.node(output_count == 1 ? outputs.front() : cat(outputs), kTracedCell);
-  copy_ops(tape, inputs.size(), result, cell);
+  const auto is_uniform = [&] {
+    return std::ranges::all_of(tape.signatures, &Signature::is_uniform);
+  };
+  const Expr joined = is_uniform() ? join_outputs(outputs) : Expr();
+  const bool is_call = is_uniform();
+  if (is_call) results.push_back(recorder.node(joined, kTracedCell));
+
+  Cell cell;
+  const IdVector<NodeId, CellOpId> op_of = copy_ops(tape, inputs.size(), results, cell);
+  for (std::size_t i = 0; i < output_count; ++i) cell.outputs.push_back(op_of[results[i]]);
+  if (is_call) cell.result = op_of[results.back()];
   for (const BoundParameter& bound : tape.parameters) cell.parameters.push_back(bound.state);
   return cell;
 }

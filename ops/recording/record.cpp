@@ -1,15 +1,71 @@
 #include "ops/recording/record.h"
 
-#include <boost/container/small_vector.hpp>
+#include "ops/recording/rows.h"
 
 namespace copse::detail {
 namespace {
 
-using Words = boost::container::small_vector<std::uint32_t, 16>;
+/// Records a node whose signature has its dims, and the types of its operands.
+Expr record_by_types(Op op, Operands operands, ValueType result, Dims dims, Data data) {
+  const Argument& first = *operands.begin();
+  Recorder& recorder = first.recorder;
+  const char* name = has_trait(op, kRefuses) ? recorder.blame(first.op) : nullptr;
 
-void append_address(const void* address, Words& words) {
-  const auto bits = reinterpret_cast<std::uintptr_t>(address);
-  words.insert(words.end(), {narrow(bits), narrow(std::uint64_t{bits} >> 32U)});
+  const auto extents = dims.words();
+  Words words(extents.begin(), extents.end());
+  boost::container::static_vector<NodeId, 3> nodes;
+  for (const Argument& operand : operands) {
+    // An op on rows does the same whether an operand has all of them or one for all.
+    words.push_back(with_batching(operand.type, Batching::fixed).index());
+    nodes.push_back(operand.node);
+  }
+  if (name != nullptr) append_address(name, words);
+  const WordListId rest = recorder.intern({words.data(), words.size()});
+  const Interned interned = recorder.intern({op, KeyScheme::general, result.id, rest}, [&] {
+    return Signature{.op = op,
+                     .type = result.id,
+                     .attributes = {.dims = dims, .operand_dtype = first.dtype(), .name = name}};
+  });
+  return recorder.append_sized(interned, result.extent, nodes, data);
+}
+
+/// `x`, or for a constant vector a ragged one like it. A constant that a ragged op takes is likely
+/// to have its sample's length, and would be filled in by a step for each length.
+NodeId loosened(const Argument& x) {
+  const Tape& tape = x.tape();
+  if (!is_fixed(x.type) || tape.signature_of(x.node).op != Op::full || x.rank() == 0) return x.node;
+  const std::array pattern{tape.nodes.data(x.node, 0), tape.nodes.data(x.node, 1)};
+  const auto [type, extent] = x.recorder.intern(x.shape(), x.dtype(), Batching::ragged);
+  return x
+      .beside(
+          x.recorder.append_sized(intern_by_type(x.recorder, Op::full, type), extent, {}, pattern))
+      .node;
+}
+
+/// For terms that are not all of one fixed type.
+[[gnu::noinline]] Expr record_sized_list(Op op, const Argument& first,
+                                         std::span<const Expr> terms) {
+  const TensorType type{first.shape(), first.dtype()};
+  bool has_rows = false;
+  for (const Expr& each : terms) {
+    const Argument term = first.beside(each);
+    const auto position = &each - terms.data();
+    if (term.dtype() != type.dtype) {
+      first.fail("term 0 is {}, but term {} is {}", type.dtype, position, term.dtype());
+    }
+    if (term.value_type() != first.value_type() && term.shape() != type.shape) {
+      first.fail("term 0 has shape {}, but term {} has shape {} in sample {}", type.shape, position,
+                 term.shape(), first.sample());
+    }
+    has_rows = has_rows || term.batching() == Batching::rows;
+  }
+  boost::container::small_vector<NodeId, 16> nodes;
+  for (const Expr term : terms) {
+    nodes.push_back(has_rows ? as_rows(first.beside(term)).node : first.beside(term).node);
+  }
+  const auto [id, extent] =
+      first.recorder.intern(type.shape, type.dtype, has_rows ? Batching::rows : Batching::ragged);
+  return first.recorder.append_sized(intern_by_type(first.recorder, op, id), extent, nodes);
 }
 
 }  // namespace
@@ -50,58 +106,100 @@ void Argument::require_arithmetic(DType working) const {
   if (working == DType::float16) fail("float16 has no arithmetic; convert it with `to` first");
 }
 
-Expr record(Op op, std::initializer_list<Argument> operands, const TensorType& result, Dims dims,
-            std::span<const std::uint32_t> data) {
-  const Argument& first = *operands.begin();
-  Recorder& recorder = first.recorder;
-  const TypeId type = recorder.intern(result.shape, result.dtype);
-  const char* name = has_trait(op, kRefuses) ? recorder.blame(first.op) : nullptr;
-
-  const auto extents = dims.words();
-  Words words(extents.begin(), extents.end());
-  boost::container::static_vector<NodeId, 3> nodes;
-  for (const Argument& operand : operands) {
-    words.push_back(operand.type.index());
-    nodes.push_back(operand.node);
+Expr record(Op op, Operands operands, const TensorType& result, Dims dims, Data data,
+            Batching batching) {
+  if (!std::ranges::all_of(operands, is_fixed, &Argument::type)) {
+    return record_ragged({op}, operands, result, batching, dims, data);
   }
-  if (name != nullptr) append_address(name, words);
-  const WordListId rest = recorder.intern({words.data(), words.size()});
-  const Interned interned = recorder.intern({op, KeyScheme::general, type, rest}, [&] {
-    return Signature{.op = op,
-                     .type = type,
-                     .attributes = {.dims = dims, .operand_dtype = first.dtype(), .name = name}};
-  });
-  return recorder.append(interned, nodes, data);
+  const TypeId type = operands.begin()->recorder.intern(result.shape, result.dtype);
+  return record_by_types(op, operands, {type}, dims, data);
 }
 
-Expr record_full(Recorder& recorder, TypeId type, Scalar value) {
-  return recorder.append(intern_by_type(recorder, Op::full, type), {},
-                         fill_pattern(value, dtype_of(type)));
+Expr record_rows(Op op, Operands operands, const TensorType& result, Dims dims, Data data) {
+  Recorder& recorder = operands.begin()->recorder;
+  return record_by_types(op, operands, recorder.intern(result.shape, result.dtype, Batching::rows),
+                         dims, data);
+}
+
+Expr record_ragged(Signature signature, Operands operands, const TensorType& result,
+                   Batching batching, Dims dims, Data data) {
+  const Argument& first = *operands.begin();
+  boost::container::static_vector<NodeId, 3> nodes;
+  for (const Argument& operand : operands) nodes.push_back(loosened(operand));
+  if (result.shape.rank() == 0) batching = Batching::fixed;
+  return record_ragged(std::move(signature), first, {nodes.data(), nodes.size()},
+                       first.recorder.intern(result.shape, result.dtype, batching), dims, data);
+}
+
+Expr record_ragged(Signature signature, const Argument& first, std::span<const NodeId> operands,
+                   ValueType result, Dims dims, Data data) {
+  Recorder& recorder = first.recorder;
+  const Op op = signature.op;
+  signature.type = result.id;
+  signature.ragged = true;
+  signature.attributes.operand_dtype = first.dtype();
+
+  const std::uint32_t count = takes_any_number(op) ? 0 : narrow(operands.size());
+  std::uint32_t rest = has_trait(op, kRearranges) ? signature.parameter.index() : count;
+  if (has_trait(op, kRefuses)) {
+    Words words{rest};
+    append_address(signature.attributes.name = recorder.blame(first.op), words);
+    rest = recorder.intern({words.data(), words.size()}).index();
+  }
+  const Interned interned =
+      recorder.intern({op, KeyScheme::ragged, result.id, pack_settings(signature), rest},
+                      [&] { return signature; });
+  if (!has_dims(op)) return recorder.append_sized(interned, result.extent, operands, data);
+  Words words(data.begin(), data.end());
+  for (const std::uint32_t word : dims.words()) words.push_back(word);
+  return recorder.append_sized(interned, result.extent, operands, words);
+}
+
+Expr record_full(Recorder& recorder, ValueType type, Scalar value) {
+  return recorder.append_sized(intern_by_type(recorder, Op::full, type.id), type.extent, {},
+                               fill_pattern(value, dtype_of(type.id)));
 }
 
 Expr record_list(Op op, std::span<const Expr> terms, const char* function) {
   if (terms.empty()) fail(function, "needs at least one term, since an empty list has no shape");
   const Argument first(terms.front(), function);
   Recorder& recorder = first.recorder;
-  const Tape& tape = recorder.tape();
   if (first.dtype() != DType::float32 && first.dtype() != DType::int64) first.require_real();
+  if (!is_fixed(first.type)) return record_sized_list(op, first, terms);
   const auto nodes = recorder.nodes_of(terms, function);
-  for (const NodeId& node : nodes) {
-    if (tape.nodes[node].type == first.type) continue;
-    const auto [shape, dtype] = tape.type_of(node);
-    const auto term = &node - nodes.data();
-    if (dtype != first.dtype()) {
-      first.fail("term 0 is {}, but term {} is {}", first.dtype(), term, dtype);
-    }
-    first.fail("term 0 has shape {}, but term {} has shape {}", first.shape(), term, shape);
+  for (const NodeId node : nodes) {
+    if (recorder.tape().nodes[node].type != first.type) return record_sized_list(op, first, terms);
   }
   return recorder.append(intern_by_type(recorder, op, first.type), nodes);
 }
 
+void append_address(const void* address, Words& words) {
+  const auto bits = reinterpret_cast<std::uintptr_t>(address);
+  words.insert(words.end(), {narrow(bits), narrow(std::uint64_t{bits} >> 32U)});
+}
+
+std::uint32_t pack_settings(const Signature& signature) {
+  const Attributes& attributes = signature.attributes;
+  const auto [left, right, result] = attributes.orders;
+  std::uint32_t word = static_cast<std::uint32_t>(attributes.flow) << kDTypeBits |
+                       static_cast<std::uint32_t>(attributes.operand_dtype);
+  for (const bool flag : {signature.ragged, signature.host_known, left.transposed, left.interleaved,
+                          right.transposed, right.interleaved, result.interleaved}) {
+    word = word << 1U | (flag ? 1U : 0U);
+  }
+  return word;
+}
+
 WordListId intern_callee(Recorder& recorder, const void* callee, std::span<const NodeId> inputs) {
+  const Tape& tape = recorder.tape();
   Words words;
   append_address(callee, words);
-  for (const NodeId input : inputs) words.push_back(recorder.tape().nodes[input].type.index());
+  for (const NodeId input : inputs) {
+    const auto [type, extent] = tape.nodes.type(input);
+    words.push_back(type.index());
+    if (is_plain(type)) continue;
+    words.insert(words.end(), {extent, tape.signature_of(input).host_known ? 1U : 0U});
+  }
   return recorder.intern({words.data(), words.size()});
 }
 

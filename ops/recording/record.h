@@ -9,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include <boost/container/small_vector.hpp>
 #include <boost/container/static_vector.hpp>
 
 #include "runtime/ir/op.h"
@@ -46,10 +47,17 @@ struct Argument {
   Argument beside(Expr other) const { return {recorder, other, op}; }
 
   const Tape& tape() const { return recorder.tape(); }
-  /// A copy, because interning another shape moves the tape's.
-  Shape shape() const { return tape().types.shape(type); }
-  int rank() const { return tape().types.shape(type).rank(); }
+  ValueType value_type() const { return tape().nodes.type(node); }
+  Shape shape() const { return tape().types.shape(value_type()); }
+  int rank() const { return tape().types.rank(value_type()); }
+  /// The number of its elements.
+  Index size() const { return tape().floats_of(node) / floats_per_element(dtype()); }
   DType dtype() const { return dtype_of(type); }
+  Batching batching() const { return batching_of(type); }
+  bool is_plain_vector() const { return is_plain(type) && tape().types.shape(type).rank() == 1; }
+  bool is_host_known() const { return tape().signature_of(node).host_known; }
+  /// The sample that is being recorded, for a message.
+  std::uint32_t sample() const { return recorder.context().sample; }
 
   /// Throws in the name of the function that the user called.
   template <class... Args>
@@ -91,21 +99,45 @@ class Composite : public Argument {
 /// and a call would cost as much as its work.
 [[gnu::always_inline]] inline Interned intern_by_type(Recorder& recorder, Op op, TypeId type) {
   const auto make = [=] {
-    return Signature{.op = op, .type = type, .attributes = {.operand_dtype = dtype_of(type)}};
+    return Signature{.op = op,
+                     .type = type,
+                     .ragged = batching_of(type) == Batching::ragged,
+                     .attributes = {.operand_dtype = dtype_of(type)}};
   };
   // The caller's type is returned, not the stored one, so that the processor can start on the next
   // op before this look-up has finished.
   return {recorder.intern({op, type}, make).signature, type};
 }
 
-/// Records any op with one to three operands, computing in the dtype of the first. The commonest
-/// ops make their own keys instead, which is quicker.
-Expr record(Op op, std::initializer_list<Argument> operands, const TensorType& result,
-            Dims dims = {}, std::span<const std::uint32_t> data = {});
-Expr record_full(Recorder& recorder, TypeId type, Scalar value);
+// The next three record any op with one to three operands, computing in the dtype of the first. The
+// commonest ops make their own keys instead, which is quicker.
+
+using Operands = std::initializer_list<Argument>;
+using Data = std::span<const std::uint32_t>;
+
+/// An op on whole values. If they are all fixed, so is the result. If not, the node is ragged, and
+/// its result has that `batching`.
+Expr record(Op op, Operands operands, const TensorType& result, Dims dims = {}, Data data = {},
+            Batching batching = Batching::ragged);
+/// An op that goes row by row, and has the dims of one. Each operand is rows, or fixed and one row.
+Expr record_rows(Op op, Operands operands, const TensorType& result, Dims dims = {},
+                 Data data = {});
+/// A node that merges with others of any shapes. `signature` needs only the op and its settings.
+Expr record_ragged(Signature signature, Operands operands, const TensorType& result,
+                   Batching batching, Dims dims = {}, Data data = {});
+/// Likewise for any number of operands. `first` is one of them, or stands in for them in errors.
+Expr record_ragged(Signature signature, const Argument& first, std::span<const NodeId> operands,
+                   ValueType result, Dims dims = {}, Data data = {});
+
+/// `type` is fixed or ragged.
+Expr record_full(Recorder& recorder, ValueType type, Scalar value);
 /// Records an op of `Form::list`.
 Expr record_list(Op op, std::span<const Expr> terms, const char* function);
 
+using Words = boost::container::small_vector<std::uint32_t, 16>;
+void append_address(const void* address, Words& words);
+/// A signature's flags and small enums as one word, to use in a key.
+std::uint32_t pack_settings(const Signature& signature);
 /// An id for a traced cell or a custom op together with the types of its inputs, to use in a key.
 WordListId intern_callee(Recorder& recorder, const void* callee, std::span<const NodeId> inputs);
 std::vector<TensorType> types_of(const Tape& tape, std::span<const NodeId> nodes);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/support/fail.h"
+
 namespace copse::detail {
 
 ValueId Code::append(Instruction instruction, std::span<const Operand> operands) {
@@ -43,13 +45,14 @@ void Code::note_read(ValueId value, bool is_aligned, std::uint32_t first_read) {
   }
 }
 
-std::uint32_t Code::add_data(std::span<const std::uint32_t> words, std::uint32_t repeats) {
-  const std::uint32_t first = narrow(words_.size());
-  words_.resize(first + words.size() * repeats);
-  for (auto next = words_.begin() + first; next != words_.end();) {
-    next = std::ranges::copy(words, next).out;
-  }
-  return first;
+std::uint32_t Code::add_data(std::span<const std::uint32_t> words) {
+  if (words_.size() + words.size() >= kNone) reject_size();
+  words_.insert(words_.end(), words.begin(), words.end());
+  return narrow(words_.size() - words.size());
+}
+
+void Code::reject_size() {
+  fail("graph", "one op has too many rows or elements over all samples; use smaller batches");
 }
 
 std::uint32_t Code::add_nodes(std::span<const NodeId> nodes) {
@@ -57,30 +60,47 @@ std::uint32_t Code::add_nodes(std::span<const NodeId> nodes) {
   return narrow(nodes_.size() - nodes.size());
 }
 
-Operand Code::rows_operand(std::span<const Ref> refs, std::uint32_t width) {
+Operand Code::rows_operand(std::span<const Ref> refs, Widths widths) {
   const std::uint32_t first = narrow(refs.data() - refs_.data());
   const Ref head = refs.front();
   const std::uint32_t stride = refs.size() > 1 && refs[1].row == head.row ? 0 : 1;
   for (std::uint32_t r = 1; r < refs.size(); ++r) {
     if (refs[r] != Ref{head.value, head.row + r * stride, head.column}) {
-      return {.kind = Operand::Kind::gather, .width = width, .table = first};
+      return Operand{.kind = Operand::Kind::gather, .table = first}.with(widths);
     }
   }
   refs_.truncate(first);
-  return {stride == 1 ? Operand::Kind::view : Operand::Kind::repeat, width, head};
+  return {stride == 1 ? Operand::Kind::view : Operand::Kind::repeat, widths.most, head, 0,
+          widths.starts};
 }
 
 Operand Code::lists_operand(std::span<const Ref> terms, std::span<const std::uint32_t> starts,
-                            std::uint32_t width) {
+                            Widths widths) {
   const std::uint32_t first = narrow(terms.data() - refs_.data());
   const std::uint32_t table = narrow(words_.size());
   words_.resize(table + starts.size() + 1, first + narrow(terms.size()));
   for (std::size_t row = 0; row < starts.size(); ++row) words_[table + row] = first + starts[row];
-  return {.kind = Operand::Kind::lists, .width = width, .table = table};
+  return Operand{.kind = Operand::Kind::lists, .table = table}.with(widths);
+}
+
+Widths Code::take_rows(Widths widths, std::span<const std::uint32_t> rows) {
+  if (widths.starts == kNone) return widths;
+  return add_widths(rows.size(), [&](std::uint32_t i) { return width(widths, rows[i]); });
 }
 
 Operand Code::take_rows(const Operand& operand, std::span<const std::uint32_t> rows) {
-  return gather(rows.size(), operand.width, [&](std::uint32_t i) { return ref(operand, rows[i]); });
+  const Widths widths = take_rows(operand.widths(), rows);
+  if (operand.kind != Operand::Kind::lists) {
+    return gather(rows.size(), widths, [&](std::uint32_t i) { return ref(operand, rows[i]); });
+  }
+  const std::uint32_t table = narrow(words_.size());
+  for (const std::uint32_t row : rows) {
+    words_.push_back(narrow(refs_.size()));
+    const std::span<Ref> terms = new_refs(list(operand, row).size());
+    std::ranges::copy(list(operand, row), terms.begin());
+  }
+  words_.push_back(narrow(refs_.size()));
+  return Operand{.kind = Operand::Kind::lists, .table = table}.with(widths);
 }
 
 Instruction Code::take_rows(Instruction instruction, std::span<const std::uint32_t> rows) {
@@ -92,7 +112,13 @@ Instruction Code::take_rows(Instruction instruction, std::span<const std::uint32
     return taken;
   };
   instruction.rows = narrow(rows.size());
-  instruction.first_word = take(words_, instruction.first_word, info(instruction.op).data_words);
+  instruction.set_widths(take_rows(instruction.widths(), rows));
+  if (!instruction.shares_data) {
+    instruction.first_word = take(words_, instruction.first_word, info(instruction.op).data_words);
+  }
+  if (instruction.first_dims != kNone) {
+    instruction.first_dims = take(words_, instruction.first_dims, Dims::kWords);
+  }
   if (std::uint32_t& first_node = instruction.origin.first_node; first_node != kNone) {
     first_node = take(nodes_, first_node, 1);
   }

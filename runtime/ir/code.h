@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
 #include <span>
@@ -19,8 +20,20 @@ struct Ref {
   bool operator==(const Ref&) const = default;
 };
 
+/// How many floats each row of a value or an operand has.
+struct Widths {
+  constexpr Widths(std::uint32_t width = 0, std::uint32_t table = kNone)
+      : most(width), starts(table) {}
+
+  std::uint32_t most;
+  /// If the rows are *ragged*, each with a width of its own: where `Code` keeps their running
+  /// total.
+  std::uint32_t starts;
+};
+
 /// Where each row of an instruction finds one of its operands: `width` floats from a `Ref` on.
-/// `Code::ref` and `Code::list` look those refs up.
+/// `Code::ref` and `Code::list` look those refs up. A value's rows lie end to end, so a read may
+/// span several of them.
 struct Operand {
   enum class Kind : std::uint8_t {
     view,    ///< Row r reads r rows below `first`.
@@ -32,8 +45,12 @@ struct Operand {
   Kind kind;
   std::uint32_t width;
   Ref first{kNone, 0, 0};
-  std::uint32_t table = 0;  ///< Where `Code` keeps the index list, or the starts of the lists.
+  std::uint32_t table = 0;       ///< Where `Code` keeps the index list, or the starts of the lists.
+  std::uint32_t starts = kNone;  ///< See `Widths`.
 
+  Widths widths() const { return {width, starts}; }
+  /// The operand that reads other numbers of floats from the same places.
+  Operand with(Widths widths) const { return {kind, widths.most, first, table, widths.starts}; }
   /// A range of this operand's columns. Not for lists.
   Operand columns(std::uint32_t begin, std::uint32_t count) const {
     return {kind, count, {first.value, first.row, first.column + begin}, table};
@@ -52,13 +69,26 @@ struct Origin {
 
 /// One op over `rows` rows of `width` floats. Those of `Form::view` run nothing, and stand for the
 /// graph's inputs or for a parameter.
+///
+/// A *ragged* one has rows of different sizes, such as whole matrices of different samples. Each
+/// row then has its own width and dims, and `width` is the largest.
 struct Instruction {
+  Widths widths() const { return {width, starts}; }
+  void set_widths(Widths widths) {
+    width = widths.most;
+    starts = widths.starts;
+  }
+  bool is_ragged() const { return starts != kNone; }
+
   Op op;
   std::uint32_t rows;
   std::uint32_t width;
-  std::uint32_t first_word = 0;   ///< From `Code::add_data`, if the op has data.
-  ParameterId parameter = kNone;  ///< For an op with the trait `kParameter`.
-  bool has_bias = false;          ///< See `LinearView`.
+  std::uint32_t first_word = 0;      ///< From `Code::add_data`, if the op has data.
+  ParameterId parameter = kNone;     ///< For an op with the trait `kParameter`.
+  bool has_bias = false;             ///< See `LinearView`.
+  bool shares_data = false;          ///< Whether one row's data serves for all.
+  std::uint32_t starts = kNone;      ///< See `Widths`.
+  std::uint32_t first_dims = kNone;  ///< From `Code::add_data`, if each row has its own.
   Attributes attributes;
   ValueId after = kNone;  ///< An instruction that must finish first, though it is not read.
   Origin origin;
@@ -98,31 +128,57 @@ class Code {
   }
   void mark_completes_gradient(ValueId id) { instructions_[id].completes_gradient = true; }
 
-  /// Stores `words`, `repeats` times over, and returns an instruction's `first_word` for them.
-  std::uint32_t add_data(std::span<const std::uint32_t> words, std::uint32_t repeats = 1);
+  /// Stores `words`, and returns where they start.
+  std::uint32_t add_data(std::span<const std::uint32_t> words);
+  /// Gives all of an instruction's rows the same data.
+  void share_data(Instruction& instruction, std::span<const std::uint32_t> words) {
+    instruction.first_word = add_data(words);
+    instruction.shares_data = true;
+  }
+  /// Ragged widths, of which row r has `width_of(r)`. That may read the code, but not add to it.
+  template <class WidthOf>
+  Widths add_widths(std::size_t rows, const WidthOf& width_of) {
+    Widths widths(0, narrow(words_.size()));
+    words_.resize(words_.size() + rows + 1);
+    std::uint64_t total = 0;
+    for (std::uint32_t row = 0; row < rows; ++row) {
+      const std::uint32_t width = width_of(row);
+      widths.most = std::max(widths.most, width);
+      words_[widths.starts + row + 1] = narrow(total += width);
+    }
+    if (total >= kNone) reject_size();
+    return widths;
+  }
   /// Stores a node for each row, and returns an origin's `first_node` for them.
   std::uint32_t add_nodes(std::span<const NodeId> nodes);
 
   /// Room for the refs of one operand. Fill it, and pass it to one of the next two functions before
   /// asking for more.
-  std::span<Ref> new_refs(std::size_t count) { return {refs_.extend(count), count}; }
+  std::span<Ref> new_refs(std::size_t count) {
+    if (refs_.size() + count >= kNone) reject_size();
+    return {refs_.extend(count), count};
+  }
   /// The operand whose row r reads `refs[r]`. It keeps an index list only if it must.
-  Operand rows_operand(std::span<const Ref> refs, std::uint32_t width);
+  Operand rows_operand(std::span<const Ref> refs, Widths widths);
   /// The operand whose row r reads `terms` from `starts[r]` up to the next start, or to the end.
   Operand lists_operand(std::span<const Ref> terms, std::span<const std::uint32_t> starts,
-                        std::uint32_t width);
+                        Widths widths);
   /// The operand whose row r reads `ref_of(r)`.
   template <class RefOf>
-  Operand gather(std::size_t rows, std::uint32_t width, const RefOf& ref_of) {
+  Operand gather(std::size_t rows, Widths widths, const RefOf& ref_of) {
     const std::span<Ref> refs = new_refs(rows);
     for (std::uint32_t row = 0; row < rows; ++row) refs[row] = ref_of(row);
-    return rows_operand(refs, width);
+    return rows_operand(refs, widths);
   }
 
+  Widths take_rows(Widths widths, std::span<const std::uint32_t> rows);
   /// The operand that reads the given rows of another.
   Operand take_rows(const Operand& operand, std::span<const std::uint32_t> rows);
   /// `instruction` with only the given rows, and their data and nodes.
   Instruction take_rows(Instruction instruction, std::span<const std::uint32_t> rows);
+
+  /// Throws because an instruction would have more rows or floats than 32 bits can count.
+  [[noreturn]] static void reject_size();
 
   Mark mark() const;
   /// Drops all that was added since `mark`.
@@ -140,12 +196,46 @@ class Code {
   std::span<const Read> reads(ValueId id) const {
     return {reads_.data() + instructions_[id].first_read, instructions_[id].read_count};
   }
-  /// The data of an instruction's rows, end to end, from `first_row` on.
+  /// The data of an instruction's rows, end to end, from `first_row` on; or the data that they
+  /// share.
   std::span<const std::uint32_t> data(ValueId id, std::size_t first_row = 0) const {
     const Instruction& instruction = instructions_[id];
     const std::size_t per_row = info(instruction.op).data_words;
+    if (instruction.shares_data) return {words_.data() + instruction.first_word, per_row};
     return {words_.data() + instruction.first_word + first_row * per_row,
             (instruction.rows - first_row) * per_row};
+  }
+  /// One of the words that `add_data` has stored.
+  std::uint32_t word(std::uint32_t position) const { return words_[position]; }
+  Dims dims(const Instruction& instruction, std::size_t row) const {
+    if (instruction.first_dims == kNone) return instruction.attributes.dims;
+    return Dims(&words_[instruction.first_dims + row * Dims::kWords]);
+  }
+  std::uint32_t width(Widths widths, std::size_t row) const {
+    if (widths.starts == kNone) return widths.most;
+    return words_[widths.starts + row + 1] - words_[widths.starts + row];
+  }
+  /// How many floats the rows before `row` have.
+  std::size_t start(Widths widths, std::size_t row) const {
+    return widths.starts == kNone ? row * widths.most : words_[widths.starts + row];
+  }
+  /// How many floats a value has in all.
+  std::size_t floats(ValueId id) const {
+    return start(instructions_[id].widths(), instructions_[id].rows);
+  }
+  /// How many floats into its value a position is.
+  std::size_t offset(Ref ref) const {
+    return start(instructions_[ref.value].widths(), ref.row) + ref.column;
+  }
+  /// The position `floats` after another, in the row that it falls into. Within a ragged value,
+  /// that must be the same row.
+  Ref advance(Ref ref, std::uint32_t floats) const {
+    const Instruction& source = instructions_[ref.value];
+    const std::uint32_t column = ref.column + floats;
+    if (column < source.width || source.is_ragged() || source.width == 0) {
+      return {ref.value, ref.row, column};
+    }
+    return {ref.value, ref.row + column / source.width, column % source.width};
   }
   /// The node of each row. Empty unless they were kept.
   std::span<const NodeId> nodes(const Instruction& instruction) const {
@@ -154,7 +244,7 @@ class Code {
   }
 
   Operand whole(ValueId id) const {
-    return {Operand::Kind::view, instructions_[id].width, {id, 0, 0}};
+    return {Operand::Kind::view, instructions_[id].width, {id, 0, 0}, 0, instructions_[id].starts};
   }
   /// What one row of an operand reads. Not for lists.
   Ref ref(const Operand& operand, std::uint32_t row) const {
@@ -169,6 +259,12 @@ class Code {
     const std::uint32_t* start = &words_[operand.table + row];
     return {refs_.data() + start[0], refs_.data() + start[1]};
   }
+  /// Whether some row of a list op has no terms.
+  bool has_empty_list(ValueId id) const {
+    const auto first = words_.begin() + operands(id).front().table;
+    return std::adjacent_find(first, first + instructions_[id].rows + 1) !=
+           first + instructions_[id].rows + 1;
+  }
   /// Calls `visit` with all that one row of an operand reads, whatever its kind.
   template <class Visit>
   void for_refs(const Operand& operand, std::uint32_t row, const Visit& visit) const {
@@ -178,9 +274,11 @@ class Code {
   /// The index list of an operand with `rows` rows, or all the terms of its lists. Empty for a view
   /// or a repeat.
   std::span<const Ref> listed_refs(const Operand& operand, std::uint32_t rows) const;
-  /// Whether an operand with `rows` rows reads all the rows of one value, in order.
+  /// Whether each of an operand's `rows` rows reads within the same row of a value with as many.
   bool aligned(const Operand& operand, std::uint32_t rows) const {
-    return operand.kind == Operand::Kind::view && instructions_[operand.first.value].rows == rows;
+    if (operand.kind != Operand::Kind::view) return false;
+    const Instruction& source = instructions_[operand.first.value];
+    return source.rows == rows && operand.first.column + operand.width <= source.width;
   }
   /// Whether two operands with `rows` rows read the same memory.
   bool same_rows(const Operand& a, const Operand& b, std::uint32_t rows) const;
@@ -193,7 +291,8 @@ class Code {
   std::vector<Operand> operands_;
   std::vector<Read> reads_;
   FlatArray<Ref> refs_;
-  std::vector<std::uint32_t> words_;  // Rows' data, and where lists start in `refs_`.
+  std::vector<std::uint32_t>
+      words_;  // Rows' data, dims and widths, and where lists start in `refs_`.
   std::vector<NodeId> nodes_;
   // Where in `reads_` each value was last noted, so that an instruction lists it only once.
   IdVector<ValueId, std::uint32_t> last_read_;

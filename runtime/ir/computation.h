@@ -35,6 +35,7 @@ enum class KernelKind : std::uint8_t {
 enum class ElementFunction : std::uint8_t {
   add,
   subtract,
+  subtract_from,
   multiply,
   divide,
   pow,
@@ -46,7 +47,11 @@ enum class ElementFunction : std::uint8_t {
   negate,
   abs,
   relu,
+  leaky_relu,
+  elu,
+  gelu,
   sqrt,
+  rsqrt,
   exp,
   log,
   log1p,
@@ -55,10 +60,12 @@ enum class ElementFunction : std::uint8_t {
   atan,
   tanh,
   sigmoid,
-  normal_cdf,
   tanh_gradient,
   sigmoid_gradient,
   relu_gradient,
+  leaky_relu_slope,
+  elu_slope,
+  gelu_slope,
 };
 
 /// Functions of a run of consecutive elements.
@@ -66,9 +73,14 @@ enum class RunFunction : std::uint8_t {
   sum,
   max,
   argmax,
+  topk,
   softmax,
+  attention_softmax,
   log_softmax,
+  layer_norm,
   cross_entropy,
+  softmax_gradient,
+  layer_norm_gradient,
   cross_entropy_gradient,
 };
 

@@ -18,10 +18,17 @@ constexpr std::uint64_t kLeastTileWork = 500'000;
 constexpr std::uint64_t kRowsToHideWeight = 6;
 
 /// The arithmetic of a product; 0 for any other instruction.
-inline std::uint64_t flops(const Instruction& instruction) {
+inline std::uint64_t flops(const Code& code, ValueId id) {
+  const Instruction& instruction = code[id];
   if (!is_product(instruction.op)) return 0;
-  const auto [m, k, n, count] = instruction.attributes.dims.product();
-  return std::uint64_t{2} * instruction.rows * count * m * k * n;
+  const auto of_row = [&](std::uint32_t row) {
+    const auto [m, k, n, count] = code.dims(instruction, row).product();
+    return std::uint64_t{2} * count * m * k * n;
+  };
+  if (!instruction.is_ragged()) return instruction.rows * of_row(0);
+  std::uint64_t total = 0;
+  for (std::uint32_t row = 0; row < instruction.rows; ++row) total += of_row(row);
+  return total;
 }
 
 inline std::uint64_t work(const Code& code, ValueId id) {
@@ -30,18 +37,19 @@ inline std::uint64_t work(const Code& code, ValueId id) {
 
   const Instruction& instruction = code[id];
   std::uint64_t rows = instruction.rows;
-  if (instruction.op == Op::matmul) return kUnpackedSlowdown * flops(instruction);
-  if (is_product(instruction.op)) {
-    return flops(instruction) / rows * std::max(rows, kRowsToHideWeight);
-  }
-  std::uint64_t width = instruction.width;
+  if (instruction.op == Op::matmul) return kUnpackedSlowdown * flops(code, id);
+  if (is_product(instruction.op)) return flops(code, id) / rows * std::max(rows, kRowsToHideWeight);
+  std::uint64_t floats = code.start(instruction.widths(), rows);
   for (const Operand& operand : code.operands(id)) {
-    width = std::max<std::uint64_t>(width, operand.width);
     if (operand.kind == Operand::Kind::lists) {
-      rows += code.listed_refs(operand, instruction.rows).size();
+      const std::size_t terms = code.listed_refs(operand, instruction.rows).size();
+      floats += floats / rows * terms;
+      rows += terms;
+    } else if (kernel_kind(instruction.op) != KernelKind::gather) {  // That reads only a part.
+      floats = std::max<std::uint64_t>(floats, code.start(operand.widths(), rows));
     }
   }
-  return rows * (kPerRow + width * info(instruction.op).work_per_element);
+  return rows * kPerRow + floats * info(instruction.op).work_per_element;
 }
 
 /// What planning and launching a step costs however few its rows are.

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <span>
 
 #include <Random123/philox.h>
 
@@ -26,7 +28,7 @@ class MaskDraws {
 
   COPSE_PORTABLE explicit MaskDraws(const std::uint32_t* words) {
     std::memcpy(&data_, words, sizeof data_);
-    dropped_below_ = static_cast<std::uint64_t>(static_cast<double>(data_.rate) * 0x1p32);
+    dropped_below_ = data_.rate < 1 ? static_cast<std::uint32_t>(data_.rate * 0x1p32F) : 0;
     scale_ = data_.rate < 1 ? 1 / (1 - data_.rate) : 0;
   }
 
@@ -42,9 +44,19 @@ class MaskDraws {
     return mask;
   }
 
+  /// Draws a whole mask, in a loop that the compiler can vectorise.
+  [[gnu::always_inline]] void fill(std::span<float> mask) const {
+    const auto whole = static_cast<std::uint32_t>(mask.size() / kBlock);
+    float* next = mask.data();
+    for (std::uint32_t i = 0; i < whole; ++i) {
+      for (const float element : block(i)) *next++ = element;
+    }
+    std::copy_n(block(whole).begin(), mask.size() % kBlock, next);
+  }
+
  private:
   MaskData data_{};
-  std::uint64_t dropped_below_;
+  std::uint32_t dropped_below_;
   float scale_;
 };
 

@@ -4,10 +4,8 @@
 // 100,958. So every long sum is made of short chains, or is kept in double precision. In the
 // forward pass, how a sum is cut depends only on the sample's own shapes, never on its batch.
 
-#include <algorithm>
-
+#include "runtime/ir/attributes.h"
 #include "runtime/ir/strides.h"
-#include "runtime/ir/views.h"
 
 namespace copse::detail {
 

@@ -46,11 +46,17 @@ std::string print_data(const Code& code, ValueId id) {
   const Instruction& instruction = code[id];
   if (is_view(instruction.op) || info(instruction.op).data_words == 0) return "";
   const auto words = code.data(id);
-  if (instruction.op == Op::full && !is_wide(instruction.attributes.dtype) &&
+  const bool is_number = instruction.op == Op::full || has_trait(instruction.op, kNumber);
+  if (is_number && !is_wide(instruction.attributes.dtype) &&
       std::ranges::count(words, words.front()) == std::ssize(words)) {
     return fmt::format(", value {}", std::bit_cast<float>(words.front()));
   }
   return fmt::format(", data {}", fmt::join(words, " "));
+}
+
+/// As in `150`, or for ragged rows `up to 150`.
+std::string print_width(const Instruction& instruction) {
+  return fmt::format("{}{}", instruction.is_ragged() ? "up to " : "", instruction.width);
 }
 
 struct InstructionPrinter {
@@ -122,7 +128,8 @@ std::string print_code(const Code& code, const Bindings& bindings, ValueId first
   std::string text;
   for (const ValueId id : IdRange<ValueId>{first, code.end_id()}) {
     if (id > first && code[id].phase != code[id - 1].phase) text += "next phase\n";
-    text += fmt::format("{}  {} x {}", printer.instruction(id), code[id].rows, code[id].width);
+    text +=
+        fmt::format("{}  {} x {}", printer.instruction(id), code[id].rows, print_width(code[id]));
     text += print_data(code, id);
     if (code[id].after != kNone) text += fmt::format(", after %{}", code[id].after);
     text += '\n';
@@ -179,8 +186,8 @@ std::string print_plan(const Executable& executable) {
     }
     text += '\n';
     for (const auto& [value, storage, offset] : plan.placements_of(step)) {
-      text += fmt::format("  {}  width {}, {}\n", printer.instruction(value), code[value].width,
-                          name_of(storage));
+      text += fmt::format("  {}  width {}, {}\n", printer.instruction(value),
+                          print_width(code[value]), name_of(storage));
     }
   }
   return text;

@@ -19,11 +19,14 @@ struct RowRefused : std::runtime_error {
   std::uint32_t row;
 };
 
+inline std::string describe_bad_index(Index index, Index extent) {
+  return "index " + std::to_string(index) + " is outside an axis of extent " +
+         std::to_string(extent);
+}
+
 /// The refusal of a gather or a scatter.
 inline RowRefused bad_index(const Code& code, ValueId id, std::size_t row, Index index) {
-  return {id, row,
-          "index " + std::to_string(index) + " is outside an axis of extent " +
-              std::to_string(code[id].attributes.dims.axis().extent)};
+  return {id, row, describe_bad_index(index, code.dims(code[id], row).axis().extent)};
 }
 
 }  // namespace copse::detail

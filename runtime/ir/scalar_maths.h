@@ -22,6 +22,14 @@ COPSE_PORTABLE bool is_nan(Number x) {
 }
 
 template <std::floating_point Real>
+COPSE_PORTABLE Real normal_cdf(Real x) {
+  return std::erfc(-x / std::numbers::sqrt2_v<Real>) / 2;
+}
+
+/// The normal distribution's density at 0.
+constexpr double kNormalPeak = std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+
+template <std::floating_point Real>
 COPSE_PORTABLE Real apply(ElementFunction function, Real a, Real b) {
   using F = ElementFunction;
   switch (function) {
@@ -29,6 +37,8 @@ COPSE_PORTABLE Real apply(ElementFunction function, Real a, Real b) {
       return a + b;
     case F::subtract:
       return a - b;
+    case F::subtract_from:
+      return b - a;
     case F::multiply:
       return a * b;
     case F::divide:
@@ -51,8 +61,16 @@ COPSE_PORTABLE Real apply(ElementFunction function, Real a, Real b) {
       return std::abs(a);
     case F::relu:
       return a < 0 ? 0 : a;
+    case F::leaky_relu:
+      return a > 0 ? a : a * b;
+    case F::elu:
+      return a > 0 ? a : b * std::expm1(a);
+    case F::gelu:
+      return a * normal_cdf(a);
     case F::sqrt:
       return std::sqrt(a);
+    case F::rsqrt:
+      return 1 / std::sqrt(a);
     case F::exp:
       return std::exp(a);
     case F::log:
@@ -69,14 +87,18 @@ COPSE_PORTABLE Real apply(ElementFunction function, Real a, Real b) {
       return std::tanh(a);
     case F::sigmoid:
       return 1 / (1 + std::exp(-a));
-    case F::normal_cdf:
-      return std::erfc(-a / std::numbers::sqrt2_v<Real>) / 2;
     case F::tanh_gradient:
       return b * (1 - a * a);
     case F::sigmoid_gradient:
       return b * a * (1 - a);
     case F::relu_gradient:
       return a <= 0 ? 0 : b;
+    case F::leaky_relu_slope:
+      return a > 0 ? 1 : b;
+    case F::elu_slope:
+      return a > 0 ? 1 : b * std::exp(a);
+    case F::gelu_slope:
+      return normal_cdf(a) + a * static_cast<Real>(kNormalPeak) * std::exp(-a * a / 2);
   }
   __builtin_unreachable();
 }
@@ -125,8 +147,13 @@ COPSE_PORTABLE Index apply(ElementFunction function, Index a, Index b) {
 
     // No integer gets here: recording converts the operands of these to float32, and integers have
     // no gradients.
+    case F::subtract_from:
     case F::divide:
+    case F::leaky_relu:
+    case F::elu:
+    case F::gelu:
     case F::sqrt:
+    case F::rsqrt:
     case F::exp:
     case F::log:
     case F::log1p:
@@ -135,10 +162,12 @@ COPSE_PORTABLE Index apply(ElementFunction function, Index a, Index b) {
     case F::atan:
     case F::tanh:
     case F::sigmoid:
-    case F::normal_cdf:
     case F::tanh_gradient:
     case F::sigmoid_gradient:
     case F::relu_gradient:
+    case F::leaky_relu_slope:
+    case F::elu_slope:
+    case F::gelu_slope:
       break;
   }
   __builtin_unreachable();

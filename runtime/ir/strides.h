@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include <copse/shape.h>
 
@@ -39,15 +40,22 @@ struct Strides {
   /// Calls `visit(position in the walk, element that it reaches)`.
   template <class Visit>
   void walk(const Visit& visit) const {
-    const std::size_t count = size();
-    const std::size_t length = extents[0];
-    const std::size_t step = steps[0];
-    for (std::size_t run = 0; run * length < count; ++run) {
-      std::size_t start = offset;
-      for (std::size_t axis = 1, rest = run; rest > 0; rest /= extents[axis++]) {
-        start += rest % extents[axis] * steps[axis];
+    walk_from_axis(0, visit);
+  }
+  /// Likewise, but it stays at the start of each axis before `first`.
+  template <class Visit>
+  void walk_from_axis(std::size_t first, const Visit& visit) const {
+    std::size_t skipped = 1;
+    for (std::size_t axis = 0; axis < first; ++axis) skipped *= extents[axis];
+    std::array<std::uint32_t, kAxes> counters{};
+    std::size_t element = offset;
+    for (std::size_t position = 0, count = size(); position < count; position += skipped) {
+      visit(position, element);
+      for (std::size_t axis = first; axis < kAxes; ++axis) {
+        element += steps[axis];
+        if (++counters[axis] < extents[axis]) break;
+        element -= std::size_t{std::exchange(counters[axis], 0)} * steps[axis];
       }
-      for (std::size_t i = 0; i < length; ++i) visit(run * length + i, start + i * step);
     }
   }
 

@@ -12,58 +12,59 @@ namespace copse::detail {
 namespace {
 
 void verify_operand(const Code& code, ValueId id, const Operand& operand) {
-  const auto verify_ref = [&](Ref ref, std::uint32_t shift, std::uint32_t rows) {
-    verify_that(ref.value < id, id, "reads a value that is not earlier");
-    const Instruction& source = code[ref.value];
-    if (source.op == Op::input) return;  // The code does not know how many inputs there are.
-    verify_that(!has_trait(source.op, kAccumulates), id,
-                "reads an instruction that yields nothing");
-    verify_that(std::size_t{ref.row} + rows <= source.rows, id, "reads beyond its operand's rows");
-    verify_that(std::size_t{ref.column} + shift + operand.width <= source.width, id,
-                "reads beyond its operand's columns");
-  };
   const bool takes_lists = info(code[id].op).form == Form::list;
   verify_that((operand.kind == Operand::Kind::lists) == takes_lists, id,
               "has the wrong kind of operand");
-  if (operand.kind == Operand::Kind::view) verify_ref(operand.first, 0, code[id].rows);
-  if (operand.kind == Operand::Kind::repeat) verify_ref(operand.first, 0, 1);
-  for (const Ref& ref : code.listed_refs(operand, code[id].rows)) {
-    verify_ref(ref, operand.first.column, 1);
-  }
+  const auto verify_row = [&](std::uint32_t row) {
+    code.for_refs(operand, row, [&](Ref ref) {
+      verify_that(ref.value < id, id, "reads a value that is not earlier");
+      const Instruction& source = code[ref.value];
+      if (source.op == Op::input) return;  // The code does not know how many inputs there are.
+      verify_that(!has_trait(source.op, kAccumulates), id,
+                  "reads an instruction that yields nothing");
+      verify_that(ref.row < source.rows, id, "reads beyond its operand's rows");
+      verify_that(code.offset(ref) + code.width(operand.widths(), row) <= code.floats(ref.value),
+                  id, "reads beyond its operand's columns");
+    });
+  };
+  // If all rows read alike, the last one reaches furthest.
+  const bool alike = operand.first.value != kNone && operand.starts == kNone;
+  for (auto row = alike ? code[id].rows - 1 : 0; row < code[id].rows; ++row) verify_row(row);
 }
 
-std::size_t total_width(std::span<const Operand> operands) {
-  std::size_t width = 0;
-  for (const Operand& operand : operands) width += operand.width;
-  return width;
-}
-
-/// Whether the widths of an instruction's operands are those that its kernel will read.
-bool widths_fit(const Code& code, ValueId id) {
+/// Whether the widths of a row's operands are those that the instruction's kernel will read.
+bool widths_fit(const Code& code, ValueId id, std::uint32_t row) {
   const Instruction& instruction = code[id];
   const auto operands = code.operands(id);
   const Attributes& attributes = instruction.attributes;
+  const auto floats = [&](const Operand& operand) { return code.width(operand.widths(), row); };
+  const auto total_width = [&](std::span<const Operand> parts) {
+    std::size_t width = 0;
+    for (const Operand& part : parts) width += floats(part);
+    return width;
+  };
   // Elements per row.
-  const std::size_t out = instruction.width / floats_per_element(attributes.dtype);
+  const std::size_t out = floats(code.whole(id)) / floats_per_element(attributes.dtype);
   const auto in = [&](std::size_t i) -> std::size_t {
-    return operands[i].width / floats_per_element(attributes.operand_dtype);
+    return floats(operands[i]) / floats_per_element(attributes.operand_dtype);
   };
   const auto times = [](std::size_t first, auto... rest) { return (first * ... * rest); };
-  const RunDims runs = attributes.dims.runs();
-  const AxisDims axis = attributes.dims.axis();
-  const ProductDims product = attributes.dims.product();
+  const Dims dims = code.dims(instruction, row);
+  const RunDims runs = dims.runs();
+  const AxisDims axis = dims.axis();
+  const ProductDims product = dims.product();
 
   switch (kernel_kind(instruction.op)) {
     case KernelKind::copy:
     case KernelKind::list_sum:
     case KernelKind::list_max:
     case KernelKind::accumulate:
-      return total_width(operands) == instruction.width;
+      return total_width(operands) == floats(code.whole(id));
     case KernelKind::convert:
     case KernelKind::map:
-      return in(0) == out && operands.back().width == operands[0].width;
+      return in(0) == out && floats(operands.back()) == floats(operands[0]);
     case KernelKind::where:
-      return in(0) == out && in(1) == out && operands[2].width == out;
+      return in(0) == out && in(1) == out && floats(operands[2]) == out;
     case KernelKind::gather:
       return in(0) == times(axis.outer, axis.extent, axis.inner) &&
              out == times(axis.outer, axis.picked, axis.inner);
@@ -119,7 +120,9 @@ void verify_instruction(const Code& code, ValueId id) {
       code.data(id).empty() || instruction.first_word + code.data(id).size() <= code.mark().words,
       id, "lacks its data");
   for (const Operand& operand : code.operands(id)) verify_operand(code, id, operand);
-  verify_that(widths_fit(code, id), id, "has operands whose widths do not fit it");
+  for (std::uint32_t row = 0; row < (instruction.is_ragged() ? instruction.rows : 1); ++row) {
+    verify_that(widths_fit(code, id, row), id, "has operands whose widths do not fit it");
+  }
 }
 
 /// A value that a plan computes, and where it is read.
@@ -160,10 +163,10 @@ class PlannedValues {
   void add(const Placement& placement, StepId step) {
     const ValueId id = placement.value;
     const std::size_t position = values_.size();
-    const std::size_t rows = placement.storage == Storage::scratch ? 1 : code_[id].rows;
+    const std::size_t size =
+        placement.storage == Storage::scratch ? code_[id].width : code_.floats(id);
     verify_that(positions_.try_emplace(id.index(), position).second, id, "is computed twice");
-    values_.push_back(
-        {placement, step, placement.offset + rows * code_[id].width, position, position});
+    values_.push_back({placement, step, placement.offset + size, position, position});
     for (const Read& read : code_.reads(id)) {
       const auto source = positions_.find(read.value.index());
       if (source == positions_.end()) continue;

@@ -60,22 +60,22 @@ struct AccumulateView {
   std::span<const std::uint32_t> target_rows;
 };
 
-/// `Op::gather` or `Op::scatter`.
+/// One row of an `Op::gather` or an `Op::scatter`.
 struct IndexingView {
-  IndexingView(const Code& code, ValueId id)
-      : source(code.operands(id)[0]),
-        indices(code.operands(id)[1]),
-        dims(code[id].attributes.dims.axis()),
-        index_count(indices.width / floats_per_element(DType::int64)) {}
+  IndexingView(const Code& code, ValueId id, std::uint32_t row)
+      : source(code.ref(code.operands(id)[0], row)),
+        indices(code.ref(code.operands(id)[1], row)),
+        dims(code.dims(code[id], row).axis()),
+        index_count(code.width(code.operands(id)[1].widths(), row) /
+                    floats_per_element(DType::int64)) {}
 
   /// Whether each picked position has one index, rather than each picked element.
   bool shares_indices() const { return index_count == dims.picked; }
   bool is_valid(Index index) const { return index >= 0 && index < dims.extent; }
 
-  const Operand& source;
-  const Operand& indices;
+  Ref source, indices;
   AxisDims dims;
-  std::uint32_t index_count;  ///< Per row.
+  std::uint32_t index_count;
 };
 
 }  // namespace copse::detail

@@ -10,26 +10,33 @@ namespace copse::detail {
 
 using CellOpId = Id<struct CellOpTag>;
 
-/// One op of a cell. Its operands are earlier ops, and its parameter ids are the cell's own.
+/// One op of a cell. Its operands are earlier ops.
 struct CellOp {
-  Op op;
-  std::uint32_t width;
-  std::uint32_t offset;  ///< Where a slice starts.
-  Attributes attributes;
-  std::shared_ptr<const CustomKernel> custom;
-  ParameterId parameter = kNone, bias = kNone;
+  /// Its parameter ids are the cell's own. Of its type, only the dtype and the batching count.
+  Signature signature;
+  Shape shape;
   std::vector<CellOpId> operands;
   std::vector<std::uint32_t> data;
+
+  std::uint32_t width() const {
+    return narrow(shape.size()) * floats_per_element(dtype_of(signature.type));
+  }
 };
 
 /// A run of ops that recurs: the body of a `Traced` function, for one combination of input types.
-/// It belongs to no tape. A tape holds one `Op::call` node for each time that it is used.
+/// It belongs to no tape.
+///
+/// If all its values are fixed, a tape holds one `Op::call` node for each time that it is used. If
+/// not, it is *replayed*: each use appends all its ops, which then merge with those of other
+/// shapes.
 struct Cell {
+  bool is_replayed() const { return result == kNone; }
+
   /// Only those that an output depends on. The inputs come first, as `Op::input`.
   IdVector<CellOpId, CellOp> ops;
   std::vector<std::uint32_t> used_inputs;  ///< Which of the function's arguments those inputs are.
-  CellOpId result;                         ///< The op that holds the outputs end to end.
-  std::vector<TensorType> outputs;
+  std::vector<CellOpId> outputs;
+  CellOpId result = kNone;  ///< For a call: the op that holds the outputs end to end.
   IdVector<ParameterId, std::shared_ptr<ParameterState>> parameters;
 };
 

@@ -34,7 +34,7 @@ Tensor Expr::value(CallSite site) const {
 
 void Expr::backward(CallSite site) const {
   Recorder& recorder = Recorder::of(*this, "backward");
-  if (const Shape& shape = recorder.tape().shape_of(NodeId(node_)); shape.size() != 1) {
+  if (const Shape shape = recorder.tape().shape_of(NodeId(node_)); shape.size() != 1) {
     detail::fail("backward", "needs a loss with one element, but got shape {}", shape);
   }
   recorder.note_read({detail::ValueRead::Kind::backward, site, recorder.context().scope});

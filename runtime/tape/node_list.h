@@ -17,6 +17,7 @@ struct Node {
 
 /// Recorded operations as flat arrays, in topological order. A node's arguments are its operands,
 /// followed by its data: the words, such as a label, that vary between nodes of one signature.
+/// Unless its type is fixed, the extent of its `ValueType` comes before them.
 class NodeList {
  public:
   template <class Operands = std::span<const NodeId>, class Data = std::span<const std::uint32_t>>
@@ -29,6 +30,8 @@ class NodeList {
     nodes_.push_back({interned.signature, interned.type, narrow(first), narrow(operands.size())});
     return nodes_.last_id();
   }
+  /// Call it just before appending a node whose type is not fixed.
+  void prefix_extent(std::uint32_t extent) { arguments_.push_back(NodeId(extent)); }
   /// Appends `count` nodes of one type, whose signatures follow each other from `first` on. They
   /// all have the one `operand`. Returns the first.
   NodeId append_each(Interned first, NodeId operand, std::size_t count) {
@@ -52,6 +55,10 @@ class NodeList {
   IdRange<NodeId> ids() const { return nodes_.ids(); }
   const Node& operator[](NodeId id) const { return nodes_[id]; }
 
+  ValueType type(NodeId id) const {
+    const Node& node = nodes_[id];
+    return {node.type, is_fixed(node.type) ? 0 : arguments_[node.first_argument - 1].index()};
+  }
   std::span<const NodeId> operands(NodeId id) const {
     return {arguments_.data() + nodes_[id].first_argument, nodes_[id].operand_count};
   }
@@ -59,7 +66,7 @@ class NodeList {
   std::span<const NodeId> after_operands(NodeId id, std::size_t count) const {
     return {operands(id).data() + nodes_[id].operand_count, count};
   }
-  /// One word of a node's data. The op table says how many there are.
+  /// One word of a node's data. Its signature says how many there are.
   std::uint32_t data(NodeId id, std::size_t word = 0) const {
     return arguments_[nodes_[id].first_argument + nodes_[id].operand_count + word].index();
   }

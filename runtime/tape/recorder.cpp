@@ -12,6 +12,7 @@ void Recorder::clear() {
   tape_.clear();
   begin_region();
   watchers_.clear();
+  value_hooks_.clear();
   requires_grad_.clear();
   random_keys_.clear();
   recycle(parameter_ids_);
@@ -38,6 +39,7 @@ Interned Recorder::add_signature(Signature signature) {
   if (tape_.signatures.size() == 0 && !is_tracing()) evaluator_->begin_recording();
   Flow& flow = signature.attributes.flow;
   if (context_.no_grad && flow != Flow::always) flow = Flow::never;
+  tape_.has_computed_lookups |= signature.op == Op::lookup_computed && flow != Flow::never;
   return tape_.signatures.add(std::move(signature));
 }
 

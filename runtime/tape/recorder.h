@@ -80,6 +80,9 @@ class Recorder {
     return recent.id;
   }
   TypeId intern(const Shape& shape, DType dtype) { return tape_.types.intern(shape, dtype); }
+  ValueType intern(const Shape& shape, DType dtype, Batching batching) {
+    return tape_.types.intern(shape, dtype, batching);
+  }
   WordListId intern(std::span<const std::uint32_t> words) { return tape_.signatures.intern(words); }
   /// Adds a signature that has no key of its own.
   Interned add_signature(Signature signature);
@@ -89,6 +92,13 @@ class Recorder {
   template <class Operands = std::span<const NodeId>, class Data = std::span<const std::uint32_t>>
   Expr append(Interned interned, const Operands& operands, const Data& data = {}) {
     return handle(tape_.nodes.append(interned, operands, data));
+  }
+  /// The same for a node of any type. `extent` is that of its `ValueType`.
+  template <class Operands = std::span<const NodeId>, class Data = std::span<const std::uint32_t>>
+  Expr append_sized(Interned interned, std::uint32_t extent, const Operands& operands,
+                    const Data& data = {}) {
+    if (!is_fixed(interned.type)) tape_.nodes.prefix_extent(extent);
+    return append(interned, operands, data);
   }
   /// Appends a node for each of `results`. See `NodeList::append_each`.
   void append_each(Interned first, NodeId operand, std::span<Expr> results) {
@@ -103,6 +113,8 @@ class Recorder {
   RandomKey next_random_key();
 
   Watchers& watchers() { return watchers_; }
+  /// Those that have not been called yet, in the order in which they were added.
+  std::vector<ValueHook>& value_hooks() { return value_hooks_; }
   /// Whether each node requires a gradient. It is filled in only as far as someone has asked.
   IdVector<NodeId, bool>& requires_grad() { return requires_grad_; }
 
@@ -176,6 +188,7 @@ class Recorder {
 
   Tape tape_;
   Watchers watchers_;
+  std::vector<ValueHook> value_hooks_;
   IdVector<NodeId, bool> requires_grad_;
   RandomKeys random_keys_;
   FlatArray<NodeId> listed_nodes_;

@@ -18,15 +18,34 @@ using SignatureId = Id<struct SignatureTag>;
 /// Stands for a list of words that is too long for a `SignatureKey`.
 using WordListId = Id<struct WordListTag>;
 
+/// A signature's id, with the type of its result at hand.
+struct Interned {
+  SignatureId signature;
+  TypeId type;
+};
+
 /// All that nodes must share to merge into one instruction. Shapes are checked once per signature,
 /// not once per node.
 struct Signature {
+  /// How many words of data its nodes have: the op's, and then any dims.
+  std::uint8_t data_words() const {
+    return static_cast<std::uint8_t>(info(op).data_words +
+                                     (ragged && has_dims(op) ? Dims::kWords : 0));
+  }
+  /// Whether its nodes are all one row of the same width.
+  bool is_uniform() const { return !ragged && is_fixed(type); }
+
   Op op;
   TypeId type;                    ///< Of the result.
   ParameterId parameter = kNone;  ///< A weight or a table.
   ParameterId bias = kNone;
   std::uint32_t offset = 0;     ///< Where a slice starts, in floats.
   bool is_cell_output = false;  ///< Whether a slice is one of several outputs of a call.
+  /// Whether each node takes its operands whole, with whatever shapes, and has dims of its own. If
+  /// not, the op goes row by row, and an operand with a single row serves for all.
+  bool ragged = false;
+  /// Whether its nodes are int64 inputs or parts of them, so that merging can read their values.
+  bool host_known = false;
   /// If the op does not read all that the user gave it: how many values that was. They follow a
   /// node's operands, where only `Tape::given_operands` looks.
   std::uint32_t given_operands = 0;
@@ -35,12 +54,8 @@ struct Signature {
   std::shared_ptr<const Cell> cell;            ///< What a call runs.
   /// For each of the cell's own parameter ids, the same parameter's id on this tape.
   IdVector<ParameterId, ParameterId> cell_parameters;
-};
-
-/// A signature's id, with the type of its result at hand.
-struct Interned {
-  SignatureId signature;
-  TypeId type;
+  /// For a cell that is replayed: the signature and the extent of each of its ops on this tape.
+  std::vector<std::pair<Interned, std::uint32_t>> replayed;
 };
 
 /// Some ops are recorded by several functions, each of which fills a key with other words. Their
@@ -48,10 +63,13 @@ struct Interned {
 enum class KeyScheme : std::uint8_t {
   own,          ///< The op's own.
   general,      ///< That of `record`, which serves any op.
-  reshape,      ///< A slice of a whole value, in another shape.
+  part,         ///< That of `record_slice`.
+  known_part,   ///< Likewise, for a value that is known on the host.
   split,        ///< The last of the equal slices of a value.
   assign,       ///< A copy that is given a second value, which it does not read.
   cell_output,  ///< The slice that is one of the outputs of a call.
+  ragged,       ///< That of `record_ragged`.
+  replayed,     ///< An op of a traced cell that is replayed.
 };
 
 /// Identifies a signature by its op and up to three words that determine the rest: the operands'

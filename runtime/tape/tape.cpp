@@ -9,11 +9,13 @@ void NodeList::reject_size() {
 }
 
 std::uint32_t Tape::add_input(std::span<const std::byte> bytes, DType dtype) {
+  // An input is known by where it starts, so even an empty one takes some room.
+  const std::size_t gap = bytes.empty() ? 1 : 0;
   const std::size_t offset = round_up(inputs.size(), floats_per_element(dtype));
-  const std::size_t end = offset + bytes.size() / sizeof(float);
+  const std::size_t end = offset + bytes.size() / sizeof(float) + gap;
   if (end > Shape::kMaxSize) fail("input", "one graph holds at most 8 GiB of inputs");
-  inputs.resize(end);
-  std::ranges::copy(bytes, std::as_writable_bytes(std::span(inputs).subspan(offset)).begin());
+  inputs.extend(end - inputs.size());
+  std::ranges::copy(bytes, reinterpret_cast<std::byte*>(&inputs[offset]));
   return narrow(offset);
 }
 
@@ -24,6 +26,7 @@ void Tape::clear() {
   parameters.clear();
   inputs.clear();
   provenance.clear();
+  has_computed_lookups = false;
 }
 
 }  // namespace copse::detail

@@ -19,8 +19,10 @@ struct Tape {
   TypeTable types;
   /// A parameter has a further entry for each time that it was changed or frozen between uses.
   IdVector<ParameterId, BoundParameter> parameters;
-  std::vector<float> inputs;  ///< The elements of all `Op::input` nodes.
+  FlatArray<float> inputs;  ///< The elements of all `Op::input` nodes.
   Provenance provenance;
+  /// Whether some node is an `Op::lookup_computed` in a table that learns.
+  bool has_computed_lookups = false;
 
   /// Copies elements to the end of `inputs`, and returns where they start.
   std::uint32_t add_input(std::span<const std::byte> bytes, DType dtype);
@@ -28,15 +30,18 @@ struct Tape {
   void clear();
 
   const Signature& signature_of(NodeId node) const { return signatures[nodes[node].signature]; }
-  const Shape& shape_of(NodeId node) const { return types.shape(nodes[node].type); }
-  TensorType type_of(NodeId node) const { return types[nodes[node].type]; }
+  Shape shape_of(NodeId node) const { return types.shape(nodes.type(node)); }
+  TensorType type_of(NodeId node) const { return types[nodes.type(node)]; }
+  /// The floats that a node's value takes, and the rows of an instruction that those are in.
+  std::uint32_t floats_of(NodeId node) const { return types.floats(nodes.type(node)); }
+  std::uint32_t rows_of(NodeId node) const { return TypeTable::rows(nodes.type(node)); }
   /// A node's operands as the user sees them, with those that it never reads.
   std::span<const NodeId> given_operands(NodeId node) const {
     const std::uint32_t count = signature_of(node).given_operands;
     return count == 0 ? nodes.operands(node) : nodes.after_operands(node, count);
   }
   /// Valid until something more is recorded.
-  Bindings bindings() const { return {inputs, parameters}; }
+  Bindings bindings() const { return {{inputs.data(), inputs.size()}, parameters}; }
 
   /// Whether an observer of the backward pass needs to see each node of a signature on its own.
   bool has_observed_uses(const Signature& signature) const {

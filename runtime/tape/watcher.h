@@ -3,7 +3,9 @@
 #include <functional>
 #include <optional>
 
-#include "runtime/tape/types.h"
+#include <copse/tensor.h>
+
+#include "runtime/ir/ids.h"
 
 namespace copse::detail {
 
@@ -11,11 +13,17 @@ using WatcherId = Id<struct WatcherTag>;
 
 /// Receives the gradient of an `Op::watch` node, for `retain_grad`, `with_grad` or `on_grad`.
 struct Watcher {
-  TypeId type;
+  NodeId node;
   std::function<void(const Tensor&)> hook;  ///< If there is none, `gradient` keeps the sum.
   std::optional<Tensor> gradient;
 };
 
 using Watchers = IdVector<WatcherId, Watcher>;
+
+/// Is shown a node's value at the end of the round that computes it. It asks for no round itself.
+struct ValueHook {
+  NodeId node;
+  std::function<void(const Tensor&)> call;
+};
 
 }  // namespace copse::detail

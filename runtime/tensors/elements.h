@@ -7,6 +7,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <type_traits>
 
@@ -71,6 +72,14 @@ inline std::array<std::uint32_t, 2> fill_pattern(Scalar value, DType dtype) {
                                             : convert<T>(value.integer(), dtype));
     return std::bit_cast<std::array<std::uint32_t, 2>>(pattern);
   });
+}
+
+/// The element that a `fill_pattern` holds.
+template <Element T>
+COPSE_PORTABLE T number_in(const std::uint32_t* pattern) {
+  T number;
+  std::memcpy(&number, pattern, sizeof number);
+  return number;
 }
 
 }  // namespace copse::detail

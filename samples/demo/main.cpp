@@ -7,7 +7,6 @@
 
 #include <copse/copse.h>
 
-#include "samples/common/batches.h"
 #include "samples/common/console.h"
 #include "samples/common/program.h"
 #include "samples/common/progress_bar.h"
@@ -56,7 +55,7 @@ class Model {
 std::vector<Index> predict(copse::Executor& executor, const Model& model,
                            const std::vector<Expression>& expressions) {
   std::vector<Index> answers;
-  for (const auto batch : samples::batches(expressions, kBatch)) {
+  for (const auto batch : copse::training::batches(expressions, kBatch)) {
     copse::Graph graph(executor);
     std::vector<Expr> logits;
     for (const Expression& expression : batch) logits.push_back(model.logits(graph, expression));
@@ -78,7 +77,7 @@ double percent_right(copse::Executor& executor, const Model& model,
 void train_on(copse::Executor& executor, const Model& model, copse::Optimizer& optimizer,
               const std::vector<Expression>& expressions) {
   samples::ProgressBar bar("training", std::ssize(expressions));
-  for (const auto batch : samples::batches(expressions, kBatch)) {
+  for (const auto batch : copse::training::batches(expressions, kBatch)) {
     copse::Graph graph(executor);
     std::vector<Expr> losses;
     for (const Expression& expression : batch) model.logits(graph, expression, &losses);

@@ -9,7 +9,6 @@
 
 #include <copse/copse.h>
 
-#include "samples/common/batches.h"
 #include "samples/common/console.h"
 #include "samples/common/program.h"
 #include "samples/common/stopwatch.h"
@@ -22,7 +21,7 @@ using samples::print;
 using Sentence = std::vector<Token>;
 
 constexpr Index kEmbed = 64, kHidden = 100;
-constexpr std::size_t kBatch = 32;
+constexpr Index kBatch = 32;
 constexpr Index kUnknown = 0;
 
 /// What the training set says about words and tags.
@@ -80,7 +79,7 @@ double accuracy(const std::vector<Sentence>& sentences, const auto& guess) {
 double evaluate(copse::Executor& executor, const Model& model,
                 const std::vector<Sentence>& sentences) {
   std::vector<Index> guesses;
-  for (const auto batch : samples::batches(sentences, kBatch)) {
+  for (const auto batch : copse::training::batches(sentences, kBatch)) {
     copse::Graph graph(executor);
     std::vector<Expr> tags;
     for (const Sentence& sentence : batch) {
@@ -102,7 +101,7 @@ void run(const std::string& train_path, const std::string& dev_path, int epochs)
   const std::vector<copse::Tree> train_trees = read(train_path);
   const std::vector<copse::Tree> dev_trees = read(dev_path);
   const Lexicon lexicon(train_trees);
-  std::vector<Sentence> train = lexicon.sentences(train_trees);
+  const std::vector<Sentence> train = lexicon.sentences(train_trees);
   const std::vector<Sentence> dev = lexicon.sentences(dev_trees);
   print(fmt::format("most frequent tag: {:.1f}%\n", accuracy(dev, [&](const Token& token) {
                       return lexicon.most_frequent_tag(token.word);
@@ -114,12 +113,13 @@ void run(const std::string& train_path, const std::string& dev_path, int epochs)
   copse::Optimizer optimizer(executor, parameters, copse::Adam{.learning_rate = 0.005F});
   std::mt19937 random;
   for (int epoch = 1; epoch <= epochs; ++epoch) {
-    std::ranges::shuffle(train, random);
+    const auto order = copse::training::shuffled_order(std::ssize(train), 0, epoch);
     const samples::Stopwatch stopwatch;
-    for (const auto batch : samples::batches(train, kBatch)) {
+    for (const auto batch : copse::training::batches(order, kBatch)) {
       copse::Graph graph(executor);
       std::vector<Expr> losses;
-      for (Sentence sentence : batch) {
+      for (const Index position : batch) {
+        Sentence sentence = train[position];
         // Word dropout: hiding rare words teaches the model to tag unknown ones by spelling.
         for (Token& token : sentence) {
           if (lexicon.is_rare(token.word) && random() % 2 == 0) token.word = kUnknown;

@@ -19,6 +19,17 @@ class Activity {
     const std::uint32_t first = first_flag_[ref.value];
     return first == kAllRows || (first != kNoRow && flags_[first + ref.row]);
   }
+  /// Likewise for a read of `width` floats, which is active if any row that it spans is.
+  bool is_active(const Code& code, Ref ref, std::uint32_t width) const {
+    return is_mixed(ref.value) ? spans_active_row(code, ref, width) : is_active(ref);
+  }
+  /// Whether one row of an operand reads anything that is active.
+  bool is_active(const Code& code, const Operand& operand, std::uint32_t row) const {
+    bool active = false;
+    const std::uint32_t width = code.width(operand.widths(), row);
+    code.for_refs(operand, row, [&](Ref ref) { active = active || is_active(code, ref, width); });
+    return active;
+  }
   /// Whether some rows of the value are active and others are not.
   bool is_mixed(ValueId id) const { return first_flag_[id] < kAllRows; }
 
@@ -26,6 +37,7 @@ class Activity {
   static constexpr std::uint32_t kAllRows = UINT32_MAX - 1, kNoRow = UINT32_MAX;
 
   bool is_plainly_active(const Code& code, ValueId id) const;
+  bool spans_active_row(const Code& code, Ref ref, std::uint32_t width) const;
   std::uint32_t flag_rows(const Code& code, ValueId id);
 
   IdVector<ValueId, std::uint32_t> first_flag_;  // Or one of the two constants.

@@ -28,6 +28,7 @@ struct DifferentiateArrays {
   std::vector<WeightTerm> weight_terms;
   std::vector<Operand> weight_operands;
   std::vector<std::uint32_t> cuts;
+  std::vector<Index> ids;
   IdVector<ParameterId, ValueId> last_accumulation;
 };
 
@@ -35,9 +36,9 @@ namespace {
 
 class Differentiator {
  public:
-  Differentiator(Code& code, bool checked, UseCapture* capture, BackwardPass& backward,
+  Differentiator(Code& code, const DifferentiateOptions& options, BackwardPass& backward,
                  DifferentiateArrays& scratch)
-      : code_(code), checked_(checked), capture_(capture), backward_(backward), scratch_(scratch) {}
+      : code_(code), options_(options), backward_(backward), scratch_(scratch) {}
 
   void run(Ref loss, DType dtype) {
     activity_.find(code_, loss.value + 1);
@@ -98,37 +99,31 @@ class Differentiator {
     // The rows that the loss does not depend on are left out. To give them a gradient of zero would
     // not do: an infinity in such a row would then turn the weights' gradients into NaN.
     if (rows.size() < primal.instruction.rows) keep_rows(primal, operands_, rows);
-    primal.upstream = terms_.total(id, primal.instruction.origin);
+    primal.upstream = terms_.total(id, primal.instruction.origin).with(primal.result.widths());
     if (primal.instruction.op == Op::watch) {
       backward_.watched.push_back(code_.append(primal.instruction, {&primal.upstream, 1}));
     }
     if (is_linear(primal.instruction.op) && primal.instruction.attributes.flow == Flow::always) {
       note_weight_term(primal);
     }
-    if (capture_ != nullptr) capture_->note(primal, rows);
-    pass_to_operands(primal, rows);
+    if (options_.capture != nullptr) options_.capture->note(primal);
+    pass_to_operands(primal);
   }
 
   /// Cuts all of `primal` but its upstream gradient down to some rows. `operands` are its own.
   void keep_rows(Primal& primal, std::span<Operand> operands, std::span<const std::uint32_t> rows) {
     primal.instruction = code_.take_rows(primal.instruction, rows);
     primal.result = code_.take_rows(primal.result, rows);
-    for (Operand& operand : operands) {
-      if (operand.kind != Operand::Kind::lists) operand = code_.take_rows(operand, rows);
-    }
+    for (Operand& operand : operands) operand = code_.take_rows(operand, rows);
   }
 
-  void pass_to_operands(const Primal& primal, std::span<const std::uint32_t> rows) {
+  void pass_to_operands(const Primal& primal) {
+    if (primal.instruction.op == Op::lookup_computed) return pass_to_tables(primal);
     GradientRules rules(code_, primal);
     for (std::size_t i = 0; i < primal.operands.size(); ++i) {
       const Operand& operand = primal.operands[i];
       if (operand.kind == Operand::Kind::lists) {
-        const Operand gradient = rules.gradient_of(i);
-        for (std::uint32_t live = 0; live < rows.size(); ++live) {
-          for (const Ref& term : code_.list(operand, rows[live])) {
-            terms_.add(term, operand.width, code_.ref(gradient, live));
-          }
-        }
+        pass_to_terms(primal, rules.gradient_of(i));
       } else if (shows_each_row(primal.instruction)) {
         pass_to_active_rows(primal, i);
       } else if (has_active_row(operand, primal.instruction.rows)) {
@@ -137,17 +132,45 @@ class Differentiator {
     }
   }
 
+  void pass_to_terms(const Primal& primal, const Operand& gradient) {
+    const Operand& lists = primal.operands.front();
+    const bool per_term = primal.instruction.op != Op::sum;
+    std::uint32_t position = 0;
+    for (std::uint32_t row = 0; row < primal.instruction.rows; ++row) {
+      const std::uint32_t width = code_.width(lists.widths(), row);
+      for (const Ref& term : code_.list(lists, row)) {
+        terms_.add(term, width, code_.ref(gradient, per_term ? position++ : row));
+      }
+    }
+  }
+
+  /// Gives each row of a table that was looked up its part of the gradient.
+  void pass_to_tables(const Primal& primal) {
+    for (std::uint32_t row = 0; row < primal.instruction.rows; ++row) {
+      const ValueId table = code_.ref(primal.operands[0], row).value;
+      if (!code_[table].needs_gradient) continue;
+      const std::uint32_t width = code_[table].width;
+      scratch_.ids.resize(code_.dims(primal.instruction, row).axis().picked);
+      options_.read_indices(code_.ref(primal.operands[1], row), scratch_.ids);
+      Ref gradient = code_.ref(primal.upstream, row);
+      for (const Index id : scratch_.ids) {
+        terms_.add({table, narrow(id), 0}, width, gradient);
+        gradient = code_.advance(gradient, width);
+      }
+    }
+  }
+
   /// An operand's gradient is usually computed for all rows, and dropped where the operand is not
   /// active. That will not do if a user's function gets the rows, or `check_finite` reads them.
   bool shows_each_row(const Instruction& instruction) const {
-    return instruction.op == Op::custom || checked_;
+    return instruction.op == Op::custom || options_.checked;
   }
 
   void pass_to_active_rows(Primal primal, std::size_t operand) {
     std::vector<std::uint32_t>& rows = scratch_.active_rows;
     rows.clear();
     for (std::uint32_t row = 0; row < primal.instruction.rows; ++row) {
-      if (activity_.is_active(code_.ref(primal.operands[operand], row))) rows.push_back(row);
+      if (activity_.is_active(code_, primal.operands[operand], row)) rows.push_back(row);
     }
     if (rows.empty()) return;
     if (rows.size() < primal.instruction.rows) {
@@ -166,7 +189,7 @@ class Differentiator {
       return activity_.is_active(operand.first);
     }
     for (std::uint32_t row = 0; row < rows; ++row) {
-      if (activity_.is_active(code_.ref(operand, row))) return true;
+      if (activity_.is_active(code_, operand, row)) return true;
     }
     return false;
   }
@@ -257,8 +280,7 @@ class Differentiator {
   }
 
   Code& code_;
-  bool checked_;
-  UseCapture* capture_;
+  const DifferentiateOptions& options_;
   BackwardPass& backward_;
   DifferentiateArrays& scratch_;
   Activity& activity_ = scratch_.activity;
@@ -268,9 +290,9 @@ class Differentiator {
 
 }  // namespace
 
-void differentiate(Code& code, Ref loss, DType dtype, bool checked, UseCapture* capture,
+void differentiate(Code& code, Ref loss, DType dtype, const DifferentiateOptions& options,
                    BackwardPass& backward, DifferentiateScratch& scratch) {
-  Differentiator(code, checked, capture, backward, scratch.get()).run(loss, dtype);
+  Differentiator(code, options, backward, scratch.get()).run(loss, dtype);
 }
 
 }  // namespace copse::detail

@@ -10,6 +10,7 @@
 // pass is fused and planned like any other code. All uses of a weight become one outer product. The
 // gradient of a table touches only the rows that were looked up.
 
+#include <functional>
 #include <vector>
 
 #include "runtime/ir/code.h"
@@ -28,9 +29,18 @@ struct BackwardPass {
 
 using DifferentiateScratch = Scratch<struct DifferentiateArrays>;
 
-/// Appends the backward pass of the one element at `loss`. `checked` says that each of its rows
-/// will be checked, so that it must compute none needlessly. `capture` may be null.
-void differentiate(Code& code, Ref loss, DType dtype, bool checked, UseCapture* capture,
+/// Copies out computed indices, which an earlier round has kept.
+using ReadIndices = std::function<void(Ref from, std::span<Index> indices)>;
+
+struct DifferentiateOptions {
+  /// Whether each row of the pass will be checked, so that it must compute none needlessly.
+  bool checked = false;
+  UseCapture* capture = nullptr;
+  ReadIndices read_indices;  ///< Needed only for an `Op::lookup_computed`.
+};
+
+/// Appends the backward pass of the one element at `loss`.
+void differentiate(Code& code, Ref loss, DType dtype, const DifferentiateOptions& options,
                    BackwardPass& backward, DifferentiateScratch& scratch);
 
 }  // namespace copse::detail

@@ -32,7 +32,8 @@ GradientTerms::Range& GradientTerms::range(ValueId value, std::uint32_t column,
 }
 
 void GradientTerms::add(const Operand& operand, std::uint32_t rows, const Operand& gradient) {
-  if (code_->aligned(operand, rows) && !activity_->is_mixed(operand.first.value)) {
+  if (code_->aligned(operand, rows) && operand.starts == kNone &&
+      !activity_->is_mixed(operand.first.value)) {
     Range& target = range(operand.first.value, operand.first.column, operand.width);
     // Aligned terms are added up in a chain, so the rest of a great many go into the rows' lists.
     if (++target.aligned_count <= kLongestChain) {
@@ -41,11 +42,24 @@ void GradientTerms::add(const Operand& operand, std::uint32_t rows, const Operan
     }
   }
   for (std::uint32_t row = 0; row < rows; ++row) {
-    add(code_->ref(operand, row), operand.width, code_->ref(gradient, row));
+    add(code_->ref(operand, row), code_->width(operand.widths(), row), code_->ref(gradient, row));
   }
 }
 
 void GradientTerms::add(Ref target, std::uint32_t width, Ref gradient) {
+  const Instruction& value = (*code_)[target.value];
+  if (!value.needs_gradient) return;
+  const std::uint32_t row_width = value.width;
+  if (target.column + width <= row_width) return add_to_row(target, width, gradient);
+  for (std::uint32_t done = 0; done < width;) {
+    const Ref next = code_->advance(target, done);
+    const std::uint32_t part = std::min(width - done, row_width - next.column);
+    add_to_row(next, part, code_->advance(gradient, done));
+    done += part;
+  }
+}
+
+void GradientTerms::add_to_row(Ref target, std::uint32_t width, Ref gradient) {
   if (!activity_->is_active(target)) return;
   std::uint32_t& first = range(target.value, target.column, width).first_single;
   singles_.push_back({gradient, target.row, std::exchange(first, narrow(singles_.size()))});
@@ -84,6 +98,7 @@ std::span<const std::uint32_t> GradientTerms::live_rows(ValueId value) {
 Operand GradientTerms::total(ValueId value, Origin origin) {
   origin_ = origin;
   dtype_ = (*code_)[value].attributes.dtype;
+  if (is_irregular(value)) return total_by_segments(value);
   pieces_.clear();
   for (auto r = first_range_[value]; r != kNone; r = ranges_[r].next) {
     pieces_.push_back({ranges_[r].column, total_of(ranges_[r])});
@@ -94,6 +109,36 @@ Operand GradientTerms::total(ValueId value, Origin origin) {
   Operand sum = take_layer(width);
   while (!pieces_.empty()) sum = code_->emit(instruction(Op::add, width), {sum, take_layer(width)});
   return sum;
+}
+
+// Each range of columns costs an instruction over all the live rows. That suits the few gates of a
+// cell, and not a value whose parts are picked one by one.
+bool GradientTerms::is_irregular(ValueId value) const {
+  constexpr std::size_t kMostListedRanges = 8, kMostRanges = 64;
+  std::size_t listed = 0, all = 0;
+  for (auto r = first_range_[value]; r != kNone; r = ranges_[r].next, ++all) {
+    listed += ranges_[r].first_single != kNone ? 1 : 0;
+  }
+  return (*code_)[value].is_ragged() || listed > kMostListedRanges || all > kMostRanges;
+}
+
+Operand GradientTerms::total_by_segments(ValueId value) {
+  segment_sums_.clear();
+  for (auto r = first_range_[value]; r != kNone; r = ranges_[r].next) {
+    const Range& range = ranges_[r];
+    for (auto s = range.first_single; s != kNone; s = singles_[s].next) {
+      segment_sums_.add(position_of_row_[singles_[s].row], range.column, range.width,
+                        singles_[s].gradient);
+    }
+    for (auto a = range.first_aligned; a != kNone; a = aligned_[a].next) {
+      for (const std::uint32_t row : live_rows_) {
+        segment_sums_.add(row, range.column, range.width, code_->ref(aligned_[a].gradient, row));
+      }
+    }
+  }
+  Instruction sum = instruction(Op::sum, 0);
+  sum.set_widths(code_->take_rows((*code_)[value].widths(), live_rows_));
+  return segment_sums_.total(*code_, sum);
 }
 
 Operand GradientTerms::total_of(const Range& range) {
@@ -131,7 +176,7 @@ Operand GradientTerms::take_layer(std::uint32_t width) {
   const auto fill_up_to = [&](std::uint32_t column) {
     if (column == covered) return;
     Instruction zeros = instruction(Op::full, column - covered);
-    zeros.first_word = code_->add_data(fill_pattern(0, dtype_), zeros.rows);
+    code_->share_data(zeros, fill_pattern(0, dtype_));
     parts_.push_back(code_->emit(zeros, {}));
   };
   std::size_t left = 0;

@@ -6,6 +6,7 @@
 #include "runtime/ir/code.h"
 #include "runtime/support/flat_map.h"
 #include "scheduler/autodiff/activity.h"
+#include "scheduler/autodiff/segment_sums.h"
 
 namespace copse::detail {
 
@@ -20,7 +21,7 @@ class GradientTerms {
 
   /// Notes that `gradient` belongs to what the `rows` rows of `operand` read. Not for lists.
   void add(const Operand& operand, std::uint32_t rows, const Operand& gradient);
-  /// Notes that the `width` floats at `gradient` belong to those at `target`.
+  /// Notes that the `width` floats at `gradient` belong to those at `target`, which may span rows.
   void add(Ref target, std::uint32_t width, Ref gradient);
 
   bool has_any(ValueId value) const { return first_range_[value] != kNone; }
@@ -54,6 +55,9 @@ class GradientTerms {
     Operand gradient;
   };
 
+  void add_to_row(Ref target, std::uint32_t width, Ref gradient);
+  bool is_irregular(ValueId value) const;
+  Operand total_by_segments(ValueId value);
   Range& range(ValueId value, std::uint32_t column, std::uint32_t width);
   Operand total_of(const Range& range);
   Operand total_of_singles(const Range& range);
@@ -76,6 +80,7 @@ class GradientTerms {
   std::vector<std::uint32_t> ends_;
   std::vector<Piece> pieces_;
   std::vector<Operand> parts_;
+  SegmentSums segment_sums_;
 };
 
 }  // namespace copse::detail

@@ -8,13 +8,13 @@ bool UseCapture::is_needed(const Tape& tape) {
   return std::ranges::any_of(tape.parameters, &BoundParameter::has_observed_uses);
 }
 
-void UseCapture::note(const Primal& primal, std::span<const std::uint32_t> rows) {
+void UseCapture::note(const Primal& primal) {
   const auto nodes = code_.nodes(primal.instruction);
   // The parameter, if any, that this instruction reads as part of a use: a bias or a table.
   ValueId part_of_use = kNone;
   if (is_linear(primal.instruction.op)) {
     part_of_use = note_product(primal);
-  } else if (!nodes.empty() && tape_.signature_of(nodes.front()).op == Op::lookup) {
+  } else if (are_lookups(primal, nodes)) {
     part_of_use = note_lookups(primal);
   }
   const auto note_read = [&](Ref ref) {
@@ -24,14 +24,16 @@ void UseCapture::note(const Primal& primal, std::span<const std::uint32_t> rows)
     }
   };
   for (const Operand& operand : primal.operands) {
-    // Lists are not cut down to the live rows, as the other operands are.
-    const bool is_whole = operand.kind == Operand::Kind::lists;
     // A view or a repeat reads one value in all its rows, so its first row tells enough.
-    const std::size_t count = operand.first.value == kNone ? rows.size() : 1;
-    for (std::uint32_t i = 0; i < count; ++i) {
-      code_.for_refs(operand, is_whole ? rows[i] : i, note_read);
-    }
+    const std::uint32_t rows = operand.first.value == kNone ? primal.instruction.rows : 1;
+    for (std::uint32_t row = 0; row < rows; ++row) code_.for_refs(operand, row, note_read);
   }
+}
+
+bool UseCapture::are_lookups(const Primal& primal, std::span<const NodeId> nodes) const {
+  if (nodes.empty() || primal.instruction.op != Op::copy) return false;
+  const ParameterId table = tape_.signature_of(nodes.front()).parameter;
+  return table != kNone && primal.instruction.width == tape_.parameters[table].state->width;
 }
 
 ValueId UseCapture::note_product(const Primal& primal) {

@@ -17,14 +17,16 @@ class UseCapture {
 
   UseCapture(const Tape& tape, Code& code) : tape_(tape), code_(code) {}
 
-  /// Call it for each instruction that is differentiated. `rows` are those that `primal` has.
-  void note(const Primal& primal, std::span<const std::uint32_t> rows);
+  /// Call it for each instruction that is differentiated.
+  void note(const Primal& primal);
   /// The instructions that it has added, whose values the plan must keep.
   std::span<const ValueId> copies() const { return copies_; }
   /// Calls `BackwardObserver::on_uses`.
   void report(DeviceContext& context);
 
  private:
+  /// Whether an instruction copies whole rows of a table, one for each of `nodes`.
+  bool are_lookups(const Primal& primal, std::span<const NodeId> nodes) const;
   ValueId note_product(const Primal& primal);
   ValueId note_lookups(const Primal& primal);
   void copy_uses(ParameterId weight, Uses uses, const Primal& primal,

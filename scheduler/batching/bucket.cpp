@@ -20,7 +20,7 @@ struct BucketArrays {
   /// By lead, signature and turn, which are all that decides a node's bucket.
   FlatMap<std::pair<std::uint64_t, std::uint64_t>, BucketId> choices;
   FlatMap<std::pair<Time, std::uint64_t>, Siblings> siblings;
-  IdVector<SignatureId, std::uint32_t> buckets_so_far, rows_of_signature;
+  IdVector<SignatureId, std::uint32_t> buckets_so_far, members_of_signature;
 };
 
 namespace {
@@ -172,15 +172,15 @@ class Bucketer {
   // Notes for the profiler why each bucket is not larger.
   void judge(std::span<const BucketId> order, bool meets_bound) {
     auto& so_far = scratch_.buckets_so_far;
-    auto& rows = scratch_.rows_of_signature;
+    auto& members = scratch_.members_of_signature;
     so_far.assign(tape_.signatures.size(), 0);
-    rows.assign(tape_.signatures.size(), 0);
-    for (const BucketId id : order) rows[buckets_[id].signature] += buckets_[id].rows;
+    members.assign(tape_.signatures.size(), 0);
+    for (const BucketId id : order) members[buckets_[id].signature] += buckets_[id].size;
     for (const BucketId id : order) {
       Bucket& bucket = buckets_[id];
       bucket.beyond_bound =
           !meets_bound && ++so_far[bucket.signature] > scratch_.bounds[bucket.signature];
-      bucket.only_one = bucket.rows == rows[bucket.signature];
+      bucket.only_one = bucket.size == members[bucket.signature];
     }
   }
 

@@ -6,7 +6,7 @@
 //   #1 = input     #3 = tanh(#1)                       ==>    tanh at time 3:  #4
 //
 // A policy gives each node a time that is later than its operands', and nodes of one signature and
-// time share a bucket. Identical nodes also share a row.
+// time share a bucket. Identical nodes are one member of it.
 //
 // That alone would put the four sigmoids of an LSTM cell into one bucket, interleaved, and every
 // operand would need an index list. So with fusion, cheap ops are also kept apart by their *lead*:

@@ -10,7 +10,8 @@ Bucket::Kind bucket_kind(const Tape& tape, SignatureId id, const PassOptions& op
   if (signature.op == Op::slice) {
     // A slice under `NoGrad` must be a copy, since a gradient would pass through a mere view.
     const bool may_be_view = options.fusion && signature.attributes.flow != Flow::never;
-    return signature.is_cell_output || may_be_view ? Bucket::Kind::slice : Bucket::Kind::computed;
+    const bool must_be_view = signature.is_cell_output || signature.host_known;
+    return must_be_view || may_be_view ? Bucket::Kind::slice : Bucket::Kind::computed;
   }
   if (signature.op == Op::lookup && tape.has_observed_uses(signature)) {
     return Bucket::Kind::computed;
@@ -32,8 +33,11 @@ void Buckets::begin_round(const Tape& tape, const LiveNodes& live, const PassOpt
 BucketId Buckets::open(const Tape& tape, const PassOptions& options, NodeId node, Time time,
                        BucketId lead, std::uint32_t turn) {
   const SignatureId signature = tape.nodes[node].signature;
-  const Op op = tape.signatures[signature].op;
-  const bool observed = tape.has_observed_uses(tape.signatures[signature]);
+  const Signature& facts = tape.signatures[signature];
+  const Op op = facts.op;
+  const bool observed = tape.has_observed_uses(facts);
+  // A ragged constant is as large as its sample, and only fuses with its reader if it has its own.
+  const bool is_unique = has_trait(op, kUnique) || (op == Op::full && facts.ragged);
   const Bucket::Kind kind = bucket_kind(tape, signature, options);
   Bucket bucket{.time = time,
                 .signature = signature,
@@ -41,13 +45,15 @@ BucketId Buckets::open(const Tape& tape, const PassOptions& options, NodeId node
                 .lead = lead,
                 .turn = turn,
                 .kind = kind,
-                .data_words = info(op).data_words,
-                .merges_repeats = options.dedup && !has_trait(op, kUnique) && !observed,
-                .lists_nodes = kind == Bucket::Kind::computed && (options.keeps_all || observed)};
+                .data_words = facts.data_words(),
+                .merges_repeats = options.dedup && !is_unique && !observed,
+                .lists_nodes = kind == Bucket::Kind::computed && (options.keeps_all || observed),
+                .has_extents = !is_fixed(facts.type)};
   const auto operands = tape.nodes.operands(node);
   const bool can_be_regular = !operands.empty() && operands.size() <= 2 &&
                               info(op).form != Form::list && bucket.data_words == 0 &&
-                              !bucket.lists_nodes;
+                              !bucket.lists_nodes &&
+                              (facts.is_uniform() || kind == Bucket::Kind::slice);
   if (can_be_regular) {
     bucket.front = slots_[operands.front()];
     bucket.back = slots_[operands.back()];
@@ -56,14 +62,14 @@ BucketId Buckets::open(const Tape& tape, const PassOptions& options, NodeId node
   return buckets_.last_id();
 }
 
-std::uint32_t Buckets::irregular_row(const NodeList& nodes, NodeId node, BucketId id) {
+std::uint32_t Buckets::irregular_member(const NodeList& nodes, NodeId node, BucketId id) {
   Bucket& bucket = buckets_[id];
   const std::uint32_t data_words = bucket.data_words;
   if (bucket.kind == Bucket::Kind::source) return data_words == 0 ? 0 : nodes.data(node);
 
   const auto operands = nodes.operands(node);
   const std::uint32_t first = narrow(arguments_.size());
-  const std::uint32_t count = narrow(operands.size() + data_words);
+  const std::uint32_t count = narrow(operands.size() + data_words + (bucket.has_extents ? 1 : 0));
   const std::span wanted(arguments_.extend(count), count);
   Slot* next = wanted.data();
   std::uint64_t hash = WordHash::mix(0, id.index());
@@ -72,9 +78,11 @@ std::uint32_t Buckets::irregular_row(const NodeList& nodes, NodeId node, BucketI
     hash = WordHash::mix(hash, std::bit_cast<std::uint64_t>(argument));
   };
   for (const NodeId operand : operands) append(slots_[operand]);
-  for (std::uint32_t i = 0; i < data_words; ++i) {
-    append(std::bit_cast<Slot>(pack_words(nodes.data(node, i), kNone)));
-  }
+  const auto append_word = [&](std::uint32_t word) {
+    append(std::bit_cast<Slot>(pack_words(word, kNone)));
+  };
+  if (bucket.has_extents) append_word(nodes.type(node).extent);
+  for (std::uint32_t i = 0; i < data_words; ++i) append_word(nodes.data(node, i));
 
   std::uint32_t same_hash = kNone;
   if (bucket.merges_repeats) {
@@ -84,13 +92,13 @@ std::uint32_t Buckets::irregular_row(const NodeList& nodes, NodeId node, BucketI
       if (other.slot.bucket == id && std::ranges::equal(arguments(other), wanted)) {
         arguments_.truncate(first);
         ++repeats_;
-        return other.slot.row;
+        return other.slot.member;
       }
     }
     same_hash = std::exchange(chain, narrow(entries_.size()));
   }
-  entries_.push_back({node, first, count, {id, bucket.rows}, same_hash});
-  return bucket.rows++;
+  entries_.push_back({node, first, count, {id, bucket.size}, same_hash});
+  return bucket.size++;
 }
 
 void Buckets::end_round() {
@@ -98,11 +106,11 @@ void Buckets::end_round() {
   for (const BucketId id : of_round()) {
     Bucket& bucket = buckets_[id];
     bucket.first_listed = narrow(listed_.size());
-    listed_.extend(bucket.rows - bucket.regular_rows);
+    listed_.extend(bucket.size - bucket.regular);
   }
   for (const Entry& entry : entries_) {
     const Bucket& bucket = buckets_[entry.slot.bucket];
-    listed_[bucket.first_listed + entry.slot.row - bucket.regular_rows] = {
+    listed_[bucket.first_listed + entry.slot.member - bucket.regular] = {
         arguments(entry).data(), entry.argument_count, entry.node};
   }
 }

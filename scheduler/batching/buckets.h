@@ -18,17 +18,18 @@ using Time = std::uint64_t;
 /// Where a node went.
 struct Slot {
   BucketId bucket;
-  std::uint32_t row;
+  std::uint32_t member;
 
   bool operator==(const Slot&) const = default;
 };
 
-/// Nodes of one signature, none of which depends on another. Each is one row.
+/// Nodes of one signature, none of which depends on another. Each distinct one is a *member*, and
+/// has one row of the bucket's instruction, or several if it is `Batching::rows`.
 struct alignas(kCacheLine) Bucket {
   enum class Kind : std::uint8_t {
     computed,  ///< It becomes an instruction.
-    source,    ///< Inputs, parameters or lookups. A node's row is its data: where it is in memory.
-    slice,     ///< Some columns of the bucket `front`. A node's row is its operand's.
+    source,    ///< Inputs, parameters or lookups. A node's member is its data: its place in memory.
+    slice,     ///< Some columns of the bucket `front`. A node's member is its operand's.
   };
 
   Time time;
@@ -40,19 +41,21 @@ struct alignas(kCacheLine) Bucket {
   BucketId successor = kNone;
   Kind kind;
   std::uint8_t data_words;
-  bool merges_repeats : 1;        ///< Whether identical nodes share a row.
+  bool merges_repeats : 1;        ///< Whether identical nodes are one member.
   bool lists_nodes : 1;           ///< Whether it must be able to name the node of any row.
+  bool has_extents : 1;           ///< Whether its nodes' types are not fixed.
+  bool is_output : 1 = false;     ///< Whether the user has asked for one of its values.
   bool beyond_bound : 1 = false;  ///< See `Origin`.
   bool ends_phase : 1 = false;    ///< Whether a loop's window has later buckets wait for it.
   bool only_one : 1 = false;      ///< Whether it is the round's only bucket of its signature.
 
-  /// Its first `regular_rows` rows need no list of operands: row r has the operands `front` and
-  /// `back`, each moved down by r rows. For an op with one operand, those two are the same. Most of
-  /// a cell's buckets have no other rows.
+  /// Its first `regular` members need no list of operands: member r has the operands `front` and
+  /// `back`, each moved on by r. For an op with one operand, those two are the same. Most of
+  /// a cell's buckets have no other members.
   Slot front{kNone, 0}, back{kNone, 0};
-  std::uint32_t regular_rows = 0;
-  std::uint32_t rows = 0;
-  std::uint32_t first_listed = 0;  ///< See `Buckets::listed_rows`.
+  std::uint32_t regular = 0;
+  std::uint32_t size = 0;
+  std::uint32_t first_listed = 0;  ///< See `Buckets::listed_members`.
 };
 
 Bucket::Kind bucket_kind(const Tape& tape, SignatureId id, const PassOptions& options);
@@ -60,9 +63,10 @@ Bucket::Kind bucket_kind(const Tape& tape, SignatureId id, const PassOptions& op
 /// A graph's buckets, from all its rounds, and the slot of each node that is in one.
 class Buckets {
  public:
-  /// A row that is not regular.
-  struct ListedRow {
-    /// The slots of its operands, followed by its data. Each word of that is the `row` of a slot.
+  /// A member that is not regular.
+  struct ListedMember {
+    /// The slots of its operands, followed by any extent and its data. Each word of those is the
+    /// `member` of a slot.
     std::span<const Slot> arguments() const { return {first_argument, argument_count}; }
 
     const Slot* first_argument;
@@ -78,31 +82,32 @@ class Buckets {
   BucketId open(const Tape& tape, const PassOptions& options, NodeId node, Time time, BucketId lead,
                 std::uint32_t turn);
   void add(const NodeList& nodes, NodeId node, BucketId id) {
-    if (!add_if_regular(nodes, node, id)) set_slot(node, id, irregular_row(nodes, node, id));
+    if (!add_if_regular(nodes, node, id)) set_slot(node, id, irregular_member(nodes, node, id));
   }
-  /// Adds a node only if it repeats one of the bucket's regular rows, or can be the next of them.
-  /// That is valid whatever the policy, since the node then reads the same buckets as the first.
+  /// Adds a node only if it repeats one of the bucket's regular members, or can be the next of
+  /// them. That is valid whatever the policy, since the node then reads the same buckets as the
+  /// first.
   bool add_if_regular(const NodeList& nodes, NodeId node, BucketId id) {
     Bucket& bucket = buckets_[id];
     if (nodes[node].signature != bucket.signature || bucket.front.bucket == kNone) return false;
     const Slot front = slots_[nodes.operands(node).front()];
     if (front.bucket != bucket.front.bucket) return false;
     if (bucket.kind == Bucket::Kind::slice) {
-      set_slot(node, id, front.row);
+      set_slot(node, id, front.member);
       return true;
     }
 
-    const std::uint32_t row = front.row - bucket.front.row;
+    const std::uint32_t member = front.member - bucket.front.member;
     const Slot back = slots_[nodes.operands(node).back()];
-    if (back != Slot{bucket.back.bucket, bucket.back.row + row}) return false;
-    if (row < bucket.regular_rows && bucket.merges_repeats) {
+    if (back != Slot{bucket.back.bucket, bucket.back.member + member}) return false;
+    if (member < bucket.regular && bucket.merges_repeats) {
       ++repeats_;
-    } else if (row == bucket.regular_rows && row == bucket.rows) {
-      bucket.regular_rows = ++bucket.rows;
+    } else if (member == bucket.regular && member == bucket.size) {
+      bucket.regular = ++bucket.size;
     } else {
       return false;
     }
-    set_slot(node, id, row);
+    set_slot(node, id, member);
     return true;
   }
   /// Call it once all of the round's nodes are added.
@@ -126,15 +131,15 @@ class Buckets {
   // Of the latest round.
 
   IdRange<BucketId> of_round() const { return {first_of_round_, end_id()}; }
-  /// A bucket's rows after its regular ones.
-  std::span<const ListedRow> listed_rows(const Bucket& bucket) const {
-    return {listed_.data() + bucket.first_listed, bucket.rows - bucket.regular_rows};
+  /// A bucket's members after its regular ones.
+  std::span<const ListedMember> listed_members(const Bucket& bucket) const {
+    return {listed_.data() + bucket.first_listed, bucket.size - bucket.regular};
   }
-  /// How many nodes took the row of an identical one.
+  /// How many nodes were identical to an earlier one.
   Index repeats() const { return repeats_; }
 
  private:
-  /// A listed row while the round is being filled.
+  /// A listed member while the round is being filled.
   struct Entry {
     NodeId node;
     std::uint32_t first_argument, argument_count;
@@ -144,11 +149,11 @@ class Buckets {
 
   /// It stores one word, not two. The next node loads the slot as one, and a processor cannot
   /// forward two stores to one load without stalling.
-  void set_slot(NodeId node, BucketId id, std::uint32_t row) {
+  void set_slot(NodeId node, BucketId id, std::uint32_t member) {
     static_assert(std::endian::native == std::endian::little);
-    slots_[node] = std::bit_cast<Slot>(pack_words(row, id.index()));
+    slots_[node] = std::bit_cast<Slot>(pack_words(member, id.index()));
   }
-  std::uint32_t irregular_row(const NodeList& nodes, NodeId node, BucketId id);
+  std::uint32_t irregular_member(const NodeList& nodes, NodeId node, BucketId id);
   std::span<const Slot> arguments(const Entry& entry) const {
     return {arguments_.data() + entry.first_argument, entry.argument_count};
   }
@@ -160,7 +165,7 @@ class Buckets {
   BucketId first_of_round_{0};
   FlatArray<Entry> entries_;
   FlatArray<Slot> arguments_;
-  FlatArray<ListedRow> listed_;        // The entries, sorted by bucket and row.
+  FlatArray<ListedMember> listed_;     // The entries, sorted by bucket and member.
   std::vector<std::uint32_t> chains_;  // A hash table of the entries, for finding repeats.
   Index repeats_ = 0;
 };

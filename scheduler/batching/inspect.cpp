@@ -25,9 +25,9 @@ void require_of_node(bool condition, NodeId node, const char* fault) {
 bool are_identical(const Tape& tape, const Buckets& buckets, NodeId a, NodeId b) {
   const Op op = tape.signature_of(a).op;
   const auto slot = [&](NodeId node) { return buckets.slot(node); };
-  bool same = !has_trait(op, kUnique) &&
+  bool same = !has_trait(op, kUnique) && tape.nodes.type(a) == tape.nodes.type(b) &&
               std::ranges::equal(tape.nodes.operands(a), tape.nodes.operands(b), {}, slot, slot);
-  for (std::size_t i = 0; i < info(op).data_words; ++i) {
+  for (std::size_t i = 0; i < tape.signature_of(a).data_words(); ++i) {
     same = same && tape.nodes.data(a, i) == tape.nodes.data(b, i);
   }
   return same;
@@ -49,7 +49,7 @@ std::string print_tape(const Tape& tape) {
     }
     add_parameter(signature.bias);
     if (signature.op == Op::slice) arguments.push_back(fmt::format("from {}", signature.offset));
-    for (std::size_t i = 0; i < info(signature.op).data_words; ++i) {
+    for (std::size_t i = 0; i < signature.data_words(); ++i) {
       arguments.push_back(std::to_string(tape.nodes.data(node, i)));
     }
     text += fmt::format("#{} = {}({})  {}\n", node, info(signature.op).name,
@@ -132,8 +132,8 @@ void verify_buckets(const Tape& tape, const LiveNodes& live, const Buckets& buck
                       "is scheduled no later than its operand");
     }
     if (bucket.kind != Bucket::Kind::computed) return;
-    require_of_node(row < bucket.rows, node, "is beyond its bucket's rows");
-    rows[id - first].resize(bucket.rows, kNone);
+    require_of_node(row < bucket.size, node, "is beyond its bucket's rows");
+    rows[id - first].resize(bucket.size, kNone);
     NodeId& owner = rows[id - first][row];
     require_of_node(owner == kNone || are_identical(tape, buckets, owner, node), node,
                     "shares a row with a different node");

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "runtime/ir/long_sums.h"
+#include "runtime/ir/views.h"
 #include "runtime/tape/cell.h"
+#include "scheduler/batching/sized_operands.h"
 
 namespace copse::detail {
 
@@ -12,6 +14,7 @@ struct MergeArrays {
   IdVector<CellOpId, Operand> cell_values;
   std::vector<std::uint32_t> words;
   std::vector<NodeId> nodes;
+  SizedArrays sized;
 };
 
 namespace {
@@ -30,6 +33,8 @@ class Merger {
   void run(const Schedule& schedule) {
     values_.results.resize(buckets_.end_id().index());
     values_.parameters.resize(tape_.parameters.size());
+    scratch_.sized.sorted.clear();
+    recycle(scratch_.sized.sorted_by_list);
     // A loop may run over several rounds. This lets its backward pass keep to the window too.
     if (schedule.windowed) code_.begin_phase();
     constexpr Time kNever = UINT64_MAX;
@@ -46,59 +51,159 @@ class Merger {
   }
 
  private:
-  using ListedRows = std::span<const Buckets::ListedRow>;
+  using Members = std::span<const Buckets::ListedMember>;
 
-  Ref place(Slot slot) const { return values_.place(code_, slot); }
+  /// For a member that is one row.
+  Ref place(Slot slot) const { return code_.ref(values_.results[slot.bucket].rows, slot.member); }
+  Operand source(Op op, ParameterId parameter, std::uint32_t width) {
+    return values_.source(tape_, code_, op, parameter, width);
+  }
 
-  Operand merge(BucketId id) {
+  BucketValues::Result merge(BucketId id) {
     const Bucket& bucket = buckets_[id];
     const Signature& signature = tape_.signatures[bucket.signature];
     const std::uint32_t width = tape_.types.width(signature.type);
     switch (bucket.kind) {
       case Bucket::Kind::source:
-        return source(signature.op, signature.parameter, width);
+        return {source(signature.op, signature.parameter, width)};
       case Bucket::Kind::slice: {
-        const Operand slice = values_.results[bucket.front.bucket].columns(signature.offset, width);
-        return signature.is_cell_output ? part_of_cat(slice) : slice;
+        const auto& [whole, first_rows] = values_.results[bucket.front.bucket];
+        const Operand slice = whole.columns(signature.offset, width);
+        return {signature.is_cell_output ? part_of_cat(slice) : slice, first_rows};
       }
       case Bucket::Kind::computed:
         break;
     }
-    return emit_bucket(bucket, signature,
-                       {.op = signature.op,
-                        .rows = bucket.rows,
-                        .width = width,
-                        .parameter = signature.parameter,
-                        .attributes = signature.attributes,
-                        .origin = {.bucket = id, .beyond_bound = bucket.beyond_bound}});
+    Instruction instruction{.op = signature.op,
+                            .rows = bucket.size,
+                            .width = width,
+                            .parameter = signature.parameter,
+                            .attributes = signature.attributes,
+                            .origin = {.bucket = id, .beyond_bound = bucket.beyond_bound}};
+    if (signature.is_uniform()) return {emit_bucket(bucket, signature, instruction)};
+    SizedOperands sized(tape_, buckets_, code_, values_, scratch_.sized, id);
+    return {emit_sized(bucket, signature, instruction, sized),
+            batching_of(signature.type) == Batching::rows ? sized.add_first_rows() : kNone};
   }
 
-  /// All inputs, a parameter or a table, as rows of which a node's data picks one.
-  Operand source(Op op, ParameterId parameter, std::uint32_t width) {
-    const auto view = [&](ValueId& id, std::size_t rows, std::uint32_t stride) -> Operand {
-      if (id == kNone) {
-        const bool trains = parameter != kNone && !tape_.parameters[parameter].frozen;
-        id = code_.append({.op = op,
-                           .rows = narrow(rows),
-                           .width = stride,
-                           .parameter = parameter,
-                           .attributes = {.flow = trains ? Flow::always : Flow::never}},
-                          {});
-      }
-      return {Operand::Kind::view, width, {id, 0, 0}};
+  /// For a bucket whose members differ in size.
+  [[gnu::noinline]] Operand emit_sized(const Bucket& bucket, const Signature& signature,
+                                       Instruction& instruction, SizedOperands& sized) {
+    const Op op = signature.op;
+    const bool is_list =
+        info(op).form == Form::list || op == Op::segment_sum || op == Op::segment_max;
+    if (signature.ragged && !is_list && !has_trait(op, kRearranges)) {
+      return emit_ragged(bucket, instruction, sized);
+    }
+    instruction.rows = sized.row_count();
+    if (bucket.lists_nodes) instruction.origin.first_node = sized.add_row_nodes();
+    if (has_trait(op, kRearranges)) return emit_rearranged(bucket, signature, instruction, sized);
+    if (is_list) {
+      const Operand lists = sized.lists();
+      if (instruction.rows == 0) return sized.nothing();
+      instruction.op = op == Op::sum || op == Op::segment_sum ? Op::sum : Op::largest;
+      instruction.attributes.name = nullptr;
+      instruction.set_widths(lists.widths());
+      return code_.emit(instruction, {lists});
+    }
+    if (instruction.rows == 0) return sized.nothing();
+    add_row_data(bucket, instruction);
+    operands_.clear();
+    for (std::size_t i = 0; i < tape_.nodes.operands(bucket.first_node).size(); ++i) {
+      operands_.push_back(sized.rows(i));
+    }
+    return emit_op(instruction, signature.offset, signature.bias);
+  }
+
+  /// An instruction with one row for each member, of that member's own size.
+  Operand emit_ragged(const Bucket& bucket, Instruction& instruction, SizedOperands& sized) {
+    const Members members = buckets_.listed_members(bucket);
+    const std::size_t dims_words = has_dims(instruction.op) ? Dims::kWords : 0;
+    if (bucket.lists_nodes) instruction.origin.first_node = add_nodes(members);
+    instruction.set_widths(sized.whole_widths());
+    instruction.first_word = add_data(members, info(instruction.op).data_words, dims_words);
+    if (dims_words > 0) instruction.first_dims = add_data(members, dims_words);
+    operands_.clear();
+    for (std::size_t i = 0; i < tape_.nodes.operands(bucket.first_node).size(); ++i) {
+      operands_.push_back(sized.wholes(i, bucket.lists_nodes));
+    }
+    if (instruction.op == Op::lookup_computed) read_as_tables(operands_[0], instruction.rows);
+    const Operand results = code_.whole(code_.append(instruction, operands_));
+    const TypeId type = tape_.signatures[bucket.signature].type;
+    return batching_of(type) == Batching::rows ? sized.rows_in(results) : results;
+  }
+
+  /// Has an operand that reads whole parameters read them as tables, whose gradients are sparse.
+  void read_as_tables(Operand& parameters, std::uint32_t rows) {
+    const Operand given = parameters;
+    parameters = code_.gather(rows, given.widths(), [&](std::uint32_t row) {
+      return source(Op::lookup, code_[code_.ref(given, row).value].parameter, 0).first;
+    });
+  }
+
+  Operand emit_rearranged(const Bucket& bucket, const Signature& signature,
+                          Instruction& instruction, SizedOperands& sized) {
+    Operand rows =
+        signature.op == Op::reshape ? sized.wholes(0, bucket.lists_nodes) : sized.rearranged();
+    if (batching_of(signature.type) == Batching::rows && signature.op == Op::reshape) {
+      rows = sized.rows_in(rows);
+    } else if (is_fixed(signature.type)) {
+      rows = rows.with(instruction.width);
+    }
+    if (instruction.rows == 0 || signature.host_known || !needs_copy(bucket, instruction, rows)) {
+      return rows;
+    }
+    instruction.set_widths(rows.widths());
+    return emit_copy(instruction, rows);
+  }
+
+  /// Whether a bucket that only rearranges `rows` must still have a value of its own.
+  bool needs_copy(const Bucket& bucket, const Instruction& instruction, const Operand& rows) const {
+    if (!fusion_ || bucket.lists_nodes) return true;
+    // A gradient would pass through a mere view, and a view of a parameter goes stale with it.
+    const bool cuts_gradient = instruction.attributes.flow == Flow::never;
+    const auto forbids_view = [&](Ref ref) {
+      const Instruction& source = code_[ref.value];
+      return (cuts_gradient && source.needs_gradient) ||
+             (bucket.is_output && is_view(source.op) && source.parameter != kNone);
     };
-    // An input may start at any float, so the inputs are seen as rows that are one float apart.
-    if (op == Op::input) return view(values_.inputs, 0, 1);
-    auto& [whole, table] = values_.parameters[parameter];
-    if (op == Op::lookup) return view(table, tape_.parameters[parameter].state->rows, width);
-    return view(whole, 1, width);
+    if (!cuts_gradient && !bucket.is_output) return false;
+    return rows.kind == Operand::Kind::gather
+               ? std::ranges::any_of(code_.listed_refs(rows, instruction.rows), forbids_view)
+               : forbids_view(rows.first);
   }
 
-  Operand emit_bucket(const Bucket& bucket, const Signature& signature, Instruction&& instruction) {
-    const ListedRows listed = buckets_.listed_rows(bucket);
+  /// Gives each row its member's data.
+  void add_row_data(const Bucket& bucket, Instruction& instruction) {
+    const Members members = buckets_.listed_members(bucket);
+    const auto data = [&](const Buckets::ListedMember& member) {
+      return member.arguments().last(bucket.data_words);
+    };
+    instruction.shares_data = std::ranges::all_of(members, [&](const auto& member) {
+      return std::ranges::equal(data(member), data(members.front()));
+    });
+    if (instruction.shares_data) {
+      instruction.first_word = add_data(members.first(1), bucket.data_words);
+      return;
+    }
+    scratch_.words.clear();
+    for (const auto& member : members) {
+      for (std::uint32_t row = 0; row < tape_.rows_of(member.node); ++row) {
+        for (const Slot word : data(member)) scratch_.words.push_back(word.member);
+      }
+    }
+    instruction.first_word = code_.add_data(scratch_.words);
+  }
+
+  Operand emit_bucket(const Bucket& bucket, const Signature& signature, Instruction& instruction) {
+    const Members listed = buckets_.listed_members(bucket);
     if (bucket.lists_nodes) instruction.origin.first_node = add_nodes(listed);
     if (signature.op == Op::lookup) return emit_lookups(instruction, listed);
-    if (bucket.data_words > 0) instruction.first_word = add_data(listed, bucket.data_words);
+    if (has_trait(signature.op, kNumber)) {
+      add_row_data(bucket, instruction);
+    } else if (bucket.data_words > 0) {
+      instruction.first_word = add_data(listed, bucket.data_words);
+    }
     if (info(signature.op).form == Form::list) {
       return code_.emit(instruction, {list_terms(listed, instruction.width)});
     }
@@ -112,17 +217,18 @@ class Merger {
     return emit_op(instruction, signature.offset, signature.bias);
   }
 
-  std::uint32_t add_nodes(ListedRows rows) {
+  std::uint32_t add_nodes(Members rows) {
     scratch_.nodes.clear();
     for (const auto& row : rows) scratch_.nodes.push_back(row.node);
     return code_.add_nodes(scratch_.nodes);
   }
 
-  std::uint32_t add_data(ListedRows rows, std::size_t words_per_row) {
+  /// Stores the last `count` words of each member's data, not counting `skipped` more after them.
+  std::uint32_t add_data(Members rows, std::size_t count, std::size_t skipped = 0) {
     scratch_.words.clear();
     for (const auto& row : rows) {
-      for (const Slot word : row.arguments().last(words_per_row)) {
-        scratch_.words.push_back(word.row);
+      for (const Slot word : row.arguments().last(count + skipped).first(count)) {
+        scratch_.words.push_back(word.member);
       }
     }
     return code_.add_data(scratch_.words);
@@ -131,20 +237,20 @@ class Merger {
   /// The operand that gives each row of a bucket its node's operand number `index`.
   Operand stack_operand(const Bucket& bucket, std::size_t index, std::uint32_t width) {
     const Slot start = index == 0 ? bucket.front : bucket.back;
-    if (bucket.rows == bucket.regular_rows &&
-        values_.results[start.bucket].kind == Operand::Kind::view) {
+    if (bucket.size == bucket.regular &&
+        values_.results[start.bucket].rows.kind == Operand::Kind::view) {
       return {Operand::Kind::view, width, place(start)};
     }
-    const std::span<Ref> refs = code_.new_refs(bucket.rows);
+    const std::span<Ref> refs = code_.new_refs(bucket.size);
     Ref* next = refs.data();
-    for (std::uint32_t row = 0; row < bucket.regular_rows; ++row) {
-      *next++ = place({start.bucket, start.row + row});
+    for (std::uint32_t row = 0; row < bucket.regular; ++row) {
+      *next++ = place({start.bucket, start.member + row});
     }
-    for (const auto& row : buckets_.listed_rows(bucket)) *next++ = place(row.arguments()[index]);
+    for (const auto& row : buckets_.listed_members(bucket)) *next++ = place(row.arguments()[index]);
     return code_.rows_operand(refs, width);
   }
 
-  Operand list_terms(ListedRows rows, std::uint32_t width) {
+  Operand list_terms(Members rows, std::uint32_t width) {
     std::vector<std::uint32_t>& starts = scratch_.words;
     starts.clear();
     std::uint32_t count = 0;
@@ -158,22 +264,19 @@ class Merger {
   }
 
   /// Lookups whose uses are observed become copies, so that each has a gradient of its own.
-  Operand emit_lookups(Instruction instruction, ListedRows rows) {
-    const ParameterId parameter = std::exchange(instruction.parameter, kNone);
-    const Operand table = source(Op::lookup, parameter, instruction.width);
+  Operand emit_lookups(Instruction instruction, Members rows) {
+    const Operand table = source(Op::lookup, instruction.parameter, instruction.width);
     const Operand picked = code_.gather(rows.size(), instruction.width, [&](std::uint32_t i) {
-      return code_.ref(table, rows[i].arguments().front().row);
+      return code_.ref(table, rows[i].arguments().front().member);
     });
-    instruction.op = Op::copy;
-    return code_.emit(instruction, {picked});
+    return emit_copy(instruction, picked);
   }
 
   /// Its operands are in `operands_`.
   Operand emit_op(Instruction& instruction, std::uint32_t offset, ParameterId bias) {
     if (is_linear(instruction.op)) return emit_linear(instruction, operands_[0], bias);
     if (instruction.op == Op::slice || instruction.op == Op::copy) {
-      instruction.op = Op::copy;
-      return code_.emit(instruction, {operands_[0].columns(offset, instruction.width)});
+      return emit_copy(instruction, operands_[0].columns(offset, instruction.width));
     }
     return code_.whole(code_.append(instruction, operands_));
   }
@@ -198,21 +301,22 @@ class Merger {
   // then run only if something else reads them. Those of earlier rounds stay whole, since their
   // parts may be gone or out of date.
   bool take_cat_parts(const Operand& input, std::uint32_t rows) {
-    const auto is_new_cat = [&](ValueId id) {
-      return id >= first_of_round_ && code_[id].op == Op::cat &&
-             code_[id].attributes.flow != Flow::never;
+    const auto is_new_cat = [&](Ref ref) {
+      const Instruction& source = code_[ref.value];
+      return ref.value >= first_of_round_ && source.op == Op::cat && !source.is_ragged() &&
+             ref.column == 0 && source.attributes.flow != Flow::never;
     };
     const ValueId first_cat = code_.ref(input, 0).value;
-    if (!is_new_cat(first_cat) || code_[first_cat].width != input.width) return false;
+    if (!is_new_cat(code_.ref(input, 0)) || code_[first_cat].width != input.width) return false;
     const auto parts = code_.operands(first_cat);
     if (code_.aligned(input, rows)) {
       operands_.assign(parts.begin(), parts.end());
       return true;
     }
     for (std::uint32_t row = 1; row < rows; ++row) {
-      const ValueId value = code_.ref(input, row).value;
-      if (!is_new_cat(value) ||
-          !std::ranges::equal(code_.operands(value), parts, {}, &Operand::width, &Operand::width)) {
+      const Ref joined = code_.ref(input, row);
+      if (!is_new_cat(joined) || !std::ranges::equal(code_.operands(joined.value), parts, {},
+                                                     &Operand::width, &Operand::width)) {
         return false;
       }
     }
@@ -233,41 +337,42 @@ class Merger {
     for (const CellOp& op : std::span(cell.ops).subspan(operands_.size())) {
       operands_.clear();
       for (const CellOpId operand : op.operands) operands_.push_back(values[operand]);
-      values.push_back(emit_cell_op({.op = op.op,
+      values.push_back(emit_cell_op({.op = op.signature.op,
                                      .rows = call.rows,
-                                     .width = op.width,
-                                     .attributes = op.attributes,
+                                     .width = op.width(),
+                                     .attributes = op.signature.attributes,
                                      .origin = call.origin},
                                     op, signature));
     }
     const Operand& result = values[cell.result];
-    return call.attributes.flow == Flow::never ? emit_detached(call, result) : result;
+    return call.attributes.flow == Flow::never ? emit_copy(call, result) : result;
   }
 
   Operand emit_cell_op(Instruction instruction, const CellOp& op, const Signature& call) {
     const auto on_tape = [&](ParameterId id) {
       return id == kNone ? id : call.cell_parameters[id];
     };
-    instruction.parameter = on_tape(op.parameter);
-    if (is_view(op.op)) {
-      Operand view{Operand::Kind::repeat, op.width};
-      if (op.op == Op::slice) {
-        view = operands_[0].columns(op.offset, op.width);
+    const Signature& signature = op.signature;
+    instruction.parameter = on_tape(signature.parameter);
+    if (is_view(signature.op)) {
+      Operand view{Operand::Kind::repeat, instruction.width};
+      if (signature.op == Op::slice) {
+        view = operands_[0].columns(signature.offset, instruction.width);
       } else {
-        view.first = code_.ref(source(op.op, instruction.parameter, op.width),
+        view.first = code_.ref(source(signature.op, instruction.parameter, instruction.width),
                                op.data.empty() ? 0 : op.data[0]);
       }
-      return op.attributes.flow == Flow::never ? emit_detached(instruction, view) : view;
+      return signature.attributes.flow == Flow::never ? emit_copy(instruction, view) : view;
     }
-    if (info(op.op).form == Form::list) return emit_cell_list(instruction);
-    instruction.first_word = code_.add_data(op.data, instruction.rows);
-    return emit_op(instruction, 0, on_tape(op.bias));
+    if (info(signature.op).form == Form::list) return emit_cell_list(instruction);
+    code_.share_data(instruction, op.data);
+    return emit_op(instruction, 0, on_tape(signature.bias));
   }
 
-  /// Its terms are in `operands_`. Every row has as many, so a short list can become a chain of ops
+  /// Its terms are in `operands_`. Every row has as many, so a short sum can become a chain of ops
   /// that fuse.
   Operand emit_cell_list(Instruction instruction) {
-    if (operands_.size() > kLongestChain) {
+    if (operands_.size() > kLongestChain || instruction.op != Op::sum) {
       std::vector<std::uint32_t>& starts = scratch_.words;
       starts.clear();
       const std::span<Ref> terms = code_.new_refs(instruction.rows * operands_.size());
@@ -279,8 +384,8 @@ class Merger {
       return code_.emit(instruction, {code_.lists_operand(terms, starts, instruction.width)});
     }
     Operand total = operands_[0];
-    if (instruction.attributes.flow == Flow::never) total = emit_detached(instruction, total);
-    instruction.op = pairwise_op(instruction.op);
+    if (instruction.attributes.flow == Flow::never) total = emit_copy(instruction, total);
+    instruction.op = Op::add;
     for (const Operand& term : std::span(operands_).subspan(1)) {
       total = code_.emit(instruction, {total, term});
     }
@@ -300,10 +405,11 @@ class Merger {
     return output;
   }
 
-  /// A copy through which no gradient flows, since `instruction` has `Flow::never`.
-  Operand emit_detached(Instruction instruction, const Operand& value) {
+  /// A copy in place of `instruction`. No gradient flows through it if that has `Flow::never`.
+  Operand emit_copy(Instruction instruction, const Operand& value) {
     instruction.op = Op::copy;
     instruction.parameter = kNone;
+    instruction.attributes.name = nullptr;
     return code_.emit(instruction, {value});
   }
 
@@ -318,15 +424,6 @@ class Merger {
 };
 
 }  // namespace
-
-void BucketValues::truncate(ValueId first) {
-  const auto forget = [&](ValueId& id) { id = id < first ? id : kNone; };
-  forget(inputs);
-  for (auto& [whole, table] : parameters) {
-    forget(whole);
-    forget(table);
-  }
-}
 
 void merge_buckets(const Tape& tape, const Buckets& buckets, const Schedule& schedule,
                    const PassOptions& options, Code& code, BucketValues& values,

@@ -9,32 +9,25 @@
 // An operand whose rows are in order is a view, and any other has an index list; neither is a copy.
 // Slices and lookups only name memory, and become no instruction. A product reads the parts of a
 // concatenation directly. A bucket of calls becomes the instructions of its cell.
+//
+// A matrix brings as many rows as it has, so samples of all sizes share an instruction. Ops that
+// only choose among rows become index lists, and sums of rows become lists of terms:
+//
+//   #2 = tanh(#0)  [2, 8]     #4 = pick_rows(#2, [1 1])            %1 = tanh(inputs...)     5 rows
+//   #3 = tanh(#1)  [3, 8]     #5 = pick_rows(#3, [2 0])     ==>    %2 = sum(lists{%1[1] %1[1]}
+//   #6 = segment_sum(#4)      #7 = segment_sum(#5)                               {%1[4] %1[2]})
 
 #include "runtime/ir/code.h"
 #include "runtime/support/scratch.h"
 #include "scheduler/batching/bucket.h"
+#include "scheduler/batching/bucket_values.h"
 
 namespace copse::detail {
 
-/// Where in the code the buckets of all rounds have their values.
-struct BucketValues {
-  /// The instructions that stand for a parameter's memory: as one row, and row by row.
-  struct ParameterViews {
-    ValueId whole = kNone, table = kNone;
-  };
-
-  Ref place(const Code& code, Slot slot) const { return code.ref(results[slot.bucket], slot.row); }
-  /// Forgets the views among the instructions from `first` on, which are being dropped.
-  void truncate(ValueId first);
-
-  IdVector<BucketId, Operand> results;
-  ValueId inputs = kNone;  ///< The instruction that stands for all of the tape's inputs.
-  IdVector<ParameterId, ParameterViews> parameters;
-};
-
 using MergeScratch = Scratch<struct MergeArrays>;
 
-/// Appends the scheduled buckets to `code`, and notes in `values` where each one's rows are.
+/// Appends the scheduled buckets to `code`, and notes in `values` where each one's rows are. It
+/// throws for a constant index that is out of range.
 void merge_buckets(const Tape& tape, const Buckets& buckets, const Schedule& schedule,
                    const PassOptions& options, Code& code, BucketValues& values,
                    MergeScratch& scratch);

@@ -21,7 +21,7 @@ class FiniteCheck {
   const char* fault(ValueId id, std::uint32_t row, bool forward) const {
     const Instruction& instruction = code_[id];
     bool nan = false, plus = false, minus = false;
-    for_elements({id, row, 0}, instruction.width, instruction.attributes.dtype,
+    for_elements({id, row, 0}, code_.width(instruction.widths(), row), instruction.attributes.dtype,
                  [&](std::size_t /*position*/, double x) {
                    nan |= std::isnan(x);
                    (x > 0 ? plus : minus) |= std::isinf(x);
@@ -57,23 +57,31 @@ class FiniteCheck {
     const Attributes& attributes = instruction.attributes;
     const Form form = info(instruction.op).form;
     const bool by_element = form == Form::elementwise || form == Form::list;
-    std::vector<bool> given(by_element ? instruction.width : 1);
+    const std::uint32_t width = code_.width(instruction.widths(), row);
+    // A number that the op was given counts as an operand at every position.
+    bool is_infinite = false;
+    if (has_trait(instruction.op, kNumber)) {
+      with_element(attributes.dtype, [&]<class T>(T) {
+        is_infinite = std::isinf(number_in<T>(code_.data(id, row).data()));
+      });
+    }
+    std::vector<bool> given(by_element ? width : 1, is_infinite);
     const auto operands = code_.operands(id);
     for (std::size_t i = 0; i < operands.size(); ++i) {
       // Indices and conditions are read as the result's dtype too, in which they are all finite.
       DType dtype = instruction.op == Op::convert ? attributes.operand_dtype : attributes.dtype;
       if (instruction.op == Op::custom) dtype = attributes.custom->input_dtype(i);
       code_.for_refs(operands[i], row, [&](Ref ref) {
-        for_elements(ref, operands[i].width, dtype, [&](std::size_t position, double x) {
-          if (std::isinf(x)) given[by_element ? position : 0] = true;
-        });
+        for_elements(ref, code_.width(operands[i].widths(), row), dtype,
+                     [&](std::size_t position, double x) {
+                       if (std::isinf(x)) given[by_element ? position : 0] = true;
+                     });
       });
     }
     bool all = true;
-    for_elements({id, row, 0}, instruction.width, attributes.dtype,
-                 [&](std::size_t position, double x) {
-                   all = all && (!std::isinf(x) || given[by_element ? position : 0]);
-                 });
+    for_elements({id, row, 0}, width, attributes.dtype, [&](std::size_t position, double x) {
+      all = all && (!std::isinf(x) || given[by_element ? position : 0]);
+    });
     return all;
   }
 
@@ -86,7 +94,8 @@ class FiniteCheck {
                                     const char* found) {
   const Instruction& instruction = code[where.value];
   if (code.nodes(instruction).empty()) {
-    fail("backward", "a parameter's gradient adds up to {}", found);
+    fail("backward", "{} gradient adds up to {}",
+         instruction.origin.bucket == kNone ? "a parameter's" : "a value's", found);
   }
   const NodeId node = code.nodes(instruction)[where.row];
   const Signature& signature = tape.signature_of(node);

@@ -12,8 +12,7 @@ inline void read_value(const Code& code, const Bindings& bindings, DeviceContext
                        std::span<std::byte> bytes) {
   const Instruction& value = code[from.value];
   if (!is_view(value.op)) return context.read(code, from, bytes);
-  const float* first =
-      bindings.host_memory(value) + std::size_t{from.row} * value.width + from.column;
+  const float* first = bindings.host_memory(value) + code.offset(from);
   std::copy_n(reinterpret_cast<const std::byte*>(first), bytes.size(), bytes.data());
 }
 

@@ -17,13 +17,35 @@ void WatchedGradients::read(Recorder& recorder, const Code& code, std::span<cons
   for (const ValueId id : values) {
     for (std::uint32_t row = 0; row < code[id].rows; ++row) {
       const WatcherId watcher(code.data(id)[row]);
-      const TypeId type = recorder.watchers()[watcher].type;
-      Tensor& gradient = by_watcher_[watcher] = Tensor::zeros(recorder.tape().types[type]);
+      const NodeId node = recorder.watchers()[watcher].node;
+      Tensor& gradient = by_watcher_[watcher] = Tensor::zeros(recorder.tape().type_of(node));
       context.read(code, {id, row, 0}, gradient.bytes());
       if (gradient.dtype() == DType::float16) {
         // The backward pass adds in float32, so a sum may not be a value that float16 has.
         gradient = gradient.to(DType::float16);
       }
+    }
+  }
+}
+
+// Rows that an op leaves out, as an empty `index_select` does with all, are not differentiated. So
+// the tape is searched, if some watcher has no gradient.
+void WatchedGradients::add_zeros(Recorder& recorder, NodeId loss) {
+  const Tape& tape = recorder.tape();
+  if (by_watcher_.size() == recorder.watchers().size()) return;
+  // Each open node, and whether some path to it passes an op that may leave rows out.
+  for (std::map<NodeId, bool, std::greater<>> open{{loss, false}}; !open.empty();) {
+    const auto [node, behind_rows] = *open.begin();
+    open.erase(open.begin());
+    const Signature& signature = tape.signature_of(node);
+    if (signature.attributes.flow == Flow::never || !is_floating(dtype_of(signature.type)))
+      continue;
+    if (signature.op == Op::watch && behind_rows) {
+      const WatcherId watcher(tape.nodes.data(node));
+      if (!by_watcher_.contains(watcher)) by_watcher_[watcher] = Tensor::zeros(tape.type_of(node));
+    }
+    for (const NodeId operand : tape.nodes.operands(node)) {
+      open[operand] |= behind_rows || !signature.is_uniform();
     }
   }
 }

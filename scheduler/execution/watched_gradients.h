@@ -16,6 +16,8 @@ class WatchedGradients {
   /// Copies out the rows of `values`, each of which has its `WatcherId` as its data.
   void read(Recorder& recorder, const Code& code, std::span<const ValueId> values,
             DeviceContext& context);
+  /// Gives zeros to the watchers that `loss` depends on, but through none of their rows.
+  void add_zeros(Recorder& recorder, NodeId loss);
   /// Adds to the gradients that are kept, and then calls the hooks.
   void deliver(Watchers& watchers);
 

@@ -149,7 +149,7 @@ class Fuser {
     for (const Entry& member : group) {
       const ValueId id = live_.values[member.position];
       plan.placements.push_back({id});
-      step.flops += flops(code_[id]);
+      step.flops += flops(code_, id);
       step.work += work(code_, id);
     }
     plan.steps.push_back(step);

@@ -13,7 +13,7 @@ struct MemoryArrays {
     StepId step{0};
     std::uint32_t placement = 0;
     std::uint32_t last_reader = 0;  ///< The placement of the last instruction that reads it.
-    /// The other steps that read it, as a list in `reading_steps`.
+    /// The steps that read it from memory, as a list in `reading_steps`.
     std::uint32_t first_reading_step = kNone;
     bool is_root = false;
   };
@@ -81,9 +81,9 @@ class MemoryPlanner {
     for (const StepId step : plan_.steps.ids()) {
       for (const Placement& placement : plan_.placements_of(plan_.steps[step])) {
         lifetime_of(placement.value) = {step, index, index};
-        for_reads(placement.value, [&](std::uint32_t /*position*/, Lifetime& source) {
+        for_reads(placement.value, [&](std::uint32_t position, Lifetime& source) {
           source.last_reader = index;
-          if (source.step == step) return;
+          if (source.step == step && fits_scratch(live_.values[position])) return;
           const std::uint32_t added = narrow(reading_steps.size());
           reading_steps.push_back({step, std::exchange(source.first_reading_step, added)});
         });
@@ -174,10 +174,16 @@ class MemoryPlanner {
     scratch_.free_temporaries.push_back(block);
   }
 
-  /// In floats. Each value starts on a cache line, so that threads never share one.
-  std::size_t size_of(ValueId id) const {
-    return round_up(std::size_t{code_[id].rows} * code_[id].width, kFloatsPerLine);
+  /// Scratch gives every row the room of the widest, which a few large ones would make wasteful.
+  bool fits_scratch(ValueId id) const {
+    constexpr std::size_t kMostWaste = 8, kNegligible = 1 << 20;
+    const Instruction& value = code_[id];
+    return !value.is_ragged() ||
+           std::size_t{value.rows} * value.width <= kMostWaste * code_.floats(id) + kNegligible;
   }
+
+  /// In floats. Each value starts on a cache line, so that threads never share one.
+  std::size_t size_of(ValueId id) const { return round_up(code_.floats(id), kFloatsPerLine); }
 
   const Code& code_;
   const LiveValues& live_;

@@ -155,17 +155,20 @@ void Counters::count_instruction(const FinishedRound& round, ValueId id, double 
   PassProfile& figures = pass(round.goes_back(id)).figures;
   double arithmetic = 0;
   if (is_product(instruction.op)) {
-    figures.flops += arithmetic = static_cast<double>(flops(instruction));
+    figures.flops += arithmetic = static_cast<double>(flops(code, id));
     ++figures.matmul_kernels;
     if (!instruction.origin.beyond_bound) ++figures.matmul_lower_bound;
   } else if (has_trait(instruction.op, kMoves)) {
-    figures.bytes_copied += Index{instruction.rows} * instruction.width * kFloat;
+    figures.bytes_copied += static_cast<Index>(code.floats(id)) * kFloat;
   }
   for (const Operand& operand : code.operands(id)) {
     if (operand.kind == Operand::Kind::view) continue;
     figures.gathers += operand.kind == Operand::Kind::gather ? 1 : 0;
+    const std::size_t mean_width =
+        code.start(operand.widths(), instruction.rows) / instruction.rows;
     figures.bytes_gathered +=
-        std::ssize(code.listed_refs(operand, instruction.rows)) * operand.width * kFloat;
+        static_cast<Index>(code.listed_refs(operand, instruction.rows).size() * mean_width) *
+        kFloat;
   }
 
   const auto count_in = [&](PartProfile& part) {

@@ -43,8 +43,8 @@ const char* cure_for(ValueRead::Kind read) {
 std::string operand_shapes(const Tape& tape, NodeId node) {
   const auto operands = tape.nodes.operands(node);
   if (operands.empty()) return to_string(tape.shape_of(node));
-  const Shape& front = tape.shape_of(operands.front());
-  const Shape& back = tape.shape_of(operands.back());
+  const Shape front = tape.shape_of(operands.front());
+  const Shape back = tape.shape_of(operands.back());
   return front == back ? to_string(front) : fmt::format("{} by {}", front, back);
 }
 
@@ -192,7 +192,8 @@ void Diagnosis::explain_variants(const FinishedRound& round, std::span<const Can
         "Shapes differ: {} takes {} against {}, among {} shapes at one depth.", op,
         operand_shapes(tape, node), operand_shapes(tape, round.first_node(b)), variants);
     found.suggestion =
-        "Keep what varies in length as a list of vectors, for sum, mean or attention. Or pad it to "
+        "Make what varies in length the rows of a matrix, even if that has one column. Or pad it "
+        "to "
         "one shape.";
     return;
   }

@@ -137,6 +137,7 @@ class SnapshotBuilder {
 
   /// The step that computes a node, or for a call of a cell, its result.
   StepId step_of(NodeId node) const {
+    if (round_.tape.rows_of(node) == 0) return kNone;
     const auto found = step_of_.find(round_.graph.place(node).value);
     return found == step_of_.end() ? kNone : found->second;
   }

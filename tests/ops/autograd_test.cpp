@@ -247,7 +247,7 @@ TEST_CASE("a value tells what made it, and runs nothing to do so") {
   };
   CHECK(both(report.parameters) == std::vector<Index>{1, 24});
   CHECK(both(report.constants) == std::vector<Index>{2, 8 + 16});
-  CHECK(both(report.intermediates) == std::vector<Index>{4, 12 + 3 * 8});
+  CHECK(both(report.intermediates) == std::vector<Index>{3, 12 + 2 * 8});  // `picked` is a view.
   CHECK(executor.profile().evaluations == 0);
 }
 

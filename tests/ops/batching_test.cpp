@@ -64,12 +64,11 @@ TEST_CASE("a chain of elementwise ops, broadcasts and reductions fuses") {
   Graph graph(executor);
   std::vector<Expr> results;
   for (int sample = 0; sample < 8; ++sample) {
-    const Expr x = graph.constant(random_tensor({3, 5}, sample));
-    results.push_back(log_softmax(layer_norm(gelu(x) - max(x, 0), {5}), 0));
+    const Expr x = graph.constant(random_tensor({3 + sample, 5}, sample));
+    results.push_back(log_softmax(standardize(gelu(x) - max(x, 0), 1, 1e-5), 0));
   }
   graph.infer(results);
-  // The constants, and all the rest.
-  CHECK(executor.profile().kernels == 2);
+  CHECK(executor.profile().kernels == 1);
 }
 
 }  // namespace copse

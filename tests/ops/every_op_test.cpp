@@ -22,6 +22,7 @@ std::vector<std::string> functions_in(const std::string& header) {
     if (line.find('(') == std::string::npos || line.starts_with(' ') || line.starts_with('/')) {
       continue;
     }
+    if (line.starts_with("requires(")) line.erase(0, line.find(')'));
     line.erase(line.find('('));
     const std::string name = line.substr(line.rfind(' ') + 1);
     if (!name.starts_with("operator")) names.push_back(name);
@@ -145,6 +146,20 @@ TEST_CASE("every op has the same bits batched and alone") {
         CHECK(
             same_bits(values_of(Trial(batched, op).results), values_of(Trial(alone, op).results)));
       }
+    }
+  }
+}
+
+TEST_CASE("whether its operands batch as rows changes no bit of any op") {
+  Executor executor;
+  for (const OpCase& op : in_both_precisions()) {
+    Trial given(executor, op);
+    const std::vector<Tensor> values = values_of(given.results), gradients = given.gradients();
+    for (int way = 1; way < kPresentations; ++way) {
+      INFO(op.label, ", presented in way ", way);
+      Trial tried(executor, op, kSamples, way);
+      CHECK(same_bits(values_of(tried.results), values));
+      check_agree(tried.gradients(), gradients, op.precision);
     }
   }
 }

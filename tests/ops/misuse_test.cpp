@@ -70,7 +70,8 @@ TEST_CASE("an op that is made of others throws in its own name") {
   CHECK_FAILS(layer_norm(m, {2}), "layer_norm: shape [2, 4] does not end in the normalized axes");
   CHECK_FAILS(layer_norm(m, {4}, v), "layer_norm: the weight has shape [3], not [4]");
   CHECK_FAILS(attention(v, {}, {}), "attention: needs one or more keys");
-  CHECK_FAILS(attention(v, std::vector{m}, std::vector{m}), "attention: takes operands of rank 1");
+  CHECK_FAILS(attention(v, std::vector{m}, std::vector{m}),
+              "attention: the query and the keys must be vectors");
   CHECK_FAILS(sum({v, to(v, DType::float64)}), "sum: term 0 is float32, but term 1 is float64");
 
   CHECK_FAILS(view(m, {-1, -1}), "view: shape [2, 4] does not fit [-1, -1]");

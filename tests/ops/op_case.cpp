@@ -5,6 +5,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "ops/recording/rows.h"
+
 namespace copse {
 namespace {
 
@@ -66,6 +68,12 @@ DType dtype_named(const std::string& name) {
     if (to_string(dtype) == name) return dtype;
   }
   throw std::runtime_error("there is no dtype " + name);
+}
+
+Expr presented(Expr input, std::size_t position, int way) {
+  if (way == 0 || input.shape().rank() == 0) return input;
+  const auto batching = static_cast<detail::Batching>((way + (way > 3 ? position : 0)) % 3);
+  return detail::rearrange({input, "test"}, input.shape(), batching);
 }
 
 std::vector<OpCase> read_op_cases(DType precision) {

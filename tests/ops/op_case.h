@@ -39,6 +39,12 @@ struct OpCase {
 std::vector<OpCase> read_op_cases(DType precision);
 DType dtype_named(const std::string& name);
 
+/// In how many ways `presented` can give a case's inputs.
+constexpr int kPresentations = 7;
+/// The same value, but made so that it batches as fixed, as rows or as ragged. Way 0 leaves each
+/// input as it is, the next three treat all alike, and the others mix the kinds.
+Expr presented(Expr input, std::size_t position, int way);
+
 /// Records a sample of a case, as `op_spellings.cpp` spells its op.
 Expr record_op(const OpCase& op, std::size_t sample, std::span<const Expr> inputs);
 std::vector<std::string> spelt_ops();

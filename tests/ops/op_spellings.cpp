@@ -32,6 +32,12 @@ struct Arguments {
     return sample.numbers.contains("dim") ? std::optional(dim()) : std::nullopt;
   }
   IndexList dims() const { return {std::span(sample.lists.at("dims"))}; }
+  AttentionOptions attention() const {
+    AttentionOptions options{
+        .heads = index("heads"), .mask = optional(3), .causal = flag("causal")};
+    if (sample.numbers.contains("scale")) options.scale = real("scale");
+    return options;
+  }
   Reduction reduction() const {
     const std::string& name = sample.words.at("reduction");
     return name == "none" ? Reduction::none : name == "mean" ? Reduction::mean : Reduction::sum;
@@ -64,6 +70,8 @@ const std::map<std::string, Expr (*)(A)>& spellings() {
       {"sigmoid", [](A a) { return sigmoid(a[0]); }},
       {"relu", [](A a) { return relu(a[0]); }},
       {"sqrt", [](A a) { return sqrt(a[0]); }},
+      {"rsqrt", [](A a) { return rsqrt(a[0]); }},
+      {"elu", [](A a) { return elu(a[0], a.c().real()); }},
       {"log", [](A a) { return log(a[0]); }},
       {"log1p", [](A a) { return log1p(a[0]); }},
       {"gelu", [](A a) { return gelu(a[0]); }},
@@ -123,6 +131,15 @@ const std::map<std::string, Expr (*)(A)>& spellings() {
       {"layer_norm/affine", [](A a) { return layer_norm(a[0], a[1].shape(), a[1], a[2]); }},
       {"sum/list", [](A a) { return sum(a.inputs); }},
       {"mean/list", [](A a) { return mean(a.inputs); }},
+      {"max/list", [](A a) { return max(a.inputs); }},
+      {"softmax/list", [](A a) { return stack(softmax(a.inputs)); }},
+      {"sum/maybe empty",
+       [](A a) { return sum(a[0].graph(), a.inputs, {3}) + sum(a[0].graph(), {}, {3}); }},
+      {"topk/values", [](A a) { return topk(a[0], a.index(), a.dim()).values; }},
+      {"topk/indices", [](A a) { return topk(a[0], a.index(), a.dim()).indices; }},
+      {"cosine_similarity", [](A a) { return cosine_similarity(a[0], a[1], a.dim()); }},
+      {"scaled_dot_product_attention",
+       [](A a) { return scaled_dot_product_attention(a[0], a[1], a[2], a.attention()); }},
       {"attention", [](A a) { return attention(a[0], a.every_other(1), a.every_other(2)); }},
 
       {"reshape", [](A a) { return reshape(a[0], a.dims()); }},
@@ -141,6 +158,7 @@ const std::map<std::string, Expr (*)(A)>& spellings() {
        [](A a) { return slice(a[0], a.dim(), a.index("start"), a.index("end"), a.index("step")); }},
       {"slice/overlapping", [](A a) { return slice(a[0], 0, 0, 9) * slice(a[0], 0, 4, 13); }},
       {"split", [](A a) { return split<3>(a[0])[2] * split<3>(a[0])[0]; }},
+      {"split/columns", [](A a) { return split<3>(a[0], -1)[2] * split<3>(a[0], 1)[0]; }},
       {"cat", [](A a) { return cat(a.inputs, a.dim()); }},
       {"cat/pair", [](A a) { return cat(a[0], a[1]); }},
       {"stack", [](A a) { return stack(a.inputs, a.dim()); }},
@@ -148,6 +166,12 @@ const std::map<std::string, Expr (*)(A)>& spellings() {
       {"index_select", [](A a) { return index_select(a[0], a.dim(), a[1]); }},
       {"gather", [](A a) { return gather(a[0], a.dim(), a[1]); }},
       {"segment_sum", [](A a) { return segment_sum(a[0], a.dim(), a[1], a.index("size")); }},
+      {"segment_mean", [](A a) { return segment_mean(a[0], a.dim(), a[1], a.index("size")); }},
+      {"segment_max", [](A a) { return segment_max(a[0], a.dim(), a[1], a.index("size")); }},
+      {"segment_softmax",
+       [](A a) { return segment_softmax(a[0], a.dim(), a[1], a.index("size")); }},
+      {"index_select/of table",
+       [](A a) { return a[0] * index_select(a[0].graph().parameter(a.parameters[0]), 0, a[1]); }},
       {"scatter_sum", [](A a) { return scatter_sum(a[0], a.dim(), a[1], a.index("size")); }},
       {"index_add", [](A a) { return index_add(a[0], a.dim(), a[1], a[2]); }},
       {"index_fill", [](A a) { return index_fill(a[0], a.dim(), a[1], a.c()); }},
@@ -171,6 +195,8 @@ const std::map<std::string, Expr (*)(A)>& spellings() {
        [](A a) {
          return nll_loss(a[0], a[1], a.optional(2), a.reduction(), a.index("ignore_index"));
        }},
+      {"nll_loss/label", [](A a) { return nll_loss(a[0], a.index()); }},
+      {"kl_div", [](A a) { return kl_div(a[0], a[1], a.reduction(), a.flag("log_target")); }},
       {"soft_nll_loss", [](A a) { return soft_nll_loss(a[0], a[1]); }},
       {"mse_loss", [](A a) { return mse_loss(a[0], a[1], a.reduction()); }},
       {"l1_loss", [](A a) { return l1_loss(a[0], a[1], a.reduction()); }},
@@ -185,6 +211,7 @@ const std::map<std::string, Expr (*)(A)>& spellings() {
       {"linear/no bias", [](A a) { return linear(a[0], a.parameters[0]); }},
       {"linear/parts", [](A a) { return linear(cat(a.inputs), a.parameters[0], a.parameters[1]); }},
       {"matmul/by weight", [](A a) { return matmul(a[0], a.weight()); }},
+      {"matmul/by transposed weight", [](A a) { return matmul(a[0], t(a.weight())); }},
       {"matmul/of weight", [](A a) { return matmul(a.weight(), a[0]); }},
       {"matmul/both ways", [](A a) { return matmul(tanh(matmul(a.weight(), a[0])), a.weight()); }},
       {"matmul", [](A a) { return matmul(a[0], a[1]); }},
@@ -203,6 +230,12 @@ const std::map<std::string, Expr (*)(A)>& spellings() {
 
       {"Graph::parameter", [](A a) { return a[0] * a.weight(); }},
       {"Graph::lookup", [](A a) { return a[0] * a[0].graph().lookup(a.parameters[0], a.index()); }},
+      {"Graph::lookup/ids",
+       [](A a) {
+         return a[0] * a[0].graph().lookup(a.parameters[0], a.sample.inputs[1].values<Index>());
+       }},
+      {"Graph::lookup/computed",
+       [](A a) { return a[0] * a[0].graph().lookup(a.parameters[0], abs(a[1])); }},
       {"Graph::full", [](A a) { return a[0] * a[0].graph().full({5}, a.c(), a[0].dtype()); }},
       {"Traced",
        [](A a) {

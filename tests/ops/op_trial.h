@@ -18,7 +18,7 @@ inline std::vector<OpCase> in_both_precisions() {
 /// Some samples of a case, recorded on one graph.
 class Trial {
  public:
-  Trial(Executor& executor, const OpCase& op, std::size_t samples = kSamples)
+  Trial(Executor& executor, const OpCase& op, std::size_t samples = kSamples, int presentation = 0)
       : op_(op), graph_(executor) {
     graph_.set_random_step(0);
     for (std::uint32_t id = 0; id < samples; ++id) {
@@ -30,6 +30,7 @@ class Trial {
         const bool learns = sample.learns[inputs.size()];
         inputs.push_back(learns ? graph_.parameter(input) : graph_.constant(input));
         if (learns) leaves_.back().push_back(inputs.back());
+        inputs.back() = presented(inputs.back(), inputs.size(), presentation);
       }
       results.push_back(record_op(op, id % kSamples, inputs));
     }

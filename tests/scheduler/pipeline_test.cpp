@@ -102,7 +102,7 @@ TEST_CASE("a round that is rolled back after any pass leaves no trace") {
                                pipeline.scratch, fail_after),
                     std::bad_alloc);
     pipeline.graph.roll_back(mark, pipeline.round.selection.nodes);
-    CHECK(pipeline.graph.has_value(first[0]));
+    CHECK(pipeline.graph.has_value(hand.tape, first[0]));
     CHECK_FALSE(pipeline.graph.buckets.placed(second[0]));
     CHECK(pipeline.run(hand.tape, {second}) == expected);
   }

@@ -135,7 +135,7 @@ TEST_CASE("products that share an input are one step, whatever the cell") {
     return ends;
   });
   CHECK(profile.matmul_kernels == 3 * 3);
-  CHECK(profile.kernels == 3 * 4 + 1);  // The last is the constant.
+  CHECK(profile.kernels == 3 * 4);
   CHECK(profile.bytes_copied == 0);
 }
 

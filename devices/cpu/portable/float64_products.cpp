@@ -5,17 +5,22 @@
 
 namespace copse::detail::cpu {
 
-void float64_matmul(const RowTask& task) {
+void float64_matmul(const MatmulTask& task) {
   using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-  const auto [m, k, n, count] = task.attributes.dims.product();
+  using Stride = Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>;
+  using Factor = Eigen::Map<const Matrix, Eigen::Unaligned, Stride>;
+  const auto [m, k, n, count] = task.dims;
   // Eigen multiplies small matrices by a loop whose bits depend on where in memory the result is.
   if (std::size_t{m} + k + n < EIGEN_GEMM_TO_COEFFBASED_THRESHOLD) return plain_matmul(task);
-  for (std::size_t row = 0; row < task.rows; ++row) {
-    for (std::size_t i = 0; i < count; ++i) {
-      const Eigen::Map<const Matrix> a(elements<double>(task.a[row]) + i * m * k, m, k);
-      const Eigen::Map<const Matrix> b(elements<double>(task.b[row]) + i * k * n, k, n);
-      Eigen::Map<Matrix>(elements<double>(task.out[row]) + i * m * n, m, n).noalias() = a * b;
-    }
+  const auto [left, right, result] = task.orders.steps(task.dims);
+  for (std::size_t i = 0; i < count; ++i) {
+    const Matrix a =
+        Factor(elements<double>(task.a) + i * left.matrix, m, k, {left.row, left.column});
+    const Matrix b =
+        Factor(elements<double>(task.b) + i * right.matrix, k, n, {right.row, right.column});
+    Eigen::Map<Matrix, Eigen::Unaligned, Eigen::OuterStride<>> out(
+        elements<double>(task.out) + i * result.matrix, m, n, Eigen::OuterStride<>(result.row));
+    out.noalias() = a * b;
   }
 }
 

@@ -12,14 +12,15 @@ namespace copse::detail::cpu {
 
 /// `pattern` is the data of an `Op::full`.
 void fill_row(const std::uint32_t* pattern, std::span<float> out);
-void draw_dropout_mask(const std::uint32_t* data, std::span<float> out);
-void expand_row(const Attributes& attributes, const float* x, std::span<float> out);
 /// Reads the elements of `x` that `strides` walks over or, if it `adds`, sums `x` into those of
 /// `out`.
 void stride_row(bool adds, DType dtype, const std::uint32_t* strides, const float* x,
                 std::span<float> out);
 /// Gathers from `x` or, if it `adds`, scatters `x`. The indices are valid.
-void index_row(bool adds, const Attributes& attributes, std::span<const Index> indices,
+void index_row(bool adds, DType dtype, const AxisDims& dims, std::span<const Index> indices,
                const float* x, std::span<float> out);
+/// Writes each column of a matrix as a row. A stride is the distance between two rows.
+void transpose_matrix(const float* from, std::size_t from_stride, std::size_t rows,
+                      std::size_t columns, float* to, std::size_t to_stride);
 
 }  // namespace copse::detail::cpu

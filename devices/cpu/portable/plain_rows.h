@@ -7,16 +7,15 @@
 
 namespace copse::detail::cpu {
 
+void plain_expand(const RowTask& task);
 void plain_convert(const RowTask& task);
 void plain_where(const RowTask& task);
 void plain_map(ElementFunction function, const RowTask& task);
 void plain_runs(RunFunction function, const RowTask& task);
-void plain_matmul(const RowTask& task);
-/// Combines the terms from left to right. No terms give zero.
-void plain_list(ElementFunction combine, DType dtype, std::span<const float* const> terms,
-                std::span<float> out);
+void plain_list(ElementFunction combine, const ListTask& task);
+void plain_matmul(const MatmulTask& task);
 
 /// A matmul of float64, by Eigen.
-void float64_matmul(const RowTask& task);
+void float64_matmul(const MatmulTask& task);
 
 }  // namespace copse::detail::cpu

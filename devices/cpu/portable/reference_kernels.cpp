@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "devices/cpu/portable/plain_rows.h"
+#include "runtime/ir/dropout_mask.h"
 
 namespace copse::detail::cpu {
 namespace {
@@ -31,6 +32,11 @@ class ReferenceKernels final : public Kernels {
   const char* name() const override { return "reference"; }
   std::size_t panel_width() const override { return 0; }
 
+  void copy(const RowTask& task) const override {
+    for (I row = 0; row < task.rows; ++row) std::copy_n(task.a[row], task.width, task.out[row]);
+  }
+  void expand(const RowTask& task) const override { plain_expand(task); }
+  void convert(const RowTask& task) const override { plain_convert(task); }
   void map(ElementFunction function, const RowTask& task) const override {
     plain_map(function, task);
   }
@@ -38,12 +44,15 @@ class ReferenceKernels final : public Kernels {
   void runs(RunFunction function, const RowTask& task) const override {
     plain_runs(function, task);
   }
-  void matmul(const RowTask& task) const override {
-    task.attributes.dtype == DType::float64 ? float64_matmul(task) : plain_matmul(task);
+  void list(ElementFunction combine, const ListTask& task) const override {
+    plain_list(combine, task);
+  }
+  void matmul(const MatmulTask& task) const override {
+    task.dtype == DType::float64 ? float64_matmul(task) : plain_matmul(task);
   }
 
-  void sum(std::span<const float* const> terms, std::span<float> out) const override {
-    plain_list(ElementFunction::add, DType::float32, terms, out);
+  void dropout_mask(const std::uint32_t* data, std::span<float> out) const override {
+    MaskDraws(data).fill(out);
   }
 
   void product(const ProductTask& task) const override {

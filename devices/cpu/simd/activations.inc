@@ -53,10 +53,14 @@ HWY_INLINE Vector sigmoid(Vector x) {
   return splat(1) / hn::MulAdd(power, fraction + splat(1), splat(1));
 }
 
+/// e^x - 1, which keeps its precision near zero. It stops growing at 20.
+HWY_INLINE Vector bounded_expm1(Vector x) {
+  const auto [power, fraction] = exponential(clamp(x, -20, 20));
+  return hn::MulAdd(power, fraction, power - splat(1));
+}
+
 HWY_INLINE Vector tanh(Vector x) {
-  // Through e^2x - 1, which keeps its precision near zero.
-  const auto [power, fraction] = exponential(clamp(x + x, -20, 20));
-  const Vector grown = hn::MulAdd(power, fraction, power - splat(1));
+  const Vector grown = bounded_expm1(x + x);
   return grown / (grown + splat(2));
 }
 
@@ -67,18 +71,3 @@ HWY_INLINE Vector log(Vector x) {
   special = hn::IfThenElse(x == zero, splat(-kInfinity), special);
   return hn::IfThenElse(ordinary, hn::Log(kFloats, hn::IfThenElse(ordinary, x, splat(1))), special);
 }
-
-/// What softmax and cross-entropy share: the largest logit, and the sum of the exponentials of all
-/// after subtracting it.
-struct Normaliser {
-  HWY_INLINE explicit Normaliser(std::span<const float> logits) {
-    const auto max = [](Vector a, Vector b) COPSE_LAMBDA { return hn::Max(a, b); };
-    const auto same = [](Vector x) COPSE_LAMBDA { return x; };
-    largest = hn::GetLane(hn::MaxOfLanes(kFloats, fold_lanes(logits, -kInfinity, max, same)));
-    total = sum_of(logits, [this](Vector x) COPSE_LAMBDA { return exp(x - splat(largest)); });
-  }
-  HWY_INLINE Vector probability(Vector x) const { return exp(x - splat(largest)) / splat(total); }
-
-  float largest;
-  float total;
-};

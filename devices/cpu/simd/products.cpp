@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "devices/cpu/kernels.h"
+#include "devices/cpu/portable/moves.h"
 #include "devices/cpu/simd/targets.h"
 #include "runtime/support/buffer.h"
 
@@ -24,6 +25,7 @@ namespace {
 // clang-format off
 #include "devices/cpu/simd/vectors.inc"
 #include "devices/cpu/simd/products.inc"
+#include "devices/cpu/simd/matmul.inc"
 // clang-format on
 
 }  // namespace
@@ -31,7 +33,7 @@ namespace {
 std::size_t product_panel_width() { return kPanelWidth; }
 void product(const ProductTask& task) { run_product(task); }
 void outer_product(const OuterTask& task) { run_outer_product(task); }
-void matmul(const RowTask& task) { run_matmul(task); }
+void matmul(const MatmulTask& task) { run_matmul(task); }
 
 }  // namespace copse::detail::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

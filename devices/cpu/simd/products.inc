@@ -1,4 +1,4 @@
-// Matrix products. All of them go through `RegisterTile`, so each element is a chain of
+// Products by a weight. All of them go through `RegisterTile`, so each element is a chain of
 // multiply-adds in the order of k, or a sum of such chains, which depends on the depth alone.
 
 /// A deeper product is cut into chains, which keeps its rounding error small. See long_sums.h.
@@ -26,21 +26,9 @@ constexpr std::size_t kPanelWidth = kTileVectors * kLanes;
 static_assert(kWholeTileRows % kTileRows == 0 && kWholePanels % kPanelWidth == 0);
 constexpr std::size_t kPanelRowBytes = kPanelWidth * sizeof(float);
 
-/// Calls `function(i)` for i below `Count`, unrolled, so that arrays indexed by i stay in
-/// registers.
-template <std::size_t Count, class Function>
-HWY_INLINE void unrolled(const Function& function) {
-  if constexpr (Count > 0) {
-    unrolled<Count - 1>(function);
-    function(Count - 1);
-  }
-}
-
 /// A block of a product's result, held in vector registers while its terms are added up.
-template <std::size_t Rows, std::size_t Vectors, class Tag = Floats>
+template <std::size_t Rows, std::size_t Vectors>
 struct RegisterTile {
-  using Lanes = hn::Vec<Tag>;
-
   template <class Function>
   HWY_INLINE void for_each(const Function& function) {
     unrolled<Rows * Vectors>([&](std::size_t i) COPSE_LAMBDA {
@@ -49,31 +37,31 @@ struct RegisterTile {
   }
 
   HWY_INLINE void zero() {
-    for_each([](std::size_t, std::size_t, Lanes& sum) COPSE_LAMBDA { sum = hn::Zero(Tag()); });
+    for_each([](std::size_t, std::size_t, Vector& sum) COPSE_LAMBDA { sum = splat(0); });
   }
 
-  /// `left(row, k)` gives an element, and `right(k, vector)` the address of a vector.
+  /// `left(row, k)` gives an element, and `right(k, vector)` a vector.
   template <class Left, class Right>
   HWY_INLINE void accumulate(Chain chain, const Left& left, const Right& right) {
     for (std::size_t k = chain.first; k < chain.last; ++k) {
-      Lanes columns[Vectors];
+      Vector columns[Vectors];
       unrolled<Vectors>([&](std::size_t v)
-                            COPSE_LAMBDA { columns[v] = hn::LoadU(Tag(), right(k, v)); });
-      for_each([&](std::size_t row, std::size_t v, Lanes& sum) COPSE_LAMBDA {
-        sum = hn::MulAdd(hn::Set(Tag(), left(row, k)), columns[v], sum);
+                            COPSE_LAMBDA { columns[v] = right(k, v); });
+      for_each([&](std::size_t row, std::size_t v, Vector& sum) COPSE_LAMBDA {
+        sum = hn::MulAdd(splat(left(row, k)), columns[v], sum);
       });
     }
   }
 
-  Lanes sums[Rows][Vectors];
+  Vector sums[Rows][Vectors];
 };
 
 /// Covers the rows from `first` up to `last`, of `vectors` vectors each, with calls of
 /// `tile(first row, rows, vectors)`. The last two arguments are compile-time constants.
-template <std::size_t MostVectors = kTileVectors, class Tile>
+template <class Tile>
 HWY_INLINE void cover_rows(std::size_t first, std::size_t last, std::size_t vectors,
                            const Tile& tile) {
-  with_constant<MostVectors>(vectors, [&](auto constant_vectors) HWY_ATTR {
+  with_constant<kTileVectors>(vectors, [&](auto constant_vectors) HWY_ATTR {
     while (first < last) {
       // The last two tiles share what is left, since a very short one cannot hide the latency.
       const std::size_t left = last - first;
@@ -120,8 +108,8 @@ HWY_NOINLINE void product_tile(const ProductTask& task, Chain chain, std::size_t
           if (2 * Rows > kTileRows && v == 0) {
             prefetch(std::exchange(ahead.address, ahead.address + ahead.step));
           }
-          return panel + (v / kTileVectors * task.depth + k) * kPanelWidth +
-                 v % kTileVectors * kLanes;
+          return load(panel + (v / kTileVectors * task.depth + k) * kPanelWidth +
+                 v % kTileVectors * kLanes);
         });
     panel += part.width * kPanelWidth;
   }
@@ -214,7 +202,7 @@ HWY_NOINLINE void outer_tile(const float* left, const float* right, std::size_t 
       {0, depth},
       [&](std::size_t row, std::size_t k) COPSE_LAMBDA { return (left + k * kPanelWidth)[row]; },
       [&](std::size_t k, std::size_t v)
-          COPSE_LAMBDA { return right + k * kPanelWidth + v * kLanes; });
+          COPSE_LAMBDA { return load(right + k * kPanelWidth + v * kLanes); });
   tile.for_each([&](std::size_t row, std::size_t v, Vector& sum) COPSE_LAMBDA {
     float* to = gradient + row * stride;
     store_part<Vectors>(sum + load_part<Vectors>(to, v, width), to, v, width);
@@ -224,7 +212,6 @@ HWY_NOINLINE void outer_tile(const float* left, const float* right, std::size_t 
 /// Copies the columns of `parts` from `first` up to `last` into consecutive panels of `rows` rows.
 void pack_columns(std::span<const InputPart> parts, std::size_t rows, std::size_t first,
                   std::size_t last, float* panels) {
-  const auto same = [](Vector x) COPSE_LAMBDA { return x; };
   std::size_t part_begin = 0;
   for (const InputPart& part : parts) {
     const std::size_t end = std::min(last, part_begin + part.width);
@@ -232,7 +219,7 @@ void pack_columns(std::span<const InputPart> parts, std::size_t rows, std::size_
       for (std::size_t column = std::max(first, part_begin); column < end;) {
         const std::size_t lane = (column - first) % kPanelWidth;
         const std::size_t count = std::min(kPanelWidth - lane, end - column);
-        map(count, panels + (column - first - lane) * rows + row * kPanelWidth + lane, same,
+        map(count, panels + (column - first - lane) * rows + row * kPanelWidth + lane, Same(),
             part.rows[row] + (column - part_begin));
         column += count;
       }
@@ -265,73 +252,6 @@ void run_outer_product(const OuterTask& task) {
                      });
         }
       }
-    }
-  }
-}
-
-/// `a`, `b` and `out` point at the tile's corner.
-template <std::size_t Rows, std::size_t Vectors, class Tag>
-HWY_NOINLINE void matmul_tile(const float* a, const float* b, ProductDims dims, Chain chain,
-                              float* out) {
-  constexpr std::size_t kStep = hn::MaxLanes(Tag());
-  RegisterTile<Rows, Vectors, Tag> tile;
-  tile.zero();
-  tile.accumulate(
-      chain, [&](std::size_t row, std::size_t k) COPSE_LAMBDA { return a[row * dims.k + k]; },
-      [&](std::size_t k, std::size_t v) COPSE_LAMBDA { return b + k * dims.n + v * kStep; });
-  tile.for_each([&](std::size_t row, std::size_t v, hn::Vec<Tag>& sum)
-                    COPSE_LAMBDA { hn::StoreU(sum, Tag(), out + row * dims.n + v * kStep); });
-}
-
-/// Runs a tile for each chain. If there are several, it adds up their results in double precision.
-HWY_NOINLINE void run_matmul_tile(decltype(&matmul_tile<1, 1, Floats>) tile, std::size_t rows,
-                                  std::size_t columns, const float* a, const float* b,
-                                  ProductDims dims, float* out) {
-  if (dims.k <= kLongestProductChain) return tile(a, b, dims, {0, dims.k}, out);
-  std::array<double, kTileRows * kPanelWidth> totals{};
-  const auto for_elements = [&](const auto& visit) COPSE_LAMBDA {
-    for (std::size_t row = 0; row < rows; ++row) {
-      for (std::size_t j = 0; j < columns; ++j) {
-        visit(totals[row * kPanelWidth + j], out[row * dims.n + j]);
-      }
-    }
-  };
-  for_chains(dims.k, [&](Chain chain) COPSE_LAMBDA {
-    tile(a, b, dims, chain, out);
-    for_elements([](double& total, float sum) COPSE_LAMBDA { total += sum; });
-  });
-  for_elements([](double total, float& sum) COPSE_LAMBDA { sum = static_cast<float>(total); });
-}
-
-/// The product of two unpacked matrices, where `b` is at least one of `Tag`'s vectors wide.
-template <class Tag, std::size_t MostVectors>
-void matmul_by(const float* a, const float* b, ProductDims dims, float* out) {
-  constexpr std::size_t kStep = hn::MaxLanes(Tag());
-  for (std::size_t done = 0; done < dims.n;) {
-    const std::size_t vectors =
-        std::min({MostVectors, divide_up(dims.n - done, kStep), dims.n / kStep});
-    // The last strip moves left to end with the row, and computes some columns again.
-    const std::size_t column = std::min(done, dims.n - vectors * kStep);
-    cover_rows<MostVectors>(
-        0, dims.m, vectors, [&](std::size_t first, auto rows, auto strip) COPSE_LAMBDA {
-          run_matmul_tile(matmul_tile<rows, strip, Tag>, rows, strip * kStep, a + first * dims.k,
-                          b + column, dims, out + first * dims.n + column);
-        });
-    done = column + vectors * kStep;
-  }
-}
-
-void multiply(const float* a, const float* b, ProductDims dims, float* out) {
-  if (dims.n >= kLanes) return matmul_by<Floats, kTileVectors>(a, b, dims, out);
-  matmul_by<hn::CappedTag<float, 1>, 1>(a, b, dims, out);
-}
-
-void run_matmul(const RowTask& task) {
-  const ProductDims dims = task.attributes.dims.product();
-  for (std::size_t row = 0; row < task.rows; ++row) {
-    for (std::size_t i = 0; i < dims.count; ++i) {
-      multiply(task.a[row] + i * dims.m * dims.k, task.b[row] + i * dims.k * dims.n, dims,
-               task.out[row] + i * dims.m * dims.n);
     }
   }
 }

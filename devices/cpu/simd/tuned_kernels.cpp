@@ -9,9 +9,13 @@
 #include <utility>
 
 #include "devices/cpu/portable/plain_rows.h"
+#include "devices/cpu/portable/top_positions.h"
 #include "devices/cpu/simd/targets.h"
+#include "runtime/ir/dropout_mask.h"
 #include "runtime/ir/long_sums.h"
 #include "runtime/ir/scalar_maths.h"
+#include "runtime/support/buffer.h"
+#include "runtime/tensors/elements.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "devices/cpu/simd/tuned_kernels.cpp"
@@ -28,7 +32,7 @@ namespace copse::detail::cpu::HWY_NAMESPACE {
 std::size_t product_panel_width();
 void product(const ProductTask& task);
 void outer_product(const OuterTask& task);
-void matmul(const RowTask& task);
+void matmul(const MatmulTask& task);
 
 namespace {
 
@@ -36,21 +40,30 @@ namespace {
 #include "devices/cpu/simd/vectors.inc"
 #include "devices/cpu/simd/activations.inc"
 #include "devices/cpu/simd/functions.inc"
-#include "devices/cpu/simd/rows.inc"
+#include "devices/cpu/simd/maps.inc"
+#include "devices/cpu/simd/runs.inc"
+#include "devices/cpu/simd/lists.inc"
 #include "devices/cpu/simd/updates.inc"
 // clang-format on
 
 class TunedKernels final : public Kernels {
   const char* name() const override { return hwy::TargetName(HWY_TARGET); }
   std::size_t panel_width() const override { return product_panel_width(); }
+  void copy(const RowTask& task) const override { map_rows(task, Same()); }
+  void expand(const RowTask& task) const override { run_expand(task); }
+  void convert(const RowTask& task) const override { run_convert(task); }
   void map(ElementFunction function, const RowTask& task) const override {
     run_map(function, task);
   }
   void where(const RowTask& task) const override { run_where(task); }
   void runs(RunFunction function, const RowTask& task) const override { run_runs(function, task); }
-  void matmul(const RowTask& task) const override { HWY_NAMESPACE::matmul(task); }
-  void sum(std::span<const float* const> terms, std::span<float> out) const override {
-    run_sum(terms, out);
+  void list(ElementFunction combine, const ListTask& task) const override {
+    run_list(combine, task);
+  }
+  void matmul(const MatmulTask& task) const override { HWY_NAMESPACE::matmul(task); }
+  [[gnu::flatten]] void dropout_mask(const std::uint32_t* data,
+                                     std::span<float> out) const override {
+    MaskDraws(data).fill(out);
   }
   void product(const ProductTask& task) const override { HWY_NAMESPACE::product(task); }
   void outer_product(const OuterTask& task) const override { HWY_NAMESPACE::outer_product(task); }

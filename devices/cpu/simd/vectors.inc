@@ -60,32 +60,51 @@ HWY_INLINE void map(std::size_t size, float* out, const Function& function, cons
   store(tail, out + last);
 }
 
-/// Folds `term` of a row's elements into each lane, which starts as `identity`.
-template <class Combine, class Term>
+struct Same {
+  HWY_INLINE Vector operator()(Vector x) const { return x; }
+};
+
+/// Folds `term` of a row's elements into each lane, which starts as `identity`. `term` is also
+/// given the elements of any `others`, which are as long.
+template <class Combine, class Term, class... Float>
 HWY_INLINE Vector fold_lanes(std::span<const float> row, float identity, const Combine& combine,
-                             const Term& term) {
+                             const Term& term, const Float*... others) {
   Vector folded = splat(identity);
   std::size_t i = 0;
-  for (; i + kLanes <= row.size(); i += kLanes) folded = combine(folded, term(load(&row[i])));
+  for (; i + kLanes <= row.size(); i += kLanes) {
+    folded = combine(folded, term(load(&row[i]), load(others + i)...));
+  }
   if (const std::size_t rest = row.size() - i; rest > 0) {
-    const Vector tail = combine(folded, term(load_first(&row[i], rest)));
-    folded = hn::IfThenElse(hn::FirstN(kFloats, rest), tail, folded);
+    const Vector tail = term(load_first(&row[i], rest), load_first(others + i, rest)...);
+    folded = hn::IfThenElse(hn::FirstN(kFloats, rest), combine(folded, tail), folded);
   }
   return folded;
 }
 
-/// The sum of `term` of a row's elements. It adds in blocks, since the terms of a long row would be
-/// lost in the rounding of one running total.
-template <class Term>
-HWY_INLINE float sum_of(std::span<const float> row, const Term& term) {
+/// The sum of those terms. It adds in blocks, since the terms of a long row would be lost in the
+/// rounding of one running total.
+template <class Term, class... Float>
+HWY_INLINE float sum_of(std::span<const float> row, const Term& term, const Float*... others) {
   constexpr std::size_t kBlock = 64 * kLanes;
   const auto add = [](Vector a, Vector b) COPSE_LAMBDA { return a + b; };
-  double total = 0;
-  for (std::size_t i = 0; i < row.size(); i += kBlock) {
+  const auto sum_from = [&](std::size_t i) COPSE_LAMBDA {
     const auto block = row.subspan(i, std::min(kBlock, row.size() - i));
-    total += hn::GetLane(hn::SumOfLanes(kFloats, fold_lanes(block, 0, add, term)));
-  }
+    return hn::GetLane(hn::SumOfLanes(kFloats, fold_lanes(block, 0, add, term, others + i...)));
+  };
+  if (row.size() <= kBlock) return sum_from(0);
+  double total = 0;
+  for (std::size_t i = 0; i < row.size(); i += kBlock) total += sum_from(i);
   return static_cast<float>(total);
+}
+
+/// Calls `function(i)` for i below `Count`, unrolled, so that arrays indexed by i stay in
+/// registers.
+template <std::size_t Count, class Function>
+HWY_INLINE void unrolled(const Function& function) {
+  if constexpr (Count > 0) {
+    unrolled<Count - 1>(function);
+    function(Count - 1);
+  }
 }
 
 /// Calls `function` with `value`, from 1 to `Most`, as a compile-time constant.

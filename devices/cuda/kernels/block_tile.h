@@ -11,8 +11,14 @@ struct ThreadPlace {
   std::uint32_t row, item, lane, lanes;
 };
 
-/// One block's share of a program, and how its threads divide a task among them.
-template <class Block>
+template <class Data = std::uint32_t>
+COPSE_PORTABLE const Data* data_of(const Task& task, std::uint32_t row) {
+  return at<const Data>(advance(task.data, std::size_t{row} * task.data_step));
+}
+
+/// One block's share of a program, and how its threads divide a task among them. `kLean` is as for
+/// `is_lean`.
+template <class Block, bool kLean>
 class BlockTile {
  public:
   COPSE_PORTABLE BlockTile(const Block& block, const Program& program)
@@ -35,6 +41,10 @@ class BlockTile {
     return reinterpret_cast<T*>(scratch_ + (r - first_row_) * scratch_width_ + rows.base);
   }
 
+  COPSE_PORTABLE static const RowSize& size(const Task& task, std::uint32_t r) {
+    return kLean || task.row_sizes == 0 ? task.size : at<const RowSize>(task.row_sizes)[r];
+  }
+
   /// Calls `visit(row, first, end, step)` so that each item is in one such range. The task has one
   /// lane.
   template <class Visit>
@@ -42,13 +52,22 @@ class BlockTile {
     block_.each([&](std::uint32_t thread) {
       const std::uint32_t step = 1U << task.item_bits;
       const std::uint32_t first = first_item_ + (thread & (step - 1));
-      const std::uint32_t end = std::min(item_limit_, task.items);
-      if (first >= end) return;
+      if (first >= std::min(item_limit_, task.size.items)) return;
       const std::uint32_t rows_at_once = block_.threads >> task.item_bits;
       for (auto r = first_row_ + (thread >> task.item_bits); r < last_row_; r += rows_at_once) {
-        visit(r, first, end, step);
+        visit(r, first, std::min(item_limit_, size(task, r).items), step);
       }
     });
+  }
+
+  /// Sets each element of the result to `value(row, element)`.
+  template <class T, class Value>
+  COPSE_PORTABLE void set_each(const Task& task, const Value& value) const {
+    for_ranges(task,
+               [&](std::uint32_t r, std::uint32_t first, std::uint32_t end, std::uint32_t step) {
+                 T* y = row<T>(task.out, r);
+                 for (std::uint32_t i = first; i < end; i += step) y[i] = value(r, i);
+               });
   }
 
   /// Calls `visit(place)` for each lane of each item.
@@ -83,7 +102,7 @@ class BlockTile {
   /// Calls `visit(first row, first item)` for each group that the block has threads for at once.
   template <class Visit>
   COPSE_PORTABLE void for_groups(const Task& task, const Visit& visit) const {
-    const std::uint32_t end = std::min(item_limit_, task.items);
+    const std::uint32_t end = std::min(item_limit_, task.size.items);
     const std::uint32_t rows_at_once = block_.threads >> (task.item_bits + task.lane_bits);
     for (std::uint32_t r = first_row_; r < last_row_; r += rows_at_once) {
       for (auto item = first_item_; item < end; item += 1U << task.item_bits) visit(r, item);
@@ -108,7 +127,7 @@ class BlockTile {
             (task.lanes_adjacent ? thread : thread >> task.item_bits) & (lanes - 1), lanes};
   }
   COPSE_PORTABLE bool has_work(const Task& task, const ThreadPlace& place) const {
-    return place.row < last_row_ && place.item < std::min(item_limit_, task.items);
+    return place.row < last_row_ && place.item < std::min(item_limit_, size(task, place.row).items);
   }
 
   const Block& block_;

@@ -56,6 +56,14 @@ struct Rows {
   }
 };
 
+/// The size of one row's work in a task.
+struct RowSize {
+  Dims dims;
+  std::uint32_t items = 0;
+  std::uint32_t column = 0;     ///< For a copy: where in the result it goes.
+  bool shared_indices = false;  ///< See `IndexingView::shares_indices`.
+};
+
 /// One op of a program. A row's work comes in `items` that are independent: elements, or runs of
 /// them. If an item is a reduction, several threads may share it, and are called its *lanes*. So
 /// the bits of a thread's number within its block are cut into a row, an item and a lane.
@@ -64,10 +72,12 @@ struct alignas(16) Task {
   DType dtype = DType::float32, operand_dtype = DType::float32;
   std::uint8_t item_bits = 0, lane_bits = 0;
   bool lanes_adjacent = false;  ///< Whether it is lanes, not items, that read neighbouring floats.
-  bool shared_indices = false;  ///< See `IndexingView::shares_indices`.
-  std::uint32_t items = 0;
+  ProductOrders orders;
+  std::uint8_t data_step = 0;  ///< The words from one row's data to the next row's.
+  std::uint8_t operand_count = 0;
   ValueId value = kNone;  ///< The instruction, for an `IndexError`.
-  Dims dims;
+  RowSize size;           ///< Of each row or, if they are ragged, the most that any has.
+  Address row_sizes = 0;  ///< For ragged rows: a `RowSize` for each.
   /// The rows' data. For a list: where each row's terms start among `in[0]`, and where the last
   /// end.
   Address data = 0;
@@ -83,6 +93,12 @@ constexpr bool is_lean(ElementFunction function) {
   return function != pow && function != sin && function != cos;
 }
 
+constexpr bool is_lean(RunFunction function) {
+  using enum RunFunction;
+  return function != topk && function != attention_softmax && function != layer_norm &&
+         function != softmax_gradient && function != layer_norm_gradient;
+}
+
 constexpr bool is_lean(KernelKind kind) {
   using enum KernelKind;
   return kind != take_strided && kind != add_strided && kind != gather && kind != scatter &&
@@ -91,7 +107,8 @@ constexpr bool is_lean(KernelKind kind) {
 
 constexpr bool is_lean(const Task& task) {
   return is_lean(task.computation.kind) && is_lean(task.computation.element) &&
-         !is_wide(task.dtype) && !is_wide(task.operand_dtype);
+         is_lean(task.computation.run) && task.row_sizes == 0 && !is_wide(task.dtype) &&
+         !is_wide(task.operand_dtype);
 }
 
 /// The first index that a plan found outside its axis.
@@ -108,7 +125,7 @@ struct alignas(16) Program {
   /// Tasks are copied to shared memory this many at a time.
   static constexpr std::uint32_t kStagedTasks = 32;
   /// The shared memory that each thread has for its partial result in a reduction.
-  static constexpr std::size_t kPartialBytes = 16;
+  static constexpr std::size_t kPartialBytes = 32;
 
   std::uint32_t task_count;
   std::uint32_t rows, rows_per_block;

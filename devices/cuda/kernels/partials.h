@@ -27,11 +27,12 @@ struct Largest {
   T value = 0;
   std::uint32_t position = kNone;
 
-  COPSE_PORTABLE void add(const Largest& other) {
-    if (other.position == kNone) return;
+  COPSE_PORTABLE bool beats(const Largest& other) const {
     const bool tied = value == other.value || (is_nan(value) && is_nan(other.value));
-    const bool wins = tied ? other.position < position : other.value > value || is_nan(other.value);
-    if (wins || position == kNone) *this = other;
+    return tied ? position < other.position : value > other.value || is_nan(value);
+  }
+  COPSE_PORTABLE void add(const Largest& other) {
+    if (other.position != kNone && (position == kNone || other.beats(*this))) *this = other;
   }
 };
 
@@ -56,6 +57,16 @@ struct Normaliser {
   }
   COPSE_PORTABLE Real log_probability(Real logit) const {
     return logit - largest - std::log(static_cast<Real>(total));
+  }
+};
+
+/// The sums that a layer norm and its gradient need. `x` is an element less the first of its run,
+/// which keeps the variance from being lost in the mean's square. `dy` is its upstream gradient.
+struct Moments {
+  double x = 0, xx = 0, dy = 0, xdy = 0;
+
+  COPSE_PORTABLE void add(const Moments& other) {
+    *this = {x + other.x, xx + other.xx, dy + other.dy, xdy + other.xdy};
   }
 };
 

@@ -4,8 +4,7 @@
 
 #include <cstring>
 
-#include "devices/cuda/kernels/block_tile.h"
-#include "devices/cuda/kernels/partials.h"
+#include "devices/cuda/kernels/reductions.h"
 #include "runtime/ir/dropout_mask.h"
 #include "runtime/ir/strides.h"
 #include "runtime/tensors/elements.h"
@@ -17,7 +16,7 @@ template <class Block, bool kLean>
 class Interpreter {
  public:
   COPSE_PORTABLE Interpreter(const Block& block, const Program& program)
-      : block_(block), program_(program), tile_(block, program) {}
+      : block_(block), program_(program), tile_(block, program), reductions_(tile_) {}
 
   COPSE_PORTABLE void run() const {
     // Tasks are copied to shared memory in bulk, which saves a trip to global memory for each.
@@ -47,7 +46,7 @@ class Interpreter {
     const auto typed = [&](const auto& body) { with_type(task.operand_dtype, body); };
     switch (task.computation.kind) {
       case KernelKind::copy:
-        return set_each<float>(task, [&](U r, U i) { return in<float>(task, 0, r)[i]; });
+        return copy(task);
       case KernelKind::fill:
         return fill(task);
       case KernelKind::dropout_mask:
@@ -59,9 +58,9 @@ class Interpreter {
       case KernelKind::map:
         return typed([&](auto zero) { map<decltype(zero)>(task); });
       case KernelKind::list_sum:
-        return typed([&](auto zero) { add_up<decltype(zero)>(task); });
+        return typed([&](auto zero) { reductions_.template add_up<decltype(zero)>(task); });
       case KernelKind::list_max:
-        return typed([&](auto zero) { find_largest<decltype(zero)>(task); });
+        return typed([&](auto zero) { reductions_.template find_largest<decltype(zero)>(task); });
       case KernelKind::take_strided:
         return typed([&](auto zero) { take_strided<decltype(zero)>(task); });
       case KernelKind::add_strided:
@@ -74,7 +73,7 @@ class Interpreter {
       case KernelKind::expand:
         return typed([&](auto zero) { expand<decltype(zero)>(task); });
       case KernelKind::runs:
-        return typed([&](auto zero) { compute_runs<decltype(zero)>(task); });
+        return typed([&](auto zero) { reductions_.template compute_runs<decltype(zero)>(task); });
       case KernelKind::matmul:
         return typed([&](auto zero) { multiply<decltype(zero)>(task); });
       // Lowering makes other tasks or other commands of these.
@@ -104,17 +103,19 @@ class Interpreter {
   COPSE_PORTABLE T* out(const Task& task, U r) const {
     return tile_.template row<T>(task.out, r);
   }
-  template <class Data = U>
-  COPSE_PORTABLE static const Data& data(const Task& task, U r) {
-    return at<const Data>(task.data)[r];
-  }
+  COPSE_PORTABLE Dims dims(const Task& task, U r) const { return tile_.size(task, r).dims; }
 
   /// Sets each element to `value(row, element)`.
   template <class T, class Value>
   COPSE_PORTABLE void set_each(const Task& task, const Value& value) const {
+    tile_.template set_each<T>(task, value);
+  }
+
+  COPSE_PORTABLE void copy(const Task& task) const {
     tile_.for_ranges(task, [&](U r, U first, U end, U step) {
-      T* y = out<T>(task, r);
-      for (U i = first; i < end; i += step) y[i] = value(r, i);
+      const auto* x = in<float>(task, 0, r);
+      float* y = out<float>(task, r) + tile_.size(task, r).column;
+      for (U i = first; i < end; i += step) y[i] = x[i];
     });
   }
 
@@ -122,14 +123,14 @@ class Interpreter {
   COPSE_PORTABLE void fill(const Task& task) const {
     set_each<float>(task, [&](U r, U i) {
       float value = 0;
-      if (task.data != 0) std::memcpy(&value, &data(task, 2 * r + i % 2), sizeof value);
+      if (task.data != 0) std::memcpy(&value, data_of(task, r) + i % 2, sizeof value);
       return value;
     });
   }
 
   COPSE_PORTABLE void draw_mask(const Task& task) const {
     set_each<float>(task, [&](U r, U i) {
-      const auto mask = MaskDraws(data<MaskWords>(task, r).data()).block(i / MaskDraws::kBlock);
+      const auto mask = MaskDraws(data_of(task, r)).block(i / MaskDraws::kBlock);
       // An array that is indexed at run time would have to leave the registers.
       return (i & 2U) == 0 ? ((i & 1U) == 0 ? mask[0] : mask[1])
                            : ((i & 1U) == 0 ? mask[2] : mask[3]);
@@ -152,20 +153,21 @@ class Interpreter {
 
   template <class T>
   COPSE_PORTABLE void expand(const Task& task) const {
-    set_each<T>(task, [&](U r, U i) { return in<T>(task, 0, r)[i / task.dims.runs().length]; });
+    set_each<T>(task, [&](U r, U i) { return in<T>(task, 0, r)[i / dims(task, r).runs().length]; });
   }
 
-  /// A function of one operand is given it twice.
+  /// A function of one operand is given it twice, and one with data takes that as its second.
   template <class T>
   COPSE_PORTABLE void map(const Task& task) const {
     const ElementFunction function = task.computation.element;
     tile_.for_ranges(task, [&](U r, U first, U end, U step) {
       const T* a = in<T>(task, 0, r);
-      const T* b = in<T>(task, 1, r);
+      const T* b = task.data == 0 ? in<T>(task, 1, r) : data_of<T>(task, r);
+      const U b_mask = task.data == 0 ? UINT32_MAX : 0;
       auto* y = out<float>(task, r);
       for (U i = first; i < end; i += step) {
         if (kLean && !is_lean(function)) continue;  // Lets the compiler drop those cases.
-        const T result = apply(function, a[i], b[i]);
+        const T result = apply(function, a[i], b[i & b_mask]);
         if (std::is_same_v<T, float> || task.dtype == DType::boolean) {
           y[i] = static_cast<float>(result);
         } else {
@@ -176,110 +178,16 @@ class Interpreter {
   }
 
   template <class T>
-  COPSE_PORTABLE void compute_runs(const Task& task) const {
-    switch (task.computation.run) {
-      case RunFunction::sum:
-        return add_up<T>(task);
-      case RunFunction::max:
-      case RunFunction::argmax:
-        return find_largest<T>(task);
-      case RunFunction::softmax:
-      case RunFunction::log_softmax:
-      case RunFunction::cross_entropy:
-      case RunFunction::cross_entropy_gradient:
-        if constexpr (std::floating_point<T>) normalise<T>(task);
-        return;
-    }
-  }
-
-  /// Calls `visit(position, term)` for a lane's share of a list, or of a run.
-  template <class T, class Visit>
-  COPSE_PORTABLE void for_terms(const Task& task, const ThreadPlace& place,
-                                const Visit& visit) const {
-    if (task.computation.kind != KernelKind::runs) {
-      const auto* terms = at<const Address>(task.in[0].base);
-      const U end = data(task, place.row + 1);
-      for (U i = data(task, place.row) + place.lane; i < end; i += place.lanes) {
-        visit(i, at<const T>(terms[i])[place.item]);
-      }
-    } else {
-      const T* run = in<T>(task, 0, place.row) + std::size_t{place.item} * task.dims.runs().length;
-      for (U i = place.lane, end = task.dims.runs().length; i < end; i += place.lanes) {
-        visit(i, run[i]);
-      }
-    }
-  }
-
-  template <class T>
-  COPSE_PORTABLE void add_up(const Task& task) const {
-    const auto fold = [&](const ThreadPlace& place) {
-      Sum<T> sum;
-      for_terms<T>(task, place, [&](U /*position*/, T term) { sum.add({term}); });
-      return sum;
-    };
-    if (task.lane_bits == 0) {
-      return set_each<T>(task, [&](U r, U i) { return fold({r, i, 0, 1}).value(); });
-    }
-    tile_.template reduce<Sum<T>>(task, fold, [&](const ThreadPlace& place, const Sum<T>& sum) {
-      if (place.lane == 0) out<T>(task, place.row)[place.item] = sum.value();
-    });
-  }
-
-  template <class T>
-  COPSE_PORTABLE void find_largest(const Task& task) const {
-    const auto fold = [&](const ThreadPlace& place) {
-      Largest<T> largest;
-      for_terms<T>(task, place, [&](U position, T term) { largest.add({term, position}); });
-      return largest;
-    };
-    tile_.template reduce<Largest<T>>(
-        task, fold, [&](const ThreadPlace& place, const Largest<T>& largest) {
-          if (place.lane != 0) return;
-          if (task.computation.run == RunFunction::argmax) {
-            out<Index>(task, place.row)[place.item] = largest.position;
-          } else {
-            out<T>(task, place.row)[place.item] = largest.value;
-          }
-        });
-  }
-
-  template <class T>
-  COPSE_PORTABLE void normalise(const Task& task) const {
-    const auto fold = [&](const ThreadPlace& place) {
-      Normaliser<T> own;
-      for_terms<T>(task, place, [&](U /*i*/, T x) { own.largest = std::fmax(own.largest, x); });
-      for_terms<T>(task, place, [&](U /*i*/, T x) { own.total += own.weight(x); });
-      return own;
-    };
-    const auto finish = [&](const ThreadPlace& place, const Normaliser<T>& all) {
-      const U r = place.row;
-      T* y = out<T>(task, r) + std::size_t{place.item} * task.dims.runs().length;
-      if (task.computation.run == RunFunction::cross_entropy) {
-        if (place.lane == 0) *y = -all.log_probability(in<T>(task, 0, r)[data(task, r)]);
-        return;
-      }
-      for_terms<T>(task, place, [&](U i, T x) {
-        T result = task.computation.run == RunFunction::log_softmax ? all.log_probability(x)
-                                                                    : all.probability(x);
-        if (task.computation.run == RunFunction::cross_entropy_gradient) {
-          result = *in<T>(task, 1, r) * (result - (i == data(task, r) ? 1 : 0));
-        }
-        y[i] = result;
-      });
-    };
-    tile_.template reduce<Normaliser<T>>(task, fold, finish);
-  }
-
-  template <class T>
   COPSE_PORTABLE void take_strided(const Task& task) const {
-    set_each<T>(task, [&](U r, U i) { return in<T>(task, 0, r)[data<Strides>(task, r).reach(i)]; });
+    set_each<T>(task,
+                [&](U r, U i) { return in<T>(task, 0, r)[data_of<Strides>(task, r)->reach(i)]; });
   }
 
   /// The result is zero already. An item is an element that the walk reaches.
   template <class T>
   COPSE_PORTABLE void add_strided(const Task& task) const {
     const auto fold = [&](const ThreadPlace& place) {
-      const auto& strides = data<Strides>(task, place.row);
+      const auto& strides = *data_of<Strides>(task, place.row);
       const U visits = place.item < strides.reached() ? strides.visits() : 0;
       Sum<T> sum;
       for (U visit = place.lane; visit < visits; visit += place.lanes) {
@@ -288,7 +196,7 @@ class Interpreter {
       return sum;
     };
     tile_.template reduce<Sum<T>>(task, fold, [&](const ThreadPlace& place, const Sum<T>& sum) {
-      const auto& strides = data<Strides>(task, place.row);
+      const auto& strides = *data_of<Strides>(task, place.row);
       if (place.lane != 0 || place.item >= strides.reached()) return;
       out<T>(task, place.row)[strides.reach(strides.position(place.item, 0))] = sum.value();
     });
@@ -297,10 +205,11 @@ class Interpreter {
   /// The index for element `picked` of the result. One outside its axis is reported, and gives
   /// `kNone`.
   COPSE_PORTABLE U index_of(const Task& task, U r, U picked) const {
-    const AxisDims dims = task.dims.axis();
+    const RowSize& size = tile_.size(task, r);
+    const AxisDims axis = size.dims.axis();
     const Index index =
-        in<Index>(task, 1, r)[task.shared_indices ? picked / dims.inner % dims.picked : picked];
-    if (index >= 0 && index < dims.extent) return static_cast<U>(index);
+        in<Index>(task, 1, r)[size.shared_indices ? picked / axis.inner % axis.picked : picked];
+    if (index >= 0 && index < axis.extent) return static_cast<U>(index);
     IndexError& error = *at<IndexError>(program_.error);
     if (block_.claim(error.claimed)) {
       error.value = task.value;
@@ -312,13 +221,12 @@ class Interpreter {
 
   template <class T>
   COPSE_PORTABLE void gather(const Task& task) const {
-    const AxisDims dims = task.dims.axis();
     set_each<T>(task, [&](U r, U i) {
       const U index = index_of(task, r, i);
       if (index == kNone) return T{};
-      return in<T>(
-          task, 0,
-          r)[(i / dims.inner / dims.picked * dims.extent + index) * dims.inner + i % dims.inner];
+      const AxisDims axis = dims(task, r).axis();
+      const U line = i / axis.inner / axis.picked * axis.extent + index;
+      return in<T>(task, 0, r)[line * axis.inner + i % axis.inner];
     });
   }
 
@@ -326,39 +234,46 @@ class Interpreter {
   /// of the line's elements, so every sum takes its terms in order.
   template <class T, class Total = T>
   COPSE_PORTABLE void scatter(const Task& task) const {
-    const AxisDims dims = task.dims.axis();
     tile_.for_lanes(task, [&](const ThreadPlace& place) {
-      const U outer = place.item / dims.inner;
-      const U inner = place.item % dims.inner;
-      for (U j = 0; j < dims.picked; ++j) {
-        const U picked = (outer * dims.picked + j) * dims.inner + inner;
+      const AxisDims axis = dims(task, place.row).axis();
+      const U outer = place.item / axis.inner;
+      const U inner = place.item % axis.inner;
+      for (U j = 0; j < axis.picked; ++j) {
+        const U picked = (outer * axis.picked + j) * axis.inner + inner;
         const U index = index_of(task, place.row, picked);
         if (index == kNone || (index & (place.lanes - 1)) != place.lane) continue;
         Total& total =
-            out<Total>(task, place.row)[(outer * dims.extent + index) * dims.inner + inner];
+            out<Total>(task, place.row)[(outer * axis.extent + index) * axis.inner + inner];
         total = apply(ElementFunction::add, total, Total{in<T>(task, 0, place.row)[picked]});
       }
     });
   }
 
-  /// For what cuBLAS does not take: integers, and sums of no terms.
+  /// For what cuBLAS does not take: integers, sums of no terms, and many small products of
+  /// different sizes.
   template <class T>
   COPSE_PORTABLE void multiply(const Task& task) const {
-    const ProductDims dims = task.dims.product();
-    set_each<T>(task, [&](U r, U i) {
-      const T* left = in<T>(task, 0, r) + i / dims.n * dims.k;
-      const T* right = in<T>(task, 1, r) + i / dims.n / dims.m * dims.k * dims.n + i % dims.n;
-      Sum<T> sum;
-      for (U j = 0; j < dims.k; ++j) {
-        sum.add({apply(ElementFunction::multiply, left[j], right[j * dims.n])});
+    tile_.for_ranges(task, [&](U r, U first, U end, U step) {
+      const ProductDims size = dims(task, r).product();
+      const auto steps = task.orders.steps(size);
+      const MatrixOrder::Steps a = steps[0], b = steps[1], y = steps[2];
+      for (U item = first; item < end; item += step) {
+        const U matrix = item / size.n / size.m, i = item / size.n % size.m, j = item % size.n;
+        const T* left = in<T>(task, 0, r) + matrix * a.matrix + i * a.row;
+        const T* right = in<T>(task, 1, r) + matrix * b.matrix + j * b.column;
+        Sum<T> sum;
+        for (U k = 0; k < size.k; ++k) {
+          sum.add({apply(ElementFunction::multiply, left[k * a.column], right[k * b.row])});
+        }
+        out<T>(task, r)[matrix * y.matrix + i * y.row + j] = sum.value();
       }
-      return sum.value();
     });
   }
 
   const Block& block_;
   const Program& program_;
-  BlockTile<Block> tile_;
+  BlockTile<Block, kLean> tile_;
+  Reductions<Block, kLean> reductions_;
 };
 
 }  // namespace copse::detail::cuda

@@ -22,6 +22,14 @@ class Locator {
   /// For a lists operand, the result lists the terms of all rows.
   Rows rows(const Operand& operand, std::uint32_t rows);
   Rows result(ValueId id) { return rows(code_->whole(id), (*code_)[id].rows); }
+  /// Where some floats are that are not in scratch.
+  Address address(Ref ref, std::size_t floats) {
+    const Place& place = places_[ref.value];
+    if (place.kind == Place::Kind::ragged) return advance(place.base, code_->offset(ref));
+    const std::size_t offset = std::size_t{ref.row} * place.stride + ref.column;
+    return place.kind == Place::Kind::input ? upload_input(offset, floats)
+                                            : advance(place.base, offset);
+  }
   /// The start of a value that is not in scratch.
   Address address(ValueId id) const { return places_[id].base; }
 
@@ -35,22 +43,23 @@ class Locator {
 
  private:
   struct Place {
-    enum class Kind : std::uint8_t { stored, scratch, input };
+    enum class Kind : std::uint8_t { strided, ragged, scratch, input };
 
     Address base = 0;  ///< In scratch, a number of floats.
     std::uint32_t stride = 0;
-    Kind kind = Kind::stored;
+    Kind kind = Kind::strided;
+  };
+
+  /// What one row of an operand, or one term of a list, reads.
+  struct Stretch {
+    Ref start;
+    std::uint32_t floats;
   };
 
   const Replicas::Key& parameter_of(ValueId id) const {
     return executable_->bindings.parameter((*code_)[id]);
   }
-  Address address(Ref ref, std::size_t floats) {
-    const Place& place = places_[ref.value];
-    const std::size_t offset = std::size_t{ref.row} * place.stride + ref.column;
-    return place.kind == Place::Kind::input ? upload_input(offset, floats)
-                                            : advance(place.base, offset);
-  }
+  bool needs_list(const Operand& operand) const;
   Address upload_input(std::size_t offset, std::size_t floats);
   Address upload_list(const Operand& operand, std::uint32_t rows);
 
@@ -60,10 +69,11 @@ class Locator {
   const Code* code_ = nullptr;
   IdVector<ValueId, Place> places_;
   FlatArray<Address> list_;
+  FlatArray<Stretch> stretches_;
 
   // What the upload holds already, so that nothing goes up twice.
   FlatMap<std::pair<std::uint64_t, std::uint64_t>, Address> inputs_;
-  FlatMap<std::pair<std::pair<const void*, std::uint64_t>, std::uint64_t>, Address> lists_;
+  FlatMap<std::pair<std::pair<std::uint64_t, std::uint64_t>, std::uint64_t>, Address> lists_;
 };
 
 }  // namespace copse::detail::cuda

@@ -20,6 +20,21 @@ Gemm row_major(std::int64_t m, std::int64_t k, std::int64_t n, const Gemm::Matri
   return {.m = n, .n = m, .k = k, .a = b, .b = a, .c = c};
 }
 
+/// The product of some matrices of an `Op::matmul`, given where its operands and its result start.
+Gemm product_of(ProductDims dims, const Attributes& attributes, std::array<Address, 3> starts) {
+  const ProductOrders& orders = attributes.orders;
+  const auto steps = orders.steps(dims);
+  const auto matrix = [&](std::size_t i, MatrixOrder order) -> Gemm::Matrix {
+    return {starts[i], order.transposed ? steps[i].column : steps[i].row, steps[i].matrix,
+            order.transposed};
+  };
+  Gemm gemm = row_major(dims.m, dims.k, dims.n, matrix(0, orders.left), matrix(1, orders.right),
+                        matrix(2, orders.result));
+  gemm.count = dims.count;
+  gemm.dtype = attributes.dtype;
+  return gemm;
+}
+
 }  // namespace
 
 void Lowering::begin(const Executable& executable) {
@@ -55,11 +70,9 @@ std::size_t Lowering::add_step(const Step& step, Address staging) {
     case StepKind::outer_product:
       add_outer_product(leader);
       break;
-    case StepKind::matmul: {  // cuBLAS takes neither integers nor empty matrices.
-      const bool suits_cublas = step.flops > 0 && (*code_)[leader].attributes.dtype != DType::int64;
-      suits_cublas ? add_matmul(leader) : add_program(step);
+    case StepKind::matmul:
+      add_matmul(step);
       break;
-    }
     case StepKind::custom:
       add_host_call(leader);
       break;
@@ -124,28 +137,71 @@ void Lowering::add_outer_product(ValueId id) {
   commands_.emplace_back(gemm);
 }
 
-void Lowering::add_matmul(ValueId id) {
+// cuBLAS takes neither integers nor empty matrices, and in one call only matrices of one size.
+void Lowering::add_matmul(const Step& step) {
+  constexpr std::uint64_t kFlopsWorthOneCall = 1 << 24;
+  const ValueId id = plan_->leader(step);
   const Instruction& instruction = (*code_)[id];
-  const ProductDims dims = instruction.attributes.dims.product();
-  const DType dtype = instruction.attributes.dtype;
+  const auto [left, right, result] = instruction.attributes.orders;
+  const Dims first = code_->dims(instruction, 0);
+  bool suits_cublas = instruction.attributes.dtype != DType::int64, are_alike = true;
+  std::uint64_t calls = 0;
+  for (std::uint32_t row = 0; row < (instruction.is_ragged() ? step.rows : 1); ++row) {
+    const Dims dims = code_->dims(instruction, row);
+    suits_cublas = suits_cublas && std::ranges::min(dims.words()) > 0;
+    are_alike = are_alike && dims.words() == first.words();
+    calls += result.interleaved ? dims.product().count : 1;
+  }
+  const bool interleaves =
+      first.product().count > 1 && (left.interleaved || right.interleaved || result.interleaved);
+  if (suits_cublas && are_alike && !interleaves) return add_batch_of_products(id);
+  if (suits_cublas && step.flops / calls >= kFlopsWorthOneCall) return add_each_product(id);
+  add_program(step);
+}
+
+void Lowering::add_batch_of_products(ValueId id) {
+  const Instruction& instruction = (*code_)[id];
+  const Attributes& attributes = instruction.attributes;
+  const ProductDims dims = code_->dims(instruction, 0).product();
+  Gemm gemm = product_of(dims, attributes, {0, 0, locator_.address(id)});
+  gemm.count *= instruction.rows;
   // A strided batch needs all the matrices of all rows to be equally far apart. Others are packed.
-  const auto matrices = [&](const Operand& operand, std::int64_t leading) -> Gemm::Matrix {
-    const std::int64_t size = operand.width / floats_per_element(dtype) / dims.count;
-    if (operand.kind != Operand::Kind::gather) {
-      const Rows rows = locator_.rows(operand, instruction.rows);
-      if (dims.count == 1) return {rows.base, leading, rows.stride / floats_per_element(dtype)};
-      if (instruction.rows == 1 || rows.stride == operand.width) return {rows.base, leading, size};
-    }
-    return {pack({&operand, 1}, instruction.rows, operand.width).first, leading, size};
+  const auto place = [&](const Operand& given, Gemm::Matrix& matrix) {
+    const Operand operand = given.with(given.width);
+    const Rows rows = locator_.rows(operand, instruction.rows);
+    const bool is_even = dims.count == 1 || instruction.rows == 1 || rows.stride == operand.width;
+    const bool stays = rows.kind == Rows::Kind::strided && is_even;
+    matrix.first = stays ? rows.base : pack({&operand, 1}, instruction.rows, operand.width).first;
+    const std::int64_t floats = stays && dims.count == 1 ? rows.stride : operand.width / dims.count;
+    matrix.stride = floats / floats_per_element(attributes.dtype);
   };
-  const Gemm::Matrix left = matrices(code_->operands(id)[0], dims.k);
-  const Gemm::Matrix right = matrices(code_->operands(id)[1], dims.n);
+  place(code_->operands(id)[0], gemm.b);
+  place(code_->operands(id)[1], gemm.a);
+  gemm.c.stride = std::int64_t{dims.m} * dims.n;
   launch_program();
-  Gemm gemm = row_major(dims.m, dims.k, dims.n, left, right,
-                        {locator_.address(id), dims.n, std::int64_t{dims.m} * dims.n});
-  gemm.count = std::int64_t{instruction.rows} * dims.count;
-  gemm.dtype = dtype;
   commands_.emplace_back(gemm);
+}
+
+void Lowering::add_each_product(ValueId id) {
+  const Instruction& instruction = (*code_)[id];
+  const Attributes& attributes = instruction.attributes;
+  for (std::uint32_t row = 0; row < instruction.rows; ++row) {
+    const auto start = [&](const Operand& operand) {
+      return locator_.address(code_->ref(operand, row), code_->width(operand.widths(), row));
+    };
+    const auto operands = code_->operands(id);
+    Gemm gemm = product_of(code_->dims(instruction, row).product(), attributes,
+                           {start(operands[0]), start(operands[1]), start(code_->whole(id))});
+    // The results of one batch must not lie between each other's rows.
+    const std::int64_t calls =
+        attributes.orders.result.interleaved ? std::exchange(gemm.count, 1) : 1;
+    for (std::int64_t call = 0; call < calls; ++call) {
+      commands_.emplace_back(gemm);
+      for (Gemm::Matrix* matrix : {&gemm.a, &gemm.b, &gemm.c}) {
+        matrix->first = advance(matrix->first, matrix->stride * floats_per_element(gemm.dtype));
+      }
+    }
+  }
 }
 
 void Lowering::add_host_call(ValueId id) {
@@ -164,7 +220,7 @@ Lowering::Matrix Lowering::matrix_of(std::span<const Operand> parts, std::uint32
   const std::size_t width = width_of(parts);
   if (parts.size() == 1 && parts[0].kind == Operand::Kind::view) {
     const Rows view = locator_.rows(parts[0], rows);
-    if (view.stride >= width) return {view.base, view.stride};
+    if (view.kind == Rows::Kind::strided && view.stride >= width) return {view.base, view.stride};
   }
   return pack(parts, rows, round_up(width, kAlignment));
 }
@@ -188,9 +244,9 @@ void Lowering::launch_program(std::size_t scratch_width) {
 
 // Indices that are inputs can be checked here on the host, which saves waiting for the GPU.
 bool Lowering::has_valid_constant_indices(ValueId id) const {
-  const IndexingView indexing(*code_, id);
   for (std::uint32_t row = 0; row < (*code_)[id].rows; ++row) {
-    const Ref ref = code_->ref(indexing.indices, row);
+    const IndexingView indexing(*code_, id, row);
+    const Ref ref = indexing.indices;
     if ((*code_)[ref.value].op != Op::input) return false;
     const std::span indices(elements<Index>(inputs_.data() + ref.row + ref.column),
                             indexing.index_count);

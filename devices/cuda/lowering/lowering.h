@@ -55,7 +55,9 @@ class Lowering {
   void add_program(const Step& step);
   void add_linear(const Step& step);
   void add_outer_product(ValueId id);
-  void add_matmul(ValueId id);
+  void add_matmul(const Step& step);
+  void add_batch_of_products(ValueId id);
+  void add_each_product(ValueId id);
   void add_host_call(ValueId id);
 
   Matrix matrix_of(std::span<const Operand> parts, std::uint32_t rows);

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "runtime/ir/long_sums.h"
+#include "runtime/ir/views.h"
 #include "runtime/support/fail.h"
 
 namespace copse::detail::cuda {
@@ -49,6 +50,25 @@ bool stays_in_column(const Code& code, ValueId id, std::span<const Placement> st
   });
 }
 
+/// The dims of one row of an instruction, with so many items.
+RowSize size_of_row(const Code& code, ValueId id, std::uint32_t row, std::size_t items) {
+  const KernelKind kind = kernel_kind(code[id].op);
+  const bool has_indices = kind == KernelKind::gather || kind == KernelKind::scatter;
+  return {.dims = code.dims(code[id], row),
+          .items = narrow(items),
+          .shared_indices = has_indices && IndexingView(code, id, row).shares_indices()};
+}
+
+/// Each extent is the largest that any of the instruction's rows has.
+Dims largest_dims(const Code& code, const Instruction& instruction) {
+  auto most = instruction.attributes.dims.words();
+  for (std::uint32_t row = 0; instruction.first_dims != kNone && row < instruction.rows; ++row) {
+    std::ranges::transform(most, code.dims(instruction, row).words(), most.begin(),
+                           std::ranges::max);
+  }
+  return Dims(most.data());
+}
+
 }  // namespace
 
 void ProgramBuilder::begin(std::uint32_t rows) {
@@ -72,16 +92,35 @@ void ProgramBuilder::add_step(const Code& code, std::span<const Placement> place
   }
 }
 
+template <class SizeOf>
+void ProgramBuilder::add_sized(Task task, const Instruction& instruction, const SizeOf& size_of,
+                               std::size_t lanes) {
+  if (!instruction.is_ragged()) {
+    task.size = size_of(0);
+    return add(task, task.size.items, lanes);
+  }
+  sizes_.clear();
+  for (std::uint32_t row = 0; row < rows_; ++row) sizes_.push_back(size_of(row));
+  task.row_sizes = upload_.add<RowSize>(sizes_);
+  add(task, std::ranges::max(sizes_, {}, &RowSize::items).items, lanes);
+}
+
+void ProgramBuilder::add_elements(const Task& task, const Code& code, ValueId id, DType dtype,
+                                  std::size_t lanes) {
+  const auto size_of = [&](std::uint32_t row) {
+    return size_of_row(code, id, row,
+                       code.width(code[id].widths(), row) / floats_per_element(dtype));
+  };
+  add_sized(task, code[id], size_of, lanes);
+}
+
 void ProgramBuilder::add_instruction(const Code& code, ValueId id) {
   const Instruction& instruction = code[id];
-  const Dims& dims = instruction.attributes.dims;
-  const std::size_t elements = instruction.width / floats_per_element(instruction.attributes.dtype);
-
   switch (kernel_kind(instruction.op)) {
     case KernelKind::copy:
       return add_copies(code, id);
     case KernelKind::fill:  // It copies bits, so its items are floats whatever the dtype.
-      return add(describe(code, id), instruction.width);
+      return add_elements(describe(code, id), code, id, DType::float32);
     case KernelKind::dropout_mask:
     case KernelKind::convert:
     case KernelKind::where:
@@ -90,19 +129,16 @@ void ProgramBuilder::add_instruction(const Code& code, ValueId id) {
     case KernelKind::gather:
     case KernelKind::expand:
     case KernelKind::matmul:
-      return add(describe(code, id), elements);
+      return add_elements(describe(code, id), code, id, instruction.attributes.dtype);
     case KernelKind::list_sum:
     case KernelKind::list_max:
-      return add_list(describe(code, id), code, id);
+      return add_list(code, id);
     case KernelKind::add_strided:
-      return add_strided_sums(describe(code, id), code, id);
+      return add_strided_sums(code, id);
     case KernelKind::scatter:
-      return add_scatter(describe(code, id), instruction.width);
-    case KernelKind::runs: {
-      Task task = describe(code, id);
-      task.lanes_adjacent = true;
-      return add(task, dims.runs().count, lanes_for_run(dims.runs().length));
-    }
+      return add_scatter(code, id);
+    case KernelKind::runs:
+      return add_runs(code, id);
     case KernelKind::accumulate: {
       const Rows gradient = locator_.gradient_rows(id);
       const Rows terms = locator_.rows(AccumulateView(code, id).terms, rows_);
@@ -119,10 +155,15 @@ void ProgramBuilder::add_instruction(const Code& code, ValueId id) {
 }
 
 void ProgramBuilder::add_copies(const Code& code, ValueId id) {
-  Rows out = locator_.result(id);
+  const Rows out = locator_.result(id);
+  std::vector<std::uint32_t> columns(code[id].is_ragged() ? rows_ : 1);
   for (const Operand& part : code.operands(id)) {
-    add_copy(out, locator_.rows(part, rows_), part.width);
-    out = out.from(part.width);
+    const Task task{
+        .computation = KernelKind::copy, .out = out, .in = {locator_.rows(part, rows_)}};
+    add_sized(task, code[id], [&](std::uint32_t row) {
+      const std::uint32_t floats = code.width(part.widths(), row);
+      return RowSize{.items = floats, .column = std::exchange(columns[row], columns[row] + floats)};
+    });
   }
 }
 
@@ -130,23 +171,34 @@ void ProgramBuilder::add_copies(const Code& code, ValueId id) {
 Task ProgramBuilder::describe(const Code& code, ValueId id) {
   const Instruction& instruction = code[id];
   const Attributes& attributes = instruction.attributes;
-  Task task{.computation = info(instruction.op).computation,
-            .dtype = attributes.dtype,
-            .operand_dtype = attributes.operand_dtype,
-            .value = id,
-            .dims = attributes.dims,
-            .out = locator_.result(id)};
+  Task task{
+      .computation = info(instruction.op).computation,
+      .dtype = attributes.dtype,
+      .operand_dtype = attributes.operand_dtype,
+      .orders = attributes.orders,
+      .data_step = instruction.shares_data ? std::uint8_t{0} : info(instruction.op).data_words,
+      .operand_count = static_cast<std::uint8_t>(instruction.operand_count),
+      .value = id,
+      .size = {largest_dims(code, instruction)},
+      .out = locator_.result(id)};
   const auto operands = code.operands(id);
   for (std::size_t i = 0; i < operands.size(); ++i) task.in[i] = locator_.rows(operands[i], rows_);
   if (operands.size() == 1) task.in[1] = task.in[0];
   if (!code.data(id).empty()) task.data = upload_.add(code.data(id));
-  if (task.computation.kind == KernelKind::gather || task.computation.kind == KernelKind::scatter) {
-    task.shared_indices = IndexingView(code, id).shares_indices();
-  }
   return task;
 }
 
-void ProgramBuilder::add_list(Task task, const Code& code, ValueId id) {
+void ProgramBuilder::add_runs(const Code& code, ValueId id) {
+  Task task = describe(code, id);
+  task.lanes_adjacent = true;
+  const auto size_of = [&](std::uint32_t row) {
+    return size_of_row(code, id, row, code.dims(code[id], row).runs().count);
+  };
+  add_sized(task, code[id], size_of, lanes_for_run(task.size.dims.runs().length));
+}
+
+void ProgramBuilder::add_list(const Code& code, ValueId id) {
+  Task task = describe(code, id);
   std::size_t longest = 0;
   starts_.assign(1, 0);
   for (std::uint32_t row = 0; row < rows_; ++row) {
@@ -155,6 +207,7 @@ void ProgramBuilder::add_list(Task task, const Code& code, ValueId id) {
     starts_.push_back(narrow(starts_.back() + terms));
   }
   task.data = upload_.add<std::uint32_t>(starts_);
+  task.data_step = 1;
 
   // All rows get the same number of lanes, and short lists leave theirs idle. So the number follows
   // the mean length, unless one list is far longer. Enough threads are left for neighbouring items
@@ -163,10 +216,11 @@ void ProgramBuilder::add_list(Task task, const Code& code, ValueId id) {
   const std::size_t items = code[id].width / floats_per_element(task.dtype);
   const std::size_t wanted =
       std::max(starts_.back() / rows_ / kTermsPerLane, longest / kLongestPerLane);
-  add(task, items, std::min(wanted, kThreads / std::min(std::bit_ceil(items), kNeighbours)));
+  add_elements(task, code, id, task.dtype,
+               std::min(wanted, kThreads / std::min(std::bit_ceil(items), kNeighbours)));
 }
 
-void ProgramBuilder::add_strided_sums(Task task, const Code& code, ValueId id) {
+void ProgramBuilder::add_strided_sums(const Code& code, ValueId id) {
   std::uint32_t reached = 0;
   std::uint32_t visits = 0;
   for (std::size_t row = 0; row < rows_; ++row) {
@@ -175,33 +229,43 @@ void ProgramBuilder::add_strided_sums(Task task, const Code& code, ValueId id) {
     reached = std::max(reached, strides.reached());
     visits = std::max(visits, strides.visits());
   }
-  start_from_zero(task.out, code[id].width);
+  const Task task = describe(code, id);
+  start_from_zero(task.out, code, id);
   add(task, reached, lanes_for_run(visits));
 }
 
 // Long sums are made in double precision in the staging buffer, and then rounded into the result.
-void ProgramBuilder::add_scatter(Task task, std::uint32_t width) {
-  const AxisDims dims = task.dims.axis();
+void ProgramBuilder::add_scatter(const Code& code, ValueId id) {
+  Task task = describe(code, id);
+  const AxisDims largest = task.size.dims.axis();
   const Rows result = task.out;
-  const bool widens = has_long_sums(task.dtype, dims);
-  const std::uint32_t floats = widens ? width * floats_per_element(DType::float64) : width;
-  if (widens) {
+  const std::uint32_t widening =
+      has_long_sums(task.dtype, largest) ? floats_per_element(DType::float64) : 1;
+  if (widening > 1) {
     task.dtype = DType::float64;
-    task.out = {staging_.take(std::size_t{rows_} * floats), floats};
+    task.out = {staging_.take(std::size_t{rows_} * code[id].width * widening),
+                code[id].width * widening};
   }
-  start_from_zero(task.out, floats);
-  add(task, std::size_t{dims.outer} * dims.inner, std::min(dims.picked / kWarp, kWarp));
-  if (!widens) return;
-  add({.computation = KernelKind::convert,
-       .operand_dtype = DType::float64,
-       .out = result,
-       .in = {task.out}},
-      width);
+  start_from_zero(task.out, code, id, widening);
+  const auto lines = [&](std::uint32_t row) {
+    const AxisDims dims = code.dims(code[id], row).axis();
+    return size_of_row(code, id, row, std::size_t{dims.outer} * dims.inner);
+  };
+  add_sized(task, code[id], lines, std::min(largest.picked / kWarp, kWarp));
+  if (widening == 1) return;
+  add_elements({.computation = KernelKind::convert,
+                .operand_dtype = DType::float64,
+                .out = result,
+                .in = {task.out}},
+               code, id, DType::float32);
 }
 
 // For the kernels that add into their result. One block must then both clear a row and add to it.
-void ProgramBuilder::start_from_zero(Rows sums, std::uint32_t floats) {
-  add_zeros(sums, floats);
+void ProgramBuilder::start_from_zero(Rows sums, const Code& code, ValueId id,
+                                     std::uint32_t widening) {
+  add_sized({.computation = KernelKind::fill, .out = sums}, code[id], [&](std::uint32_t row) {
+    return RowSize{.items = code.width(code[id].widths(), row) * widening};
+  });
   rows_whole_ = true;
 }
 
@@ -209,7 +273,7 @@ void ProgramBuilder::add(Task task, std::size_t items, std::size_t lanes) {
   constexpr std::size_t kMostItems = std::size_t{1} << 31U;  // So that no thread's count wraps.
   if (items > kMostItems) fail("cuda", "a tensor takes over 8 GiB");
   if (items == 0) return;
-  task.items = narrow(items);
+  task.size.items = narrow(items);
   task.lane_bits = bits_for(std::min(lanes, kThreads));
   tasks_.push_back(task);
 }
@@ -219,7 +283,7 @@ std::optional<Launch> ProgramBuilder::finish(std::size_t scratch_width, Address 
   std::size_t per_row = 1;  // The threads that a row can keep busy.
   for (const Task& task : tasks_) {
     per_row = std::max(
-        per_row, std::min(std::bit_ceil<std::size_t>(task.items) << task.lane_bits, kThreads));
+        per_row, std::min(std::bit_ceil<std::size_t>(task.size.items) << task.lane_bits, kThreads));
   }
   constexpr std::size_t kSharedFloats =
       (Launch::kMostSharedBytes - scratch_start(kThreads)) / sizeof(float);
@@ -239,7 +303,7 @@ std::optional<Launch> ProgramBuilder::finish(std::size_t scratch_width, Address 
   share_items(program, threads);
   for (Task& task : tasks_) {
     task.item_bits =
-        bits_for(std::min({task.items, program.items_per_part, threads >> task.lane_bits}));
+        bits_for(std::min({task.size.items, program.items_per_part, threads >> task.lane_bits}));
   }
   const Address description = upload_.add_one(program);
   upload_.add<Task>(tasks_);
@@ -257,7 +321,7 @@ void ProgramBuilder::share_items(Program& program, std::uint32_t threads) const 
   std::uint32_t items = 0;
   std::uint32_t at_once = threads;
   for (const Task& task : tasks_) {
-    items = std::max(items, task.items);
+    items = std::max(items, task.size.items);
     at_once = std::min(at_once, threads >> task.lane_bits);
   }
   const std::size_t tiles = divide_up(program.rows, program.rows_per_block);

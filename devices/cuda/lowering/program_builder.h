@@ -38,14 +38,24 @@ class ProgramBuilder {
   std::optional<Launch> finish(std::size_t scratch_width, Address error);
 
  private:
+  /// `task.size` is filled in but for its items.
   void add(Task task, std::size_t items, std::size_t lanes = 1);
+  /// Adds a task for an instruction's rows, each of which has `size_of(row)`.
+  template <class SizeOf>
+  void add_sized(Task task, const Instruction& instruction, const SizeOf& size_of,
+                 std::size_t lanes = 1);
+  /// Likewise, with an item for each element of `dtype` that the instruction's result has room for.
+  void add_elements(const Task& task, const Code& code, ValueId id, DType dtype,
+                    std::size_t lanes = 1);
+
   void add_instruction(const Code& code, ValueId id);
   void add_copies(const Code& code, ValueId id);
   Task describe(const Code& code, ValueId id);
-  void add_list(Task task, const Code& code, ValueId id);
-  void add_strided_sums(Task task, const Code& code, ValueId id);
-  void add_scatter(Task task, std::uint32_t width);
-  void start_from_zero(Rows sums, std::uint32_t floats);
+  void add_runs(const Code& code, ValueId id);
+  void add_list(const Code& code, ValueId id);
+  void add_strided_sums(const Code& code, ValueId id);
+  void add_scatter(const Code& code, ValueId id);
+  void start_from_zero(Rows sums, const Code& code, ValueId id, std::uint32_t widening = 1);
   void share_items(Program& program, std::uint32_t threads) const;
 
   Locator& locator_;
@@ -55,6 +65,7 @@ class ProgramBuilder {
   bool rows_whole_ = false;  // Whether one block must have all the items of a row.
   std::vector<Task> tasks_;
   std::vector<std::uint32_t> starts_;
+  std::vector<RowSize> sizes_;
 };
 
 }  // namespace copse::detail::cuda

@@ -44,6 +44,9 @@ inline Expr& operator/=(Expr& x, const auto& y) { return x = x / y; }
 
 Expr pow(Expr x, ExprOrScalar y);
 Expr sqrt(Expr x);
+/// `1 / sqrt(x)`.
+template <class = void>
+Expr rsqrt(Expr x);
 Expr abs(Expr x);
 Expr exp(Expr x);
 Expr log(Expr x);
@@ -57,6 +60,9 @@ Expr tanh(Expr x);
 Expr sigmoid(Expr x);
 Expr relu(Expr x);
 Expr leaky_relu(Expr x, double slope = 0.01);
+/// `x` above 0, and `alpha (e^x - 1)` elsewhere.
+template <class = void>
+Expr elu(Expr x, double alpha = 1);
 /// The exact form, `x` times the normal distribution function.
 Expr gelu(Expr x);
 Expr silu(Expr x);

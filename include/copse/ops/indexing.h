@@ -8,13 +8,24 @@
 
 namespace copse {
 
-/// `out[k] = x[index[k]]`, for a vector of indices.
+/// `out[k] = x[index[k]]`, for a vector of indices. If `x` is a `Graph::parameter` and `dim` is 0,
+/// its gradient is sparse, as a lookup's is.
 Expr index_select(Expr x, int dim, Expr index);
 /// `out[k, j] = x[index[k, j], j]`, in the shape of `index`.
 Expr gather(Expr x, int dim, Expr index);
 /// Zeros with `size` positions along `dim`, then `out[index[k]] += x[k]`.
 Expr segment_sum(Expr x, int dim, Expr index, Index size);
-/// Likewise with an index per element: `out[index[k, j], j] += x[k, j]`.
+/// Likewise the mean and the maximum of each segment. An empty one gives zeros, and ties for the
+/// maximum share its gradient.
+template <class = void>
+Expr segment_mean(Expr x, int dim, Expr index, Index size);
+template <class = void>
+Expr segment_max(Expr x, int dim, Expr index, Index size, CallSite site = {});
+/// The softmax among the positions of each segment, in the shape of `x`. Like `segment_max`, it
+/// first evaluates an index that is computed rather than constant.
+template <class = void>
+Expr segment_softmax(Expr x, int dim, Expr index, Index size, CallSite site = {});
+/// `segment_sum` with an index per element: `out[index[k, j], j] += x[k, j]`.
 Expr scatter_sum(Expr x, int dim, Expr index, Index size);
 /// `x`, then `out[index[k]] += source[k]`.
 Expr index_add(Expr x, int dim, Expr index, Expr source);
@@ -24,7 +35,7 @@ Expr index_fill(Expr x, int dim, Expr index, Scalar value);
 Expr masked_fill(Expr x, Expr mask, Scalar value);
 
 // The shapes of the next three depend on data, so they first evaluate their `mask`, their `repeats`
-// or, without `classes`, their indices. Samples batch if those give equal shapes.
+// or, without `classes`, their indices.
 
 /// The elements under true entries, in row-major order. Both operands broadcast.
 Expr masked_select(Expr x, Expr mask, CallSite site = {});

@@ -12,8 +12,8 @@ Expr linear(Expr x, const Parameter& weight);
 Expr linear(Expr x, const Parameter& weight, const Parameter& bias);
 
 /// The product of two values that may differ per sample. Each is a vector, a matrix, or matrices
-/// along leading axes, which broadcast. Anything times a matrix from `Graph::parameter`, and such a
-/// matrix times a vector, run as `linear` does.
+/// along leading axes, which broadcast. Anything times a matrix from `Graph::parameter` or its
+/// transpose, and such a matrix times a vector, run as `linear` does.
 Expr matmul(Expr x, Expr y);
 /// `[n, k]` times `[k, m]`.
 Expr mm(Expr x, Expr y);

@@ -1,6 +1,7 @@
 #pragma once
 
-// Reshaping, and cutting a range out of the first axis, only name memory. The others copy.
+// Reshaping only names memory, as does selecting, slicing or joining along the first axis of a
+// matrix. Most of the others copy.
 
 #include <array>
 #include <initializer_list>
@@ -34,16 +35,23 @@ Expr expand_as(Expr x, Expr other);
 /// Position `index` of an axis, which is removed. A negative one counts from the end.
 Expr select(Expr x, int dim, Index index);
 /// Every `step`th position from `start` up to `end`. As in Python, negative bounds count from the
-/// end, and bounds are clipped. Samples batch whatever their `start`, but for unit steps along the
-/// first axis.
+/// end, and bounds are clipped. Samples batch whatever their `start`, but for unit steps along a
+/// vector or along a matrix's columns.
 Expr slice(Expr x, int dim, Index start, Index end, Index step = 1);
-/// Cuts the first axis into as many equal parts as `parts` has room for.
+/// Cuts an axis, by default the first, into as many equal parts as `parts` has room for.
 void split(Expr x, std::span<Expr> parts);
+void split(Expr x, std::span<Expr> parts, int dim);
 /// As in `auto [i, o, u] = split<3>(gates);`.
 template <std::size_t Count>
 std::array<Expr, Count> split(Expr x) {
   std::array<Expr, Count> parts;
   split(x, parts);
+  return parts;
+}
+template <std::size_t Count>
+std::array<Expr, Count> split(Expr x, int dim) {
+  std::array<Expr, Count> parts;
+  split(x, parts, dim);
   return parts;
 }
 

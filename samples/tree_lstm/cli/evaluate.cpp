@@ -4,7 +4,8 @@
 #include <array>
 #include <utility>
 
-#include "samples/common/batches.h"
+#include <copse/training.h>
+
 #include "samples/common/progress_bar.h"
 #include "samples/tree_lstm/cli/commands.h"
 #include "samples/tree_lstm/cli/pipeline.h"
@@ -47,7 +48,7 @@ Score evaluate(copse::Executor& executor, const Model& model, const std::vector<
                Index batch_size, const copse::Communicator& ranks) {
   samples::ProgressBar bar("scoring", std::ssize(examples));
   Score score;
-  for (Index turn = 0; const auto batch : samples::batches(examples, batch_size)) {
+  for (Index turn = 0; const auto batch : copse::training::batches(examples, batch_size)) {
     if (turn++ % ranks.size() == ranks.rank()) score_batch(executor, model, batch, score);
     bar.advance(std::ssize(batch));
   }

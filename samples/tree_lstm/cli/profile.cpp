@@ -7,8 +7,8 @@
 
 #include <copse/checkpoint.h>
 #include <copse/optimizer.h>
+#include <copse/training.h>
 
-#include "samples/common/batches.h"
 #include "samples/common/stopwatch.h"
 #include "samples/tree_lstm/cli/commands.h"
 #include "samples/tree_lstm/cli/errors.h"
@@ -65,7 +65,7 @@ Pass measure(const copse::ExecutorOptions& settings, Model& model, Mode mode,
              const std::vector<Example>& examples, Index batch, Index repeat) {
   copse::Executor executor(settings);
   Workload workload(executor, model, mode);
-  const auto batches = samples::batches(examples, batch);
+  const auto batches = copse::training::batches(examples, batch);
   workload.time(batches);
   std::vector<Pass> passes;
   while (std::ssize(passes) < repeat) passes.push_back(workload.time(batches));
@@ -129,7 +129,7 @@ void profile(const Options& options) {
       .threads = threads,
       .trees = std::ssize(examples),
       .skipped = skipped,
-      .batches = std::ssize(samples::batches(examples, batch)),
+      .batches = std::ssize(copse::training::batches(examples, batch)),
       .median =
           measure(options.executor, pipeline.model, options.mode, examples, batch, options.repeat),
       .traced = measure(traced, pipeline.model, options.mode, examples, batch, 1).profile,

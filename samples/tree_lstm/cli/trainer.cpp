@@ -1,11 +1,10 @@
 #include "samples/tree_lstm/cli/trainer.h"
 
 #include <cmath>
-#include <numeric>
-#include <random>
 #include <utility>
 
-#include "samples/common/batches.h"
+#include <copse/training.h>
+
 #include "samples/common/progress_bar.h"
 #include "samples/tree_lstm/cli/errors.h"
 #include "samples/tree_lstm/cli/finite.h"
@@ -27,19 +26,6 @@ copse::Optimizer make_optimizer(copse::Executor& executor, Model& model,
 
 copse::KfacOptions kfac_options(const Hyperparameters& config) {
   return {.input_damping = {config.damping}, .error_damping = {config.damping}};
-}
-
-/// The order of an epoch's trees, the same on every platform. It shuffles by hand because the C++
-/// standard fixes the output of this generator, but not the algorithm of `std::shuffle`.
-std::vector<std::uint32_t> shuffled_order(std::size_t count, std::uint64_t seed, Index epoch) {
-  std::seed_seq sequence{seed, seed >> 32, static_cast<std::uint64_t>(epoch)};
-  std::mt19937_64 random(sequence);
-  std::vector<std::uint32_t> order(count);
-  std::iota(order.begin(), order.end(), 0);
-  for (std::size_t left = count; left > 1; --left) {
-    std::swap(order[left - 1], order[random() % left]);
-  }
-  return order;
 }
 
 /// What picks the best epoch: accuracy at the roots, or at all nodes if no root has a label.
@@ -77,16 +63,16 @@ Trainer::Trainer(copse::Executor& executor, const copse::Communicator& ranks, Mo
 
 EpochResult Trainer::run_epoch(const std::function<bool()>& must_stop) {
   const std::string title = fmt::format("epoch {}", state_.epoch + 1);
-  std::vector<std::uint32_t> order =
-      shuffled_order(train_.size(), state_.config.seed, state_.epoch + 1);
+  std::vector<Index> order =
+      copse::training::shuffled_order(std::ssize(train_), state_.config.seed, state_.epoch + 1);
   order.erase(order.begin(), order.begin() + std::min(state_.trees_done, std::ssize(order)));
   samples::ProgressBar bar(title, std::ssize(order));
   std::vector<double> trees_per_rank(ranks_.size());
   const std::size_t bytes_before = ranks_.bytes_sent();
   double steps = 0;
-  for (const auto batch : samples::batches(order, state_.config.batch)) {
+  for (const auto batch : copse::training::batches(order, state_.config.batch)) {
     if (on_any_rank(must_stop())) break;
-    const std::vector<std::uint32_t> own = local_shard(batch);
+    const std::vector<Index> own = local_shard(batch);
     const double loss =
         with_error_context(title, [&] { return take_step(own, std::ssize(batch)); });
     state_.loss_so_far += loss * static_cast<double>(batch.size());
@@ -109,23 +95,23 @@ EpochResult Trainer::run_epoch(const std::function<bool()>& must_stop) {
   return result;
 }
 
-std::vector<std::uint32_t> Trainer::local_shard(std::span<const std::uint32_t> batch) const {
+std::vector<Index> Trainer::local_shard(std::span<const Index> batch) const {
   std::vector<Index> sizes;
-  for (const std::uint32_t tree : batch) sizes.push_back(train_[tree].tree.size());
-  std::vector<std::uint32_t> own;
+  for (const Index tree : batch) sizes.push_back(train_[tree].tree.size());
+  std::vector<Index> own;
   for (const Index position : parallel_.share(sizes)) own.push_back(batch[position]);
   return own;
 }
 
 /// Returns the whole batch's mean loss per tree before the step.
-double Trainer::take_step(std::span<const std::uint32_t> own_trees, Index batch_size) {
+double Trainer::take_step(std::span<const Index> own_trees, Index batch_size) {
   copse::Graph graph(executor_);
   // Dropout masks depend on the step and the tree's index, so they stay the same in a resumed run
   // and on any number of ranks.
   graph.set_random_step(state_.random_step++);
   losses_.clear();
-  for (const std::uint32_t tree : own_trees) {
-    graph.begin_sample(tree);
+  for (const Index tree : own_trees) {
+    graph.begin_sample(static_cast<std::uint32_t>(tree));
     model_.add_losses(graph, train_[tree], state_.config.dropout, losses_);
   }
   const double loss = parallel_.backward(losses_, batch_size);

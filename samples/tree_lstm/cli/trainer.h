@@ -43,8 +43,8 @@ class Trainer {
   TrainingState state() const;
 
  private:
-  std::vector<std::uint32_t> local_shard(std::span<const std::uint32_t> batch) const;
-  double take_step(std::span<const std::uint32_t> own_trees, Index batch_size);
+  std::vector<Index> local_shard(std::span<const Index> batch) const;
+  double take_step(std::span<const Index> own_trees, Index batch_size);
   void check_final_weights();
   bool on_any_rank(bool condition) const;
   Score score_dev() { return evaluate(executor_, model_, dev_, state_.config.batch, ranks_); }

@@ -60,10 +60,14 @@ TEST_CASE("every op, fused or not, matches the unbatched reference") {
     Executor executor(on_gpu({.fusion = fusion}));
     for (const OpCase& op : in_both_precisions()) {
       INFO(op.label, ", fusion: ", fusion);
-      Trial tried(executor, op);
       Trial plain(oracle, op);
-      check_agree(tried.gradients(), plain.gradients(), op.precision);
-      check_agree(values_of(tried.results), values_of(plain.results), op.precision);
+      const std::vector<Tensor> gradients = plain.gradients(), values = values_of(plain.results);
+      for (int way = 0; way < (fusion ? 4 : 1); ++way) {
+        CAPTURE(way);
+        Trial tried(executor, op, kSamples, way);
+        check_agree(tried.gradients(), gradients, op.precision);
+        check_agree(values_of(tried.results), values, op.precision);
+      }
     }
   }
 }

@@ -7,14 +7,15 @@ namespace copse::detail {
 
 static_assert(!std::is_convertible_v<NodeId, ValueId> && !std::is_convertible_v<unsigned, StepId> &&
               !std::is_convertible_v<BucketId, unsigned>);
-static_assert(pairwise_op(Op::sum) == Op::add && pairwise_op(Op::largest) == Op::maximum);
 
 TEST_CASE("the op table agrees with itself") {
   std::set<std::string> names;
   for (std::uint8_t i = 0; i < kOpCount; ++i) {
     const Op op{i};
     INFO(std::string(info(op).name));
-    CHECK(names.insert(info(op).name).second);
+    // An op on a number and a computed lookup are other forms of an op, and go by its name.
+    if (!has_trait(op, kNumber) && op != Op::lookup_computed)
+      CHECK(names.insert(info(op).name).second);
     CHECK((kernel_kind(op) == KernelKind::none) == (is_view(op) || has_trait(op, kTapeOnly)));
     if (kernel_kind(op) != KernelKind::none) {
       CHECK((step_kind(op) != StepKind::program) == is_heavy(op));

@@ -10,7 +10,7 @@ struct Differentiating : HandCode {
   /// The backward pass as text.
   std::string run(const Operand& loss) {
     const ValueId first = code.end_id();
-    differentiate(code, loss.first, DType::float32, false, nullptr, backward, scratch);
+    differentiate(code, loss.first, DType::float32, {}, backward, scratch);
     verify_code(code, first);
     return print(first);
   }

@@ -9,7 +9,7 @@ namespace copse::detail {
 
 /// A hand-built tape, and the passes over its nodes. Each function runs the passes up to its own,
 /// verifies what they make, and returns the last one's as text.
-struct Batching : HandTape {
+struct HandBatch : HandTape {
   std::string select(const std::vector<NodeId>& outputs) {
     select_nodes(tape, outputs, buckets, selection);
     verify_selection(tape, outputs, buckets, selection.nodes);

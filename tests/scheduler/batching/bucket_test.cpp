@@ -4,13 +4,13 @@ namespace copse::detail {
 namespace {
 
 /// Two chains of `W`, of lengths 1 and 2, each of which ends in `V`.
-struct Chains : Batching {
+struct Chains : HandBatch {
   ParameterId w = weight("W"), v = weight("V");
   std::vector<NodeId> ends{linear(v, linear(w, input())), linear(v, linear(w, linear(w, input())))};
 };
 
 /// Two samples of a cell that applies one op to both halves of a product.
-struct TwoGates : Batching {
+struct TwoGates : HandBatch {
   NodeId sample() {
     const NodeId gates = linear(w, input());
     const NodeId first = op(Op::sigmoid, {half(gates, 0)});
@@ -61,7 +61,7 @@ TEST_CASE_FIXTURE(TwoGates, "without fusion, the gates of a cell share a bucket"
 
 TEST_CASE("identical nodes share a row, unless that is turned off") {
   const auto run = [](bool dedup) {
-    Batching hand;
+    HandBatch hand;
     const ParameterId table = hand.weight("E");
     std::vector<NodeId> ends;
     for (const std::uint32_t row : {3, 1, 3}) {
@@ -73,7 +73,7 @@ TEST_CASE("identical nodes share a row, unless that is turned off") {
   CHECK(run(false) == "lookup(E): #2 #0=#4\ntanh: #1 #3 #5\n");
 }
 
-TEST_CASE_FIXTURE(Batching, "an iteration waits for those that are a window before it") {
+TEST_CASE_FIXTURE(HandBatch, "an iteration waits for those that are a window before it") {
   std::vector<NodeId> ends;
   IterationId loop = kNone;
   for (Index number = 0; number < 4; ++number) {
@@ -104,7 +104,7 @@ TEST_CASE_FIXTURE(Chains, "the verifier finds each fault of the buckets") {
     CHECK_FAULT(verify(), "#2 is in a bucket of another signature");
   }
   SUBCASE("rows") {
-    last.rows = 1;
+    last.size = 1;
     CHECK_FAULT(verify(), "#6 is beyond its bucket's rows");
   }
   SUBCASE("no bucket") {

@@ -2,7 +2,7 @@
 
 namespace copse::detail {
 
-TEST_CASE_FIXTURE(Batching, "merge reads rows that are in order as a view, and others by a list") {
+TEST_CASE_FIXTURE(HandBatch, "merge reads rows that are in order as a view, and others by a list") {
   const ParameterId table = weight("E");
   const NodeId a = op(Op::tanh, {lookup(table, 1)});
   const NodeId b = op(Op::tanh, {lookup(table, 2)});
@@ -17,7 +17,7 @@ TEST_CASE_FIXTURE(Batching, "merge reads rows that are in order as a view, and o
 
 TEST_CASE("a slice is some columns of its operand, or without fusion a copy of them") {
   const auto run = [](bool fusion) {
-    Batching hand;
+    HandBatch hand;
     const NodeId x = hand.op(Op::tanh, {hand.input()});
     return hand.merge({hand.op(Op::exp, {hand.half(x, 2)})}, {.fusion = fusion});
   };
@@ -25,7 +25,7 @@ TEST_CASE("a slice is some columns of its operand, or without fusion a copy of t
   CHECK(run(false).ends_with("%2 = copy(%1[0:1, 2:4])  1 x 2\n%3 = exp(%2)  1 x 2\n"));
 }
 
-TEST_CASE_FIXTURE(Batching, "a product reads the parts of a concatenation of its own round") {
+TEST_CASE_FIXTURE(HandBatch, "a product reads the parts of a concatenation of its own round") {
   const ParameterId w = weight("W", 8), v = weight("V", 8);
   const NodeId x = input();
   const NodeId a = op(Op::tanh, {x});
@@ -35,7 +35,7 @@ TEST_CASE_FIXTURE(Batching, "a product reads the parts of a concatenation of its
   CHECK(merge({linear(v, joined)}) == "%5 = linear(V, %3)  1 x 4\n");
 }
 
-TEST_CASE_FIXTURE(Batching, "sums of different lengths are one instruction") {
+TEST_CASE_FIXTURE(HandBatch, "sums of different lengths are one instruction") {
   const NodeId a = op(Op::tanh, {input()});
   const NodeId b = op(Op::tanh, {input()});
   CHECK(merge({op(Op::sum, {b}), op(Op::sum, {a, b, a})})

@@ -2,7 +2,8 @@
 
 namespace copse::detail {
 
-TEST_CASE_FIXTURE(Batching, "select finds the ancestors of the outputs, and ranks their products") {
+TEST_CASE_FIXTURE(HandBatch,
+                  "select finds the ancestors of the outputs, and ranks their products") {
   const NodeId h = linear(weight("W"), input());
   op(Op::tanh, {h});
   CHECK(select({linear(weight("V"), h)}) ==
@@ -12,7 +13,7 @@ TEST_CASE_FIXTURE(Batching, "select finds the ancestors of the outputs, and rank
   CHECK(select({}) == "live:\n");
 }
 
-TEST_CASE_FIXTURE(Batching, "select gives the products of one recurrence one rank") {
+TEST_CASE_FIXTURE(HandBatch, "select gives the products of one recurrence one rank") {
   const ParameterId a = weight("A"), b = weight("B");
   const NodeId once = linear(b, linear(a, input()));
   select({once});
@@ -25,7 +26,7 @@ TEST_CASE_FIXTURE(Batching, "select gives the products of one recurrence one ran
   CHECK(selection.products.interleaved());
 }
 
-TEST_CASE_FIXTURE(Batching, "select stops at earlier rounds, and finds what they left out") {
+TEST_CASE_FIXTURE(HandBatch, "select stops at earlier rounds, and finds what they left out") {
   const NodeId x = input();
   const NodeId left_out = op(Op::exp, {x});
   const NodeId first = op(Op::tanh, {x});
@@ -34,7 +35,7 @@ TEST_CASE_FIXTURE(Batching, "select stops at earlier rounds, and finds what they
   CHECK(selection.nodes.size() == 2);  // It does not span the earlier round.
 }
 
-TEST_CASE_FIXTURE(Batching, "the verifier finds a selection that has too little or too much") {
+TEST_CASE_FIXTURE(HandBatch, "the verifier finds a selection that has too little or too much") {
   const NodeId x = input();
   const std::array y{op(Op::tanh, {x})};
   select({x});

@@ -6,7 +6,12 @@
 namespace copse {
 namespace {
 
-Expr element(Expr x, Index index) { return index_select(x, 0, x.graph().indices({index})); }
+/// A vector of one index. It is computed, so that it is checked only when its op runs.
+Expr computed_index(Graph& graph, Index index) {
+  return to(graph.input({static_cast<float>(index)}), DType::int64);
+}
+
+Expr element(Expr x, Index index) { return index_select(x, 0, computed_index(x.graph(), index)); }
 
 /// `2 * x`. Without a `backward`, it has no gradient.
 CustomOp doubling(decltype(CustomOp::Definition::backward) backward = {}) {
@@ -92,10 +97,22 @@ TEST_CASE("a traced call fails as a whole, whichever outputs are read") {
     Executor executor({.policy = policy});
     Graph graph(executor);
     const Expr x = graph.parameter(Tensor({1}, {1}));
-    const Expr loss = cell(x, graph.indices({7}))[0];
+    const Expr loss = cell(x, computed_index(graph, 7))[0];
     CHECK_FAILS(loss.value(), "index 7 is outside");
     CHECK_FAILS(loss.backward(), "index 7 is outside");
-    CHECK(cell(x, graph.indices({0}))[0].item() == -1);
+    CHECK(cell(x, computed_index(graph, 0))[0].item() == -1);
+  }
+}
+
+TEST_CASE("a replayed call fails only in the outputs that are read, in any batch") {
+  const Traced<2, 2> cell([](Expr x, Expr i) { return std::array{-x, index_select(x, 0, i)}; });
+  for (const Policy policy : kPolicies) {
+    Executor executor({.policy = policy});
+    Graph graph(executor);
+    const Expr x = graph.input({1});
+    const auto bad = cell(x, graph.indices({7})), good = cell(x, graph.indices({0, 0}));
+    CHECK(cat(bad[0], good[1]).value() == Tensor({3}, {-1, 1, 1}));
+    CHECK_FAILS(cat(bad[1], good[1]).value(), "index 7 is outside");
   }
 }
 

@@ -54,7 +54,11 @@ TEST_CASE_FIXTURE(Lab, "shapes that differ between samples are named") {
   };
   const std::vector<Finding> found = with_sizes(kBatch);
   check_only(found, Cause::shapes, "encoder/pool", "takes [150] against [151], among 64 shapes",
-             "list of vectors");
+             "rows of a matrix");
+  CHECK(
+      findings([&](Graph& graph, Index sample) {
+        return softmax(tanh(with_grad(graph.constant(random_tensor({kWidth + sample, 1}, 0)))), 0);
+      }).empty());
 }
 
 TEST_CASE_FIXTURE(Lab, "two shapes are enough to blame if they are of different samples") {

@@ -1,21 +1,17 @@
-#include <algorithm>
 #include <array>
-#include <cmath>
 #include <memory_resource>
 #include <vector>
 
-#include <copse/layers.h>
 #include <copse/tree_lstm.h>
 
 #include "nn/gates.h"
+#include "nn/layers/parts.h"
 #include "runtime/support/access.h"
 
 namespace copse {
 namespace {
 
-Initializer scaled_for(Index inputs) {
-  return init::uniform(1 / std::sqrt(static_cast<float>(std::max<Index>(inputs, 1))));
-}
+using detail::scaled_for;
 
 void stack_gates(const Parameter& weight, std::size_t gates) {
   detail::Gates::of(*detail::state_of(weight)).count = gates;
@@ -25,16 +21,14 @@ LstmState output(Expr gate, Expr c) { return {sigmoid(gate) * tanh(c), c}; }
 
 }  // namespace
 
-Linear::Linear(ParameterSet& parameters, const std::string& name, Index inputs, Index outputs)
-    : weight(parameters.add(name + ".weight", {outputs, inputs}, scaled_for(inputs))),
-      bias(parameters.add(name + ".bias", {outputs}, scaled_for(inputs))) {}
-
-detail::CellWeights::CellWeights(ParameterSet& parameters, const std::string& name, Index inputs,
-                                 Index hidden, Index gates)
-    : weight_ih(parameters.add(name + ".weight_ih", {gates * hidden, inputs}, scaled_for(hidden))),
-      weight_hh(parameters.add(name + ".weight_hh", {gates * hidden, hidden}, scaled_for(hidden))),
-      bias_ih(parameters.add(name + ".bias_ih", {gates * hidden}, scaled_for(hidden))),
-      bias_hh(parameters.add(name + ".bias_hh", {gates * hidden}, scaled_for(hidden))) {
+detail::CellWeights::CellWeights(ParameterSet& parameters, const std::string& prefix,
+                                 const std::string& suffix, Index inputs, Index hidden, Index gates)
+    : weight_ih(parameters.add(prefix + "weight_ih" + suffix, {gates * hidden, inputs},
+                               scaled_for(hidden))),
+      weight_hh(parameters.add(prefix + "weight_hh" + suffix, {gates * hidden, hidden},
+                               scaled_for(hidden))),
+      bias_ih(parameters.add(prefix + "bias_ih" + suffix, {gates * hidden}, scaled_for(hidden))),
+      bias_hh(parameters.add(prefix + "bias_hh" + suffix, {gates * hidden}, scaled_for(hidden))) {
   stack_gates(weight_ih, gates);
   stack_gates(weight_hh, gates);
 }
@@ -44,16 +38,26 @@ LstmState LstmCell::initial(Graph& graph) const {
   return {zeros, zeros};
 }
 
+LstmState detail::lstm_step(Expr of_input, Expr of_state, Expr c) {
+  const auto [i, f, g, o] = split<4>(of_input + of_state, -1);
+  return output(o, sigmoid(f) * c + sigmoid(i) * tanh(g));
+}
+
 LstmState LstmCell::operator()(Expr x, const LstmState& state) const {
-  const auto [i, f, g, o] = split<4>(weights_.of_input(x) + weights_.of_state(state.h));
-  return output(o, sigmoid(f) * state.c + sigmoid(i) * tanh(g));
+  const Expr of_input = weights_.of_input(x);
+  return detail::lstm_step(of_input, weights_.of_state(state.h), state.c);
+}
+
+Expr detail::gru_step(Expr of_input, Expr of_state, Expr h) {
+  const auto [x_r, x_z, x_n] = split<3>(of_input, -1);
+  const auto [h_r, h_z, h_n] = split<3>(of_state, -1);
+  const Expr candidate = tanh(x_n + sigmoid(x_r + h_r) * h_n);
+  return candidate + sigmoid(x_z + h_z) * (h - candidate);
 }
 
 Expr GruCell::operator()(Expr x, Expr h) const {
-  const auto [x_r, x_z, x_n] = split<3>(weights_.of_input(x));
-  const auto [h_r, h_z, h_n] = split<3>(weights_.of_state(h));
-  const Expr candidate = tanh(x_n + sigmoid(x_r + h_r) * h_n);
-  return candidate + sigmoid(x_z + h_z) * (h - candidate);
+  const Expr of_input = weights_.of_input(x);
+  return detail::gru_step(of_input, weights_.of_state(h), h);
 }
 
 BinaryTreeLstm::BinaryTreeLstm(ParameterSet& parameters, Index inputs, Index hidden,
@@ -65,12 +69,12 @@ BinaryTreeLstm::BinaryTreeLstm(ParameterSet& parameters, Index inputs, Index hid
 }
 
 LstmState BinaryTreeLstm::leaf(Expr x) const {
-  const auto [i, o, u] = split<3>(leaf_(x));
+  const auto [i, o, u] = split<3>(leaf_(x), -1);
   return output(o, sigmoid(i) * tanh(u));
 }
 
 LstmState BinaryTreeLstm::inner(const LstmState& left, const LstmState& right) const {
-  const auto [i, o, u, f_left, f_right] = split<5>(inner_(cat({left.h, right.h})));
+  const auto [i, o, u, f_left, f_right] = split<5>(inner_(cat({left.h, right.h}, -1)), -1);
   return output(o, sigmoid(i) * tanh(u) + sigmoid(f_left) * left.c + sigmoid(f_right) * right.c);
 }
 
@@ -85,7 +89,7 @@ ChildSumTreeLstm::ChildSumTreeLstm(ParameterSet& parameters, Index inputs, Index
 }
 
 LstmState ChildSumTreeLstm::operator()(Expr x, std::span<const LstmState> children) const {
-  const auto [i, o, u, f] = split<4>(input_(x));
+  const auto [i, o, u, f] = split<4>(input_(x), -1);
   if (children.empty()) return output(o, sigmoid(i) * tanh(u));
 
   // Most nodes have few children, and their lists need no heap.
@@ -97,7 +101,7 @@ LstmState ChildSumTreeLstm::operator()(Expr x, std::span<const LstmState> childr
     outputs[k] = children[k].h;
     memories[k] = sigmoid(f + linear(children[k].h, forget_)) * children[k].c;
   }
-  const auto [s_i, s_o, s_u] = split<3>(linear(sum(outputs), children_));
+  const auto [s_i, s_o, s_u] = split<3>(linear(sum(outputs), children_), -1);
   return output(o + s_o, sigmoid(i + s_i) * tanh(u + s_u) + sum(memories));
 }
 

@@ -1,0 +1,103 @@
+#include <chrono>
+#include <fstream>
+#include <optional>
+#include <string>
+
+#include <copse/copse.h>
+
+#include "bench/initial_weights.h"
+#include "bench/matrix_workloads.h"
+#include "bench/worker.h"
+
+namespace bench {
+namespace {
+
+/// Adam's rate. Like Adagrad's, it is low to keep rounding differences small.
+constexpr float kAdamRate = 1e-4F;
+
+struct MatrixJob {
+  std::filesystem::path samples;
+  std::string workload = "gin", mode = "infer";
+  int batch = 50, threads = 1;
+};
+
+class MatrixWorker {
+ public:
+  explicit MatrixWorker(const MatrixJob& job)
+      : executor_({.threads = job.threads}),
+        workload_(make_matrix_workload(job.workload, parameters_)),
+        batch_(job.batch) {
+    set_initial_weights(parameters_);
+    std::ifstream file(job.samples);
+    for (std::string line; std::getline(file, line); ++count_) {
+      workload_->add_sample(nlohmann::json::parse(line));
+    }
+    if (job.mode != "train") return;
+    if (job.workload == "transformer") {
+      optimizer_.emplace(executor_, parameters_, copse::Adagrad{kLearningRate});
+    } else {
+      optimizer_.emplace(executor_, parameters_, copse::Adam{kAdamRate});
+    }
+  }
+
+  nlohmann::json run_pass() {
+    executor_.reset_profile();
+    double loss = 0;
+    int batches = 0;
+    const auto start = std::chrono::steady_clock::now();
+    for (std::size_t first = 0; first < count_; first += batch_, ++batches) {
+      const std::size_t size = std::min(batch_, count_ - first);
+      loss += run_batch(first, size) * static_cast<double>(size);
+    }
+    const std::chrono::duration<double> wall = std::chrono::steady_clock::now() - start;
+    const copse::Profile profile = executor_.profile();
+    return {{"samples", count_},
+            {"batches", batches},
+            {"loss", loss / static_cast<double>(count_)},
+            {"kernels", profile.kernels},
+            {"flops", profile.flops},
+            {"seconds",
+             {{"wall", wall.count()},
+              {"record", profile.seconds.record},
+              {"plan", profile.seconds.plan},
+              {"execute", profile.seconds.execute}}}};
+  }
+
+ private:
+  float run_batch(std::size_t first, std::size_t size) {
+    copse::Graph graph(executor_);
+    losses_.clear();
+    for (std::size_t i = 0; i < size; ++i) losses_.push_back(workload_->loss(graph, first + i));
+    const copse::Expr loss = copse::mean(losses_);
+    if (!optimizer_) return graph.infer({&loss, 1}).front().item();
+    loss.backward();
+    optimizer_->step();
+    return loss.item();
+  }
+
+  copse::Executor executor_;
+  copse::ParameterSet parameters_;
+  std::unique_ptr<MatrixWorkload> workload_;
+  std::optional<copse::Optimizer> optimizer_;
+  std::size_t batch_, count_ = 0;
+  std::vector<copse::Expr> losses_;
+};
+
+int run(int argc, char** argv) {
+  MatrixJob job;
+  CLI::App app{"Times a model of matrices in Copse, one pass per line of input."};
+  app.add_option("--samples", job.samples, "JSON Lines")->required()->check(CLI::ExistingFile);
+  app.add_option("--workload", job.workload, "The model");
+  app.add_option("--mode", job.mode)->check(CLI::IsMember({"infer", "train"}));
+  app.add_option("--batch", job.batch, "Samples per batch")->check(CLI::PositiveNumber);
+  app.add_option("--threads", job.threads, "The most threads to use")->check(CLI::PositiveNumber);
+  return serve_passes(app, argc, argv, [&]() -> Pass {
+    return [worker = std::make_shared<MatrixWorker>(job)] { return worker->run_pass(); };
+  });
+}
+
+}  // namespace
+}  // namespace bench
+
+// NOLINTNEXTLINE(bugprone-exception-escape): only a mistake in declaring an option would escape.
+int main(int argc, char** argv) { return bench::run(argc, argv); }

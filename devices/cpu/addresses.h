@@ -1,0 +1,113 @@
+#pragma once
+
+// Turns the refs and operands of a plan into host addresses.
+
+#include <cstddef>
+#include <vector>
+
+#include "devices/cpu/kernels.h"
+#include "devices/device.h"
+#include "runtime/support/buffer.h"
+
+namespace copse::detail::cpu {
+
+/// The addresses that belong to one instruction.
+struct Location {
+  /// How a row of its value is found.
+  enum class Rows : std::uint8_t {
+    strided,  ///< Each is `stride` floats after the last, from `base` on.
+    ragged,   ///< Each follows the last, from `base` on.
+    scratch,  ///< Those of the present `Block` are `stride` floats apart in its scratch.
+  };
+
+  float* base = nullptr;
+  std::size_t stride = 0;
+  Rows rows = Rows::strided;
+  bool backwards = false;          ///< Whether its product starts with the last panel.
+  std::size_t scratch_offset = 0;  ///< See `Placement::offset`.
+  ParameterState* parameter = nullptr;
+  const float* panels = nullptr;  ///< Its packed weight.
+};
+
+/// What one thread needs while it runs a tile.
+struct ThreadScratch {
+  Buffer floats;
+  std::vector<const float*> pointers;
+  std::vector<InputPart> parts;
+};
+
+/// Some consecutive rows or columns.
+struct Range {
+  /// A tile's part of `size` things, cut at multiples of `unit`.
+  static Range share(std::size_t size, std::size_t unit, Tile tile) {
+    const std::size_t units = divide_up(size, unit);
+    const auto edge = [&](std::size_t i) { return std::min(size, units * i / tile.count * unit); };
+    return {edge(tile.index), edge(tile.index + 1)};
+  }
+  std::size_t size() const { return last - first; }
+
+  std::size_t first, last;
+};
+
+/// The rows that a step is working on.
+struct Block {
+  Block only(std::size_t row) const { return {{row, row + 1}, scratch, capacity, scratch_row}; }
+
+  Range rows;
+  /// A program's scratch has `capacity` rows of each of its values, from `scratch_row` on.
+  float* scratch = nullptr;
+  std::size_t capacity = 0, scratch_row = 0;
+};
+
+class Addresses {
+ public:
+  Addresses(const Code& code, const IdVector<ValueId, Location>& locations)
+      : code_(code), locations_(locations) {}
+
+  const Location& operator[](ValueId id) const { return locations_[id]; }
+
+  float* of(Ref ref, const Block& block = {}) const {
+    const Location& location = locations_[ref.value];
+    if (location.rows == Location::Rows::strided) [[likely]] {
+      return location.base + ref.row * location.stride + ref.column;
+    }
+    if (location.rows == Location::Rows::ragged) return location.base + code_.offset(ref);
+    return block.scratch + location.scratch_offset * block.capacity +
+           (ref.row - block.scratch_row) * location.stride + ref.column;
+  }
+  /// What the block's first row reads.
+  float* of(const Operand& operand, const Block& block) const {
+    return of(code_.ref(operand, narrow(block.rows.first)), block);
+  }
+
+  /// Writes the address that each row of the block reads.
+  template <class Float>
+  void list(const Operand& operand, const Block& block, Float** pointers) const {
+    const std::uint32_t first = narrow(block.rows.first);
+    const std::uint32_t count = narrow(block.rows.size());
+    const bool is_view = operand.kind == Operand::Kind::view;
+    if (operand.kind == Operand::Kind::gather ||
+        (is_view && locations_[operand.first.value].rows == Location::Rows::ragged)) {
+      for (std::uint32_t i = 0; i < count; ++i) {
+        pointers[i] = of(code_.ref(operand, first + i), block);
+      }
+      return;
+    }
+    Float* start = of(operand, block);
+    const std::size_t stride = is_view ? locations_[operand.first.value].stride : 0;
+    for (std::size_t i = 0; i < count; ++i) pointers[i] = start + i * stride;
+  }
+
+  /// Whether the rows that an operand reads lie end to end.
+  bool contiguous(const Operand& operand) const {
+    if (operand.kind != Operand::Kind::view) return false;
+    const Location& location = locations_[operand.first.value];
+    return location.stride == operand.width && location.rows != Location::Rows::ragged;
+  }
+
+ private:
+  const Code& code_;
+  const IdVector<ValueId, Location>& locations_;
+};
+
+}  // namespace copse::detail::cpu
