@@ -57,6 +57,8 @@ class DeviceContext {
   /// thread, and must honour the plan's edges itself. If not, a step has finished when its tiles
   /// return.
   virtual bool is_asynchronous() const = 0;
+  /// Whether its programs may hold products by weights.
+  virtual bool fuses_products() const { return false; }
 
   /// Returns how many floats of scratch the plan needs on so many threads, beside its kept and
   /// temporary values. It allocates none of them, so the plan can still be refused. The executable

@@ -37,15 +37,14 @@ Expr attend(const Argument& queries, const Argument& keys, const Argument& value
   const double scale = options.scale.value_or(1 / std::sqrt(std::max<double>(key_size, 1)));
   const TensorType weights_type{{heads, n, m}, dtype};
 
-  Expr scores =
-      record_ragged({.op = Op::matmul, .attributes = {.orders = {given, given.flipped(), {}}}},
-                    {queries.beside(Expr(queries) * scale), keys}, weights_type, Batching::ragged,
-                    ProductDims{n, key_size, m, heads});
+  Expr scores = record_ragged({.op = Op::matmul, .orders = {given, given.flipped(), {}}},
+                              {queries.beside(Expr(queries) * scale), keys}, weights_type,
+                              Batching::ragged, ProductDims{n, key_size, m, heads});
   if (options.mask) scores = masked_scores(queries.beside(scores), *options.mask);
   const Expr weights =
       record_ragged({Op::attention_softmax}, {queries.beside(scores)}, weights_type,
                     Batching::ragged, RunDims{heads * n, m}, std::array{options.causal ? n : 0});
-  return record_ragged({.op = Op::matmul, .attributes = {.orders = {{}, given, given}}},
+  return record_ragged({.op = Op::matmul, .orders = {{}, given, given}},
                        {queries.beside(dropout(weights, options.dropout)), values}, {result, dtype},
                        batching, ProductDims{n, m, value_size, heads});
 }

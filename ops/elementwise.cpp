@@ -21,7 +21,7 @@ DType working_dtype(Op op, const Argument& first, DType dtype) {
   return dtype;
 }
 
-/// Records an op whose result has the type of `x`, as do all its operands.
+/// Records an op whose result has the type of `x`, and whose operands need no broadcasting.
 template <class Nodes, class Words = Data>
 [[gnu::always_inline]] inline Expr record_like(Op op, const Argument& x, const Nodes& operands,
                                                const Words& data = {}) {
@@ -31,24 +31,24 @@ template <class Nodes, class Words = Data>
 
 /// `x` in the dtype that `op` computes in.
 Argument working_operand(Op op, const Argument& x) {
-  return x.beside(to(x, working_dtype(op, x, x.dtype())));
+  return x.dtype() == DType::float32 ? x : x.beside(to(x, working_dtype(op, x, x.dtype())));
 }
 
-[[gnu::noinline]] Expr convert_unary(Op op, Expr operand) {
-  const Argument x = working_operand(op, Composite(operand, info(op).name));
+/// For an operand that is not plain.
+[[gnu::noinline]] Expr sized_unary(Op op, Expr operand) {
+  const Argument x = working_operand(op, {operand, info(op).name});
   return record_like(op, x, std::array{x.node});
 }
 
 [[gnu::always_inline]] inline Expr unary(Op op, Expr operand) {
   const Argument x(operand, info(op).name);
-  if (!is_plain(x.type)) return convert_unary(op, operand);
+  if (!is_plain(x.type)) return sized_unary(op, operand);
   return x.recorder.append(intern_by_type(x.recorder, op, x.type), std::array{x.node});
 }
 
 /// Records an op with the trait `kNumber`.
 Expr with_number(Op op, Expr operand, double number) {
-  const Argument given(operand, info(op).name);
-  const Argument x = given.dtype() == DType::float32 ? given : working_operand(op, given);
+  const Argument x = working_operand(op, {operand, info(op).name});
   return record_like(op, x, std::array{x.node}, fill_pattern(number, x.dtype()));
 }
 
@@ -66,10 +66,16 @@ Expr with_number(Op op, Expr operand, double number) {
 [[gnu::noinline]] Expr sized_binary(Op op, Expr left, Expr right) {
   const Argument a(left, info(op).name);
   const Argument b = a.beside(right);
-  if (a.value_type() != b.value_type() || a.dtype() != DType::float32) {
-    return broadcast_binary(op, left, right);
+  // Whether `y` has the type of `x`, or of one of its rows.
+  const auto spans = [](const Argument& x, const Argument& y) {
+    return x.value_type() == y.value_type() ||
+           (x.batching() == Batching::rows && y.type == with_batching(x.type, Batching::fixed));
+  };
+  if (a.dtype() == DType::float32) {
+    if (spans(a, b)) return record_like(op, a, std::array{a.node, b.node});
+    if (spans(b, a)) return record_like(op, b, std::array{a.node, b.node});
   }
-  return record_like(op, a, std::array{a.node, b.node});
+  return broadcast_binary(op, left, right);
 }
 
 [[gnu::always_inline]] inline Expr binary(Op op, Expr left, Expr right) {

@@ -70,13 +70,13 @@ Expr record_linear(Expr input, const Parameter& weight, const Parameter* bias) {
     check_linear(x, weight, bias);
     return WeightProduct{Op::linear, weight_id, bias_id, weight.shape()[0]};
   };
-  if (!x.is_plain_vector()) [[unlikely]] {
+  if (!x.has_float_vectors()) [[unlikely]] {
     const WeightProduct product = checked();
     return x.dtype() == DType::float32 ? product.of(x) : linear_in_float64(x, weight, bias);
   }
   const Interned interned = recorder.intern({Op::linear, x.type, weight_id, bias_id},
                                             [&] { return checked().signature(recorder, x.type); });
-  return recorder.append(interned, std::array{x.node});
+  return recorder.append_sized(interned, x.value_type().extent, std::array{x.node});
 }
 
 /// The parameter that `x` is, if it is a whole matrix that a `linear` could use. Otherwise `kNone`.

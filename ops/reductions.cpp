@@ -16,26 +16,52 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
+using Axes = std::bitset<Shape::kMaxRank>;
+
+/// The axes that `dims` names, or all if it is empty.
+Axes named_axes(const Argument& x, const IndexList& dims) {
+  const int rank = x.rank();
+  Axes axes;
+  for (const Index dim : dims.values()) {
+    if (axes.test(x.axis(dim, rank))) x.fail("dims {} name an axis twice", dims);
+    axes.set(x.axis(dim, rank));
+  }
+  return axes.none() ? ~axes : axes;
+}
+
+/// How many elements a reduction over `dims` combines.
+double run_length(const Argument& x, const IndexList& dims) {
+  const Axes axes = named_axes(x, dims);
+  const Shape shape = x.shape();
+  Index length = 1;
+  for (int axis = 0; axis < shape.rank(); ++axis) length *= axes.test(axis) ? shape[axis] : 1;
+  return static_cast<double>(length);
+}
+
+/// How many of the last axes `dims` names, or 0 if it names others too.
+int trailing_axes(const Argument& x, const IndexList& dims) {
+  const Axes axes = named_axes(x, dims);
+  int first = x.rank();
+  while (first > 0 && axes.test(first - 1)) --first;
+  return (axes << (Shape::kMaxRank - first)).none() ? x.rank() - first : 0;
+}
+
 /// A tensor seen as runs of the elements that a reduction combines.
 struct Runs {
-  Runs(const Argument& x, const IndexList& dims, bool keepdim) : layout(Shape{}) {
-    for (const Index dim : dims.values()) {
-      if (reduced.test(x.axis(dim))) x.fail("dims {} name an axis twice", dims);
-      reduced.set(x.axis(dim));
-    }
-    if (reduced.none()) reduced.set();
-
+  Runs(const Argument& x, const IndexList& dims, bool keepdim)
+      : reduced(named_axes(x, dims)), layout(Shape{}) {
     const Layout from(x.shape());
+    const int rank = x.rank();
     Extents extents;
     for (const bool last : {false, true}) {
-      for (int axis = 0; axis < x.rank(); ++axis) {
+      for (int axis = 0; axis < rank; ++axis) {
         if (reduced.test(axis) != last) continue;
         layout.extents.push_back(from.extents[axis]);
         layout.steps.push_back(from.steps[axis]);
         (last ? length : count) *= narrow(from.extents[axis]);
       }
     }
-    for (int axis = 0; axis < x.rank(); ++axis) {
+    for (int axis = 0; axis < rank; ++axis) {
       if (!reduced.test(axis) || keepdim) {
         extents.push_back(reduced.test(axis) ? 1 : from.extents[axis]);
       }
@@ -43,7 +69,7 @@ struct Runs {
     result = shape_from(extents);
   }
 
-  std::bitset<Shape::kMaxRank> reduced;
+  Axes reduced;
   Layout layout;  ///< With the reduced axes last.
   std::uint32_t count = 1, length = 1;
   Shape result;
@@ -97,7 +123,7 @@ Expr mirror(Expr x) {
 
 Expr variance_of_centred(const Argument& x, const IndexList& dims, double correction,
                          bool keepdim) {
-  return sum(mul(x, x), dims, keepdim) / std::max(Runs(x, dims, keepdim).length - correction, 0.0);
+  return sum(mul(x, x), dims, keepdim) / std::max(run_length(x, dims) - correction, 0.0);
 }
 
 }  // namespace
@@ -111,7 +137,7 @@ Expr sum(Expr x, const IndexList& dims, bool keepdim) {
 Expr mean(Expr x, const IndexList& dims, bool keepdim) {
   const Composite op(x, "mean");
   op.require_real();
-  return sum(x, dims, keepdim) / Runs(op, dims, keepdim).length;
+  return sum(x, dims, keepdim) / run_length(op, dims);
 }
 
 Expr var(Expr x, const IndexList& dims, double correction, bool keepdim) {
@@ -204,6 +230,16 @@ Expr log_softmax(Expr x, int dim) { return normalise(Op::log_softmax, x, dim); }
 
 Expr standardize(Expr x, const IndexList& dims, double epsilon) {
   const Composite op(x, "standardize");
+  op.require_real();
+  const Shape shape = op.shape();
+  if (const int axes = trailing_axes(op, dims); axes > 0) {
+    // It is then a layer norm, but for the correction of the variance.
+    const double count = run_length(op, dims);
+    const double share = count == 0 ? 1 : (count - 1) / count;
+    return record_runs(Op::layer_norm, {op}, axes, {shape, op.dtype()}, op.batching(),
+                       fill_pattern(epsilon * share, op.dtype())) *
+           std::sqrt(share);
+  }
   const Expr centred = x - mean(x, dims, true);
   return centred / sqrt(variance_of_centred(op.beside(centred), dims, 1, true) + epsilon);
 }

@@ -99,7 +99,8 @@ void plan_round(const Tape& tape, const Goal& goal, const PassOptions& options, 
   if (want_what_can_fail(options, code, round)) prune(code, graph.states, round.wanted, round.live);
   done(Pass::prune);
 
-  fuse(code, round.live, options.fusion, round.plan, scratch.fuse);
+  const Fusion fusion = options.fuses_products ? Fusion::with_products : Fusion::cheap_ops;
+  fuse(code, round.live, options.fusion ? fusion : Fusion::none, round.plan, scratch.fuse);
   done(Pass::fuse);
 
   plan_memory(code, round.live, end_of_kept(goal, options, code, round), round.plan, round.hazards,

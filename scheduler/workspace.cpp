@@ -106,8 +106,8 @@ void Workspace::reset() {
 }
 
 void Workspace::plan(const Goal& goal) {
-  const PassOptions options{options_.policy, options_.fusion, options_.dedup,
-                            options_.check_finite};
+  const PassOptions options{options_.policy, options_.fusion, options_.dedup, options_.check_finite,
+                            context_->fuses_products()};
   plan_round(tape_, goal, options, graph_, round_, scratch_);
 }
 

@@ -57,6 +57,10 @@ copse_add_tests(passes
 target_compile_definitions(test-passes PRIVATE COPSE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(test-passes PRIVATE tsl::robin_map)
 
+add_library(copse-test-models STATIC ${PROJECT_SOURCE_DIR}/bench/matrix_workloads.cpp)
+copse_compile_options(copse-test-models)
+target_link_libraries(copse-test-models PUBLIC copse-test-main nlohmann_json::nlohmann_json)
+
 add_subdirectory(runtime)
 add_subdirectory(ops)
 add_subdirectory(devices/cuda)

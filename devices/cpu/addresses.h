@@ -18,6 +18,7 @@ struct Location {
     strided,  ///< Each is `stride` floats after the last, from `base` on.
     ragged,   ///< Each follows the last, from `base` on.
     scratch,  ///< Those of the present `Block` are `stride` floats apart in its scratch.
+    strip,    ///< Likewise in its strips.
   };
 
   float* base = nullptr;
@@ -49,14 +50,18 @@ struct Range {
   std::size_t first, last;
 };
 
+/// Memory with `capacity` rows of each of a program's values, from `first_row` on.
+struct Window {
+  float* floats = nullptr;
+  std::size_t capacity = 0, first_row = 0;
+};
+
 /// The rows that a step is working on.
 struct Block {
-  Block only(std::size_t row) const { return {{row, row + 1}, scratch, capacity, scratch_row}; }
+  Block only(std::size_t row) const { return {{row, row + 1}, scratch, strips}; }
 
   Range rows;
-  /// A program's scratch has `capacity` rows of each of its values, from `scratch_row` on.
-  float* scratch = nullptr;
-  std::size_t capacity = 0, scratch_row = 0;
+  Window scratch, strips;
 };
 
 class Addresses {
@@ -72,8 +77,9 @@ class Addresses {
       return location.base + ref.row * location.stride + ref.column;
     }
     if (location.rows == Location::Rows::ragged) return location.base + code_.offset(ref);
-    return block.scratch + location.scratch_offset * block.capacity +
-           (ref.row - block.scratch_row) * location.stride + ref.column;
+    const Window& window = location.rows == Location::Rows::strip ? block.strips : block.scratch;
+    return window.floats + location.scratch_offset * window.capacity +
+           (ref.row - window.first_row) * location.stride + ref.column;
   }
   /// What the block's first row reads.
   float* of(const Operand& operand, const Block& block) const {
@@ -86,16 +92,30 @@ class Addresses {
     const std::uint32_t first = narrow(block.rows.first);
     const std::uint32_t count = narrow(block.rows.size());
     const bool is_view = operand.kind == Operand::Kind::view;
-    if (operand.kind == Operand::Kind::gather ||
-        (is_view && locations_[operand.first.value].rows == Location::Rows::ragged)) {
-      for (std::uint32_t i = 0; i < count; ++i) {
-        pointers[i] = of(code_.ref(operand, first + i), block);
-      }
+    if (operand.kind == Operand::Kind::gather) {
+      return list(operand, code_.listed_refs(operand, first + count).subspan(first), pointers);
+    }
+    if (is_view && locations_[operand.first.value].rows == Location::Rows::ragged) {
+      for (std::uint32_t i = 0; i < count; ++i) pointers[i] = of(code_.ref(operand, first + i));
       return;
     }
     Float* start = of(operand, block);
     const std::size_t stride = is_view ? locations_[operand.first.value].stride : 0;
     for (std::size_t i = 0; i < count; ++i) pointers[i] = start + i * stride;
+  }
+
+  /// Writes the address of each of some refs that an operand lists. Those are never in scratch.
+  template <class Float>
+  void list(const Operand& operand, std::span<const Ref> refs, Float** pointers) const {
+    const std::uint32_t shift = operand.first.column;
+    const ValueId sole = operand.listed_value;
+    if (sole == kNone || locations_[sole].rows != Location::Rows::strided) {
+      for (const Ref& ref : refs) *pointers++ = of(ref) + shift;
+      return;
+    }
+    Float* const base = locations_[sole].base + shift;
+    const std::size_t stride = locations_[sole].stride;
+    for (const Ref& ref : refs) *pointers++ = base + ref.row * stride + ref.column;
   }
 
   /// Whether the rows that an operand reads lie end to end.

@@ -77,7 +77,9 @@ void CpuContext::locate(const Executable& executable, const Placement& placement
     case Storage::none:
       break;
     case Storage::scratch:
-      location.rows = Location::Rows::scratch;
+    case Storage::strip:
+      location.rows =
+          placement.storage == Storage::strip ? Location::Rows::strip : Location::Rows::scratch;
       location.scratch_offset = placement.offset;
       break;
     case Storage::temporary:

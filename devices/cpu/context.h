@@ -16,6 +16,7 @@ class CpuContext final : public DeviceContext {
       : kernels_(kernels), tracing_(tracing), threads_(threads) {}
 
   bool is_asynchronous() const override { return false; }
+  bool fuses_products() const override { return true; }
   std::size_t prepare(const Executable& executable, std::size_t threads) override;
   void begin(const Executable& executable, Slack slack) override;
   std::size_t tile_count(StepId id, std::size_t threads) const override;

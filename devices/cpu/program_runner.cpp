@@ -38,7 +38,7 @@ std::size_t ProgramRunner::scratch_floats(const Step& step) const {
       totals = std::max(totals, totals_floats(each.value));
     }
   }
-  return block_rows(step) * step.scratch_width + totals;
+  return block_rows(step) * step.scratch_width + Strip::kMostRows * step.strip_width + totals;
 }
 
 // An op that adds into its result holds one row in double precision, if that has long sums.
@@ -57,12 +57,34 @@ std::size_t ProgramRunner::totals_floats(ValueId id) const {
 
 void ProgramRunner::run(const Step& step, Tile tile, ThreadScratch& scratch) const {
   const std::size_t capacity = block_rows(step);
-  scratch.floats.reserve(capacity * step.scratch_width);
-  const Range rows = Range::share(step.rows, 1, tile);
-  for (std::size_t first = rows.first; first < rows.last; first += capacity) {
-    const std::size_t last = std::min(first + capacity, rows.last);
-    const Block block{{first, last}, scratch.floats.data(), capacity, first};
-    for (const auto& [id, storage, offset] : plan_.placements_of(step)) {
+  scratch.floats.reserve(capacity * step.scratch_width + Strip::kMostRows * step.strip_width);
+  const Window blocks{scratch.floats.data(), capacity};
+  const auto all = plan_.placements_of(step);
+  if (step.flops == 0)
+    return run_cheap_ops(all, {Range::share(step.rows, 1, tile), blocks}, scratch);
+
+  const auto multiplies = [&](const Placement& each) { return is_linear(code_[each.value].op); };
+  for_strips(Range::share(step.rows, kWholeTileRows, tile), [&](const Strip& strip) {
+    const Window strips{blocks.floats + capacity * step.scratch_width, Strip::kMostRows,
+                        strip.rows.first};
+    for (auto next = all.begin();;) {
+      const auto product = std::find_if(next, all.end(), multiplies);
+      if (product != next) run_cheap_ops({next, product}, {strip.rows, blocks, strips}, scratch);
+      if (product == all.end()) break;
+      products_.run_strip(product->value, strip, strips, {0, code_[product->value].width}, scratch);
+      next = product + 1;
+    }
+  });
+}
+
+void ProgramRunner::run_cheap_ops(std::span<const Placement> ops, const Block& whole,
+                                  ThreadScratch& scratch) const {
+  Block block = whole;
+  for (std::size_t first = whole.rows.first; first < whole.rows.last; first = block.rows.last) {
+    const std::size_t last = std::min(first + block.scratch.capacity, whole.rows.last);
+    block.rows = {first, last};
+    block.scratch.first_row = first;
+    for (const auto& [id, storage, offset] : ops) {
       if (!code_[id].is_ragged()) {
         run_rows(id, block, scratch);
         continue;
@@ -170,7 +192,7 @@ void ProgramRunner::run_list(ValueId id, const Block& block, ThreadScratch& scra
   }
   const std::size_t count = ends[rows - 1];
   if (scratch.pointers.size() < count) scratch.pointers.resize(count);
-  for (std::size_t i = 0; i < count; ++i) scratch.pointers[i] = addresses_.of(begin[i], block);
+  addresses_.list(lists, std::span(begin, count), scratch.pointers.data());
 
   BlockPointers<float> out;
   addresses_.list(code_.whole(id), block, out.data());

@@ -1,16 +1,17 @@
 #pragma once
 
-#include "devices/cpu/addresses.h"
+#include "devices/cpu/product_runner.h"
 
 namespace copse::detail::cpu {
 
 /// Runs the steps of `StepKind::program`: all their instructions on a block of rows, and then on
-/// the next, so that what passes between them stays in the first-level cache.
+/// the next, so that what passes between them stays in the first-level cache. A program with
+/// products does the same in larger strips, and runs the cheap ops between two products in blocks.
 class ProgramRunner {
  public:
   ProgramRunner(const Kernels& kernels, const Code& code, const Plan& plan,
-                const Addresses& addresses)
-      : kernels_(kernels), code_(code), plan_(plan), addresses_(addresses) {}
+                const Addresses& addresses, const ProductRunner& products)
+      : kernels_(kernels), code_(code), plan_(plan), addresses_(addresses), products_(products) {}
 
   /// The scratch that each of a step's tiles takes.
   std::size_t scratch_floats(const Step& step) const;
@@ -18,6 +19,9 @@ class ProgramRunner {
 
  private:
   std::size_t totals_floats(ValueId id) const;
+  /// `whole` has all their rows. Its scratch needs no first row.
+  void run_cheap_ops(std::span<const Placement> ops, const Block& whole,
+                     ThreadScratch& scratch) const;
 
   // These take a block whose rows are alike in their widths and dims.
   void run_rows(ValueId id, const Block& block, ThreadScratch& scratch) const;
@@ -38,6 +42,7 @@ class ProgramRunner {
   const Code& code_;
   const Plan& plan_;
   const Addresses addresses_;
+  const ProductRunner& products_;
 };
 
 }  // namespace copse::detail::cpu

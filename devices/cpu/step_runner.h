@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
 
 #include "devices/cpu/program_runner.h"
 
@@ -20,24 +19,14 @@ class StepRunner {
   void run(StepId id, Tile tile, ThreadScratch& scratch) const;
 
  private:
-  std::size_t panel_floats(ValueId outer_product) const;
-  std::size_t transpose_floats(ValueId matmul) const;
-
-  void run_product(ValueId id, Tile tile, ThreadScratch& scratch) const;
-  void run_outer_product(ValueId id, Tile tile, ThreadScratch& scratch) const;
-  void add_outer_products(ValueId id, Range rows, Range outputs, float* sums,
-                          ThreadScratch& scratch) const;
-  void run_matmul(ValueId id, Tile tile, ThreadScratch& scratch) const;
   void run_custom(ValueId id, Tile tile, ThreadScratch& scratch) const;
-
-  std::span<const InputPart> list_parts(std::span<const Operand> operands, Range rows,
-                                        ThreadScratch& scratch) const;
 
   const Kernels& kernels_;
   const Code& code_;
   const Plan& plan_;
   const Addresses addresses_;
-  const ProgramRunner programs_{kernels_, code_, plan_, addresses_};
+  const ProductRunner products_{kernels_, code_, addresses_};
+  const ProgramRunner programs_{kernels_, code_, plan_, addresses_, products_};
 };
 
 }  // namespace copse::detail::cpu

@@ -30,7 +30,10 @@ class Shape {
   /// The number of elements.
   Index size() const { return size_; }
   /// The extent of an axis. Negative axes count from the last.
-  Index operator[](int axis) const;
+  Index operator[](int axis) const {
+    if (axis < -rank_ || axis >= rank_) reject_axis(axis);
+    return extents_[static_cast<std::size_t>(axis < 0 ? axis + rank_ : axis)];
+  }
   std::span<const Index> extents() const {
     return {extents_.data(), static_cast<std::size_t>(rank_)};
   }
@@ -38,6 +41,8 @@ class Shape {
   bool operator==(const Shape&) const = default;
 
  private:
+  [[noreturn]] void reject_axis(int axis) const;
+
   std::array<Index, kMaxRank> extents_{};
   Index size_ = 1;
   int rank_ = 0;

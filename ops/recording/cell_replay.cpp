@@ -11,14 +11,17 @@ Interned intern_replayed(Recorder& recorder, const Signature& signature,
   const Attributes& attributes = signature.attributes;
   const auto dims = attributes.dims.words();
   Words words(dims.begin(), dims.end());
-  words.insert(words.end(), {signature.parameter.index(), signature.bias.index(), signature.offset,
-                             pack_settings(signature)});
+  words.insert(words.end(),
+               {signature.parameter.index(), signature.bias.index(), signature.offset,
+                pack_orders(attributes.orders), static_cast<std::uint32_t>(attributes.flow),
+                static_cast<std::uint32_t>(attributes.operand_dtype),
+                (signature.ragged ? 1U : 0U) | (signature.host_known ? 2U : 0U)});
   append_address(attributes.name, words);
   append_address(attributes.custom, words);
   if (!takes_any_number(signature.op)) {
     for (const TypeId type : operands) words.push_back(signature.ragged ? 0 : type.index());
   }
-  const WordListId rest = recorder.intern({words.data(), words.size()});
+  const WordListId rest = recorder.intern(words);
   return recorder.intern({signature.op, KeyScheme::replayed, signature.type, rest},
                          [&] { return signature; });
 }

@@ -53,10 +53,8 @@ bool takes_all(const Layout& layout, Index size) {
 
 }  // namespace
 
-Layout::Layout(const Shape& shape) : extents(extents_of(shape)) {
-  for (int axis = 1; axis <= shape.rank(); ++axis) {
-    steps.push_back(size_of_axes(shape, axis, shape.rank()));
-  }
+Layout::Layout(const Shape& shape) : extents(extents_of(shape)), steps(extents.size(), 1) {
+  for (std::size_t axis = steps.size(); axis-- > 1;) steps[axis - 1] = steps[axis] * extents[axis];
 }
 
 Strides Layout::strides() const {

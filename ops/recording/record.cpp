@@ -5,6 +5,10 @@
 namespace copse::detail {
 namespace {
 
+/// Stands for an op's name in a key. Names are the library's own literals, which lie close enough
+/// together for the low bits of their addresses to differ.
+std::uint32_t name_word(const char* name) { return narrow(reinterpret_cast<std::uintptr_t>(name)); }
+
 /// Records a node whose signature has its dims, and the types of its operands.
 Expr record_by_types(Op op, Operands operands, ValueType result, Dims dims, Data data) {
   const Argument& first = *operands.begin();
@@ -19,27 +23,14 @@ Expr record_by_types(Op op, Operands operands, ValueType result, Dims dims, Data
     words.push_back(with_batching(operand.type, Batching::fixed).index());
     nodes.push_back(operand.node);
   }
-  if (name != nullptr) append_address(name, words);
-  const WordListId rest = recorder.intern({words.data(), words.size()});
-  const Interned interned = recorder.intern({op, KeyScheme::general, result.id, rest}, [&] {
+  const SignatureKey key(op, KeyScheme::general, result.id, recorder.intern(words),
+                         name_word(name));
+  const Interned interned = recorder.intern(key, [&] {
     return Signature{.op = op,
                      .type = result.id,
                      .attributes = {.dims = dims, .operand_dtype = first.dtype(), .name = name}};
   });
   return recorder.append_sized(interned, result.extent, nodes, data);
-}
-
-/// `x`, or for a constant vector a ragged one like it. A constant that a ragged op takes is likely
-/// to have its sample's length, and would be filled in by a step for each length.
-NodeId loosened(const Argument& x) {
-  const Tape& tape = x.tape();
-  if (!is_fixed(x.type) || tape.signature_of(x.node).op != Op::full || x.rank() == 0) return x.node;
-  const std::array pattern{tape.nodes.data(x.node, 0), tape.nodes.data(x.node, 1)};
-  const auto [type, extent] = x.recorder.intern(x.shape(), x.dtype(), Batching::ragged);
-  return x
-      .beside(
-          x.recorder.append_sized(intern_by_type(x.recorder, Op::full, type), extent, {}, pattern))
-      .node;
 }
 
 /// For terms that are not all of one fixed type.
@@ -106,6 +97,17 @@ void Argument::require_arithmetic(DType working) const {
   if (working == DType::float16) fail("float16 has no arithmetic; convert it with `to` first");
 }
 
+NodeId loosened(const Argument& x) {
+  const Tape& tape = x.tape();
+  if (!is_fixed(x.type) || tape.signature_of(x.node).op != Op::full || x.rank() == 0) return x.node;
+  const std::array pattern{tape.nodes.data(x.node, 0), tape.nodes.data(x.node, 1)};
+  const auto [type, extent] = x.recorder.intern(x.shape(), x.dtype(), Batching::ragged);
+  return x
+      .beside(
+          x.recorder.append_sized(intern_by_type(x.recorder, Op::full, type), extent, {}, pattern))
+      .node;
+}
+
 Expr record(Op op, Operands operands, const TensorType& result, Dims dims, Data data,
             Batching batching) {
   if (!std::ranges::all_of(operands, is_fixed, &Argument::type)) {
@@ -121,36 +123,41 @@ Expr record_rows(Op op, Operands operands, const TensorType& result, Dims dims, 
                          dims, data);
 }
 
-Expr record_ragged(Signature signature, Operands operands, const TensorType& result,
+Expr record_ragged(const RaggedOp& ragged, Operands operands, const TensorType& result,
                    Batching batching, Dims dims, Data data) {
   const Argument& first = *operands.begin();
   boost::container::static_vector<NodeId, 3> nodes;
   for (const Argument& operand : operands) nodes.push_back(loosened(operand));
   if (result.shape.rank() == 0) batching = Batching::fixed;
-  return record_ragged(std::move(signature), first, {nodes.data(), nodes.size()},
+  return record_ragged(ragged, first, {nodes.data(), nodes.size()},
                        first.recorder.intern(result.shape, result.dtype, batching), dims, data);
 }
 
-Expr record_ragged(Signature signature, const Argument& first, std::span<const NodeId> operands,
+Expr record_ragged(const RaggedOp& ragged, const Argument& first, std::span<const NodeId> operands,
                    ValueType result, Dims dims, Data data) {
   Recorder& recorder = first.recorder;
-  const Op op = signature.op;
-  signature.type = result.id;
-  signature.ragged = true;
-  signature.attributes.operand_dtype = first.dtype();
-
+  const Op op = ragged.op;
+  const char* name = has_trait(op, kRefuses) ? recorder.blame(first.op) : nullptr;
   const std::uint32_t count = takes_any_number(op) ? 0 : narrow(operands.size());
-  std::uint32_t rest = has_trait(op, kRearranges) ? signature.parameter.index() : count;
-  if (has_trait(op, kRefuses)) {
-    Words words{rest};
-    append_address(signature.attributes.name = recorder.blame(first.op), words);
-    rest = recorder.intern({words.data(), words.size()}).index();
-  }
+  const bool has_parameter = ragged.parameter != kNone;
+  const std::uint32_t settings = pack_orders(ragged.orders) << 8U | count << 5U |
+                                 (ragged.host_known ? 16U : 0U) | (has_parameter ? 8U : 0U) |
+                                 static_cast<std::uint32_t>(first.dtype());
+  const std::uint32_t rest =
+      has_parameter ? recorder.intern(Words{ragged.parameter.index(), name_word(name)}).index()
+                    : name_word(name);
   const Interned interned =
-      recorder.intern({op, KeyScheme::ragged, result.id, pack_settings(signature), rest},
-                      [&] { return signature; });
+      recorder.intern({op, KeyScheme::ragged, result.id, settings, rest}, [&] {
+        return Signature{
+            .op = op,
+            .type = result.id,
+            .parameter = ragged.parameter,
+            .ragged = true,
+            .host_known = ragged.host_known,
+            .attributes = {.operand_dtype = first.dtype(), .orders = ragged.orders, .name = name}};
+      });
   if (!has_dims(op)) return recorder.append_sized(interned, result.extent, operands, data);
-  Words words(data.begin(), data.end());
+  boost::container::static_vector<std::uint32_t, 16> words(data.begin(), data.end());
   for (const std::uint32_t word : dims.words()) words.push_back(word);
   return recorder.append_sized(interned, result.extent, operands, words);
 }
@@ -178,16 +185,11 @@ void append_address(const void* address, Words& words) {
   words.insert(words.end(), {narrow(bits), narrow(std::uint64_t{bits} >> 32U)});
 }
 
-std::uint32_t pack_settings(const Signature& signature) {
-  const Attributes& attributes = signature.attributes;
-  const auto [left, right, result] = attributes.orders;
-  std::uint32_t word = static_cast<std::uint32_t>(attributes.flow) << kDTypeBits |
-                       static_cast<std::uint32_t>(attributes.operand_dtype);
-  for (const bool flag : {signature.ragged, signature.host_known, left.transposed, left.interleaved,
-                          right.transposed, right.interleaved, result.interleaved}) {
-    word = word << 1U | (flag ? 1U : 0U);
-  }
-  return word;
+std::uint32_t pack_orders(const ProductOrders& orders) {
+  const auto bits = [](MatrixOrder order) {
+    return (order.transposed ? 1U : 0U) | (order.interleaved ? 2U : 0U);
+  };
+  return bits(orders.left) | bits(orders.right) << 2U | bits(orders.result) << 4U;
 }
 
 WordListId intern_callee(Recorder& recorder, const void* callee, std::span<const NodeId> inputs) {
@@ -200,7 +202,7 @@ WordListId intern_callee(Recorder& recorder, const void* callee, std::span<const
     if (is_plain(type)) continue;
     words.insert(words.end(), {extent, tape.signature_of(input).host_known ? 1U : 0U});
   }
-  return recorder.intern({words.data(), words.size()});
+  return recorder.intern(words);
 }
 
 std::vector<TensorType> types_of(const Tape& tape, std::span<const NodeId> nodes) {

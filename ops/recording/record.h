@@ -44,7 +44,7 @@ struct Argument {
 
   operator Expr() const { return recorder.handle(node); }
   /// Another argument of the same op. It must be of the same graph.
-  Argument beside(Expr other) const { return {recorder, other, op}; }
+  [[gnu::always_inline]] Argument beside(Expr other) const { return {recorder, other, op}; }
 
   const Tape& tape() const { return recorder.tape(); }
   ValueType value_type() const { return tape().nodes.type(node); }
@@ -55,6 +55,11 @@ struct Argument {
   DType dtype() const { return dtype_of(type); }
   Batching batching() const { return batching_of(type); }
   bool is_plain_vector() const { return is_plain(type) && tape().types.shape(type).rank() == 1; }
+  /// Whether it is float32, and either a fixed vector or rows of vectors.
+  bool has_float_vectors() const {
+    return dtype() == DType::float32 && batching() != Batching::ragged &&
+           tape().types.shape(type).rank() == 1;
+  }
   bool is_host_known() const { return tape().signature_of(node).host_known; }
   /// The sample that is being recorded, for a message.
   std::uint32_t sample() const { return recorder.context().sample; }
@@ -122,22 +127,32 @@ Expr record(Op op, Operands operands, const TensorType& result, Dims dims = {}, 
 /// An op that goes row by row, and has the dims of one. Each operand is rows, or fixed and one row.
 Expr record_rows(Op op, Operands operands, const TensorType& result, Dims dims = {},
                  Data data = {});
-/// A node that merges with others of any shapes. `signature` needs only the op and its settings.
-Expr record_ragged(Signature signature, Operands operands, const TensorType& result,
+
+/// An op, and what its ragged nodes must share beside their types. See `Signature`.
+struct RaggedOp {
+  Op op;
+  ParameterId parameter = kNone;
+  bool host_known = false;
+  ProductOrders orders;
+};
+/// A node that merges with others of any shapes.
+Expr record_ragged(const RaggedOp& ragged, Operands operands, const TensorType& result,
                    Batching batching, Dims dims = {}, Data data = {});
 /// Likewise for any number of operands. `first` is one of them, or stands in for them in errors.
-Expr record_ragged(Signature signature, const Argument& first, std::span<const NodeId> operands,
+Expr record_ragged(const RaggedOp& ragged, const Argument& first, std::span<const NodeId> operands,
                    ValueType result, Dims dims = {}, Data data = {});
+
+/// `x`, or for a constant vector a ragged one like it. A constant that a ragged op takes is likely
+/// to have its sample's length, and would be filled in by a step for each length.
+NodeId loosened(const Argument& x);
 
 /// `type` is fixed or ragged.
 Expr record_full(Recorder& recorder, ValueType type, Scalar value);
 /// Records an op of `Form::list`.
 Expr record_list(Op op, std::span<const Expr> terms, const char* function);
 
-using Words = boost::container::small_vector<std::uint32_t, 16>;
 void append_address(const void* address, Words& words);
-/// A signature's flags and small enums as one word, to use in a key.
-std::uint32_t pack_settings(const Signature& signature);
+std::uint32_t pack_orders(const ProductOrders& orders);
 /// An id for a traced cell or a custom op together with the types of its inputs, to use in a key.
 WordListId intern_callee(Recorder& recorder, const void* callee, std::span<const NodeId> inputs);
 std::vector<TensorType> types_of(const Tape& tape, std::span<const NodeId> nodes);

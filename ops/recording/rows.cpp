@@ -2,6 +2,18 @@
 
 namespace copse::detail {
 
+namespace {
+
+/// The type of `count` rows like those of `x`.
+ValueType rows_like(const Argument& x, Index count) {
+  const std::uint32_t row_size = x.tape().types.width(x.type);
+  const bool fits = count <= Shape::kMaxSize / std::max(row_size, 1U);
+  if (x.batching() == Batching::rows && fits && row_size > 0) return {x.type, narrow(count)};
+  return x.recorder.intern(with_extent(x.shape(), 0, count), x.dtype(), Batching::rows);
+}
+
+}  // namespace
+
 Expr rearrange(const Argument& x, const Shape& shape, Batching batching) {
   // Rows may have to be copied to lie end to end, and the host then no longer has them.
   const bool known = x.is_host_known() && x.batching() != Batching::rows;
@@ -24,8 +36,8 @@ Expr take_rows(const Argument& x, Index start, Index step, const Shape& shape, B
 
 Expr pick_rows(const Argument& x, const Argument& positions) {
   return record_ragged(
-      {.op = Op::pick_rows, .parameter = parameter_in(x), .host_known = x.is_host_known()},
-      {x, positions}, {with_extent(x.shape(), 0, positions.size()), x.dtype()}, Batching::rows);
+      {.op = Op::pick_rows, .parameter = parameter_in(x), .host_known = x.is_host_known()}, x,
+      std::array{loosened(x), positions.node}, rows_like(x, positions.size()));
 }
 
 Expr cat_rows(const Argument& first, std::span<const Expr> parts, const Shape& shape) {
@@ -42,8 +54,7 @@ Expr combine_rows(Op op, const Argument& x, const Shape& shape) {
 }
 
 Expr combine_rows(Op op, const Argument& x, const Argument& segments, Index size) {
-  return record_ragged({op}, {x, segments}, {with_extent(x.shape(), 0, size), x.dtype()},
-                       Batching::rows);
+  return record_ragged({op}, x, std::array{loosened(x), segments.node}, rows_like(x, size));
 }
 
 ParameterId parameter_in(const Argument& x) {

@@ -5,6 +5,26 @@
 #include "runtime/support/fail.h"
 
 namespace copse::detail {
+namespace {
+
+/// The value that all of the refs are in, or `kNone`.
+ValueId sole_value(std::span<const Ref> refs) {
+  const auto is_elsewhere = [&](const Ref& ref) { return ref.value != refs.front().value; };
+  return refs.empty() || std::ranges::any_of(refs, is_elsewhere) ? kNone : refs.front().value;
+}
+
+}  // namespace
+
+[[gnu::always_inline]] inline void Code::note_read(ValueId value, bool is_aligned,
+                                                   std::uint32_t first_read) {
+  std::uint32_t& last = last_read_[value];
+  if (last >= first_read && last < reads_.size() && reads_[last].value == value) {
+    reads_[last].aligned &= is_aligned;
+  } else {
+    last = narrow(reads_.size());
+    reads_.push_back({value, is_aligned});
+  }
+}
 
 ValueId Code::append(Instruction instruction, std::span<const Operand> operands) {
   instruction.phase = phase_;
@@ -16,9 +36,9 @@ ValueId Code::append(Instruction instruction, std::span<const Operand> operands)
     if (operand.kind == Operand::Kind::view || operand.kind == Operand::Kind::repeat) {
       note_read(operand.first.value, aligned(operand, instruction.rows), instruction.first_read);
     }
-    for (const Ref& listed : listed_refs(operand, instruction.rows)) {
-      note_read(listed.value, false, instruction.first_read);
-    }
+    auto listed = listed_refs(operand, instruction.rows);
+    if (operand.listed_value != kNone) listed = listed.first(1);
+    for (const Ref& ref : listed) note_read(ref.value, false, instruction.first_read);
   }
   if (instruction.after != kNone) note_read(instruction.after, false, instruction.first_read);
   instruction.read_count = narrow(reads_.size()) - instruction.first_read;
@@ -33,16 +53,6 @@ ValueId Code::append(Instruction instruction, std::span<const Operand> operands)
   last_read_.push_back(0);
   instructions_.push_back(instruction);
   return instructions_.last_id();
-}
-
-void Code::note_read(ValueId value, bool is_aligned, std::uint32_t first_read) {
-  std::uint32_t& last = last_read_[value];
-  if (last >= first_read && last < reads_.size() && reads_[last].value == value) {
-    reads_[last].aligned &= is_aligned;
-  } else {
-    last = narrow(reads_.size());
-    reads_.push_back({value, is_aligned});
-  }
 }
 
 std::uint32_t Code::add_data(std::span<const std::uint32_t> words) {
@@ -66,7 +76,9 @@ Operand Code::rows_operand(std::span<const Ref> refs, Widths widths) {
   const std::uint32_t stride = refs.size() > 1 && refs[1].row == head.row ? 0 : 1;
   for (std::uint32_t r = 1; r < refs.size(); ++r) {
     if (refs[r] != Ref{head.value, head.row + r * stride, head.column}) {
-      return Operand{.kind = Operand::Kind::gather, .table = first}.with(widths);
+      return Operand{
+          .kind = Operand::Kind::gather, .table = first, .listed_value = sole_value(refs)}
+          .with(widths);
     }
   }
   refs_.truncate(first);
@@ -79,8 +91,10 @@ Operand Code::lists_operand(std::span<const Ref> terms, std::span<const std::uin
   const std::uint32_t first = narrow(terms.data() - refs_.data());
   const std::uint32_t table = narrow(words_.size());
   words_.resize(table + starts.size() + 1, first + narrow(terms.size()));
-  for (std::size_t row = 0; row < starts.size(); ++row) words_[table + row] = first + starts[row];
-  return Operand{.kind = Operand::Kind::lists, .table = table}.with(widths);
+  std::ranges::transform(starts, words_.begin() + table,
+                         [first](std::uint32_t start) { return first + start; });
+  return Operand{.kind = Operand::Kind::lists, .table = table, .listed_value = sole_value(terms)}
+      .with(widths);
 }
 
 Widths Code::take_rows(Widths widths, std::span<const std::uint32_t> rows) {

@@ -47,13 +47,23 @@ struct Operand {
   Ref first{kNone, 0, 0};
   std::uint32_t table = 0;       ///< Where `Code` keeps the index list, or the starts of the lists.
   std::uint32_t starts = kNone;  ///< See `Widths`.
+  ValueId listed_value = kNone;  ///< Set if all the refs that it lists are in this one value.
 
   Widths widths() const { return {width, starts}; }
   /// The operand that reads other numbers of floats from the same places.
-  Operand with(Widths widths) const { return {kind, widths.most, first, table, widths.starts}; }
+  Operand with(Widths widths) const {
+    return {kind, widths.most, first, table, widths.starts, listed_value};
+  }
   /// A range of this operand's columns. Not for lists.
   Operand columns(std::uint32_t begin, std::uint32_t count) const {
-    return {kind, count, {first.value, first.row, first.column + begin}, table};
+    return {kind,  count, {first.value, first.row, first.column + begin},
+            table, kNone, listed_value};
+  }
+  /// The rows of a view or a gather from `begin` on.
+  Operand from_row(std::uint32_t begin) const {
+    Operand rest = *this;
+    (kind == Kind::gather ? rest.table : rest.first.row) += begin;
+    return rest;
   }
 };
 
@@ -253,6 +263,20 @@ class Code {
     if (operand.kind == Operand::Kind::repeat) return first;
     const Ref& listed = refs_[operand.table + row];
     return {listed.value, listed.row, listed.column + first.column};
+  }
+  /// Calls `visit(a function from a row to its ref)`. A loop within that is compiled for each kind
+  /// of operand, and so need not test the kind for each row. Not for lists.
+  template <class Visit>
+  [[gnu::always_inline]] void with_refs(const Operand& operand, const Visit& visit) const {
+    const Ref first = operand.first;
+    if (operand.kind == Operand::Kind::gather) {
+      return visit([listed = refs_.data() + operand.table, first](std::uint32_t row) {
+        return Ref{listed[row].value, listed[row].row, listed[row].column + first.column};
+      });
+    }
+    visit([first, step = operand.kind == Operand::Kind::view ? 1U : 0U](std::uint32_t row) {
+      return Ref{first.value, first.row + row * step, first.column};
+    });
   }
   /// What one row of a lists operand reads.
   std::span<const Ref> list(const Operand& operand, std::uint32_t row) const {

@@ -12,28 +12,35 @@ namespace copse::detail {
 enum class Storage : std::uint8_t {
   none,       ///< The instruction adds to a parameter's gradient and yields nothing.
   scratch,    ///< Exists for a few rows at a time, inside its step.
+  strip,      ///< Likewise for more rows, since a product in that step writes it or comes between.
   temporary,  ///< Lasts until its last reader in this plan has run.
   kept,       ///< Lasts until the graph is cleared.
 };
+
+constexpr bool is_within_step(Storage storage) {
+  return storage == Storage::scratch || storage == Storage::strip;
+}
 
 /// An instruction of a plan, and where its value goes.
 struct Placement {
   ValueId value;
   Storage storage = Storage::none;
-  /// In floats, from the start of the plan's memory of that kind. For scratch, from the start of
-  /// one row's share.
+  /// In floats, from the start of the plan's memory of that kind. For scratch and strips, from the
+  /// start of one row's share.
   std::size_t offset = 0;
 };
 
 enum class StepKind : std::uint8_t {
-  program,        ///< Cheap instructions, all of which run on a few rows before the next few.
+  /// Instructions that all run on a few rows before the next few. They are cheap ones and, under
+  /// `Fusion::with_products`, products by weights.
+  program,
   linear,         ///< Products by weights, all of the same input.
   outer_product,  ///< One `Op::accumulate_outer`.
   matmul,         ///< One `Op::matmul`.
   custom,         ///< One call of a user's function.
 };
 
-/// The kind of step that an op runs in.
+/// The kind of step that an op runs in alone.
 constexpr StepKind step_kind(Op op) {
   using enum KernelKind;
   switch (kernel_kind(op)) {
@@ -73,9 +80,9 @@ struct Step {
   std::uint32_t first_placement = 0, placement_count = 0;
   std::uint32_t first_successor = 0, successor_count = 0;
   std::uint32_t predecessor_count = 0;
-  std::size_t scratch_width = 0;  ///< Floats per row.
-  std::uint64_t flops = 0;        ///< Of its products.
-  std::uint64_t work = 0;         ///< Its estimated time. See cost.h.
+  std::size_t scratch_width = 0, strip_width = 0;  ///< Floats per row.
+  std::uint64_t flops = 0;                         ///< Of its products.
+  std::uint64_t work = 0;                          ///< Its estimated time. See cost.h.
 
   /// Whether threads can share it even if it has one row, each taking a part of the weight.
   bool splits_weight() const { return kind == StepKind::linear || kind == StepKind::outer_product; }

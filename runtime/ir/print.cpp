@@ -15,6 +15,8 @@ const char* name_of(Storage storage) {
   switch (storage) {
     case Storage::scratch:
       return "scratch";
+    case Storage::strip:
+      return "strip";
     case Storage::temporary:
       return "temporary";
     case Storage::kept:

@@ -129,9 +129,11 @@ void verify_instruction(const Code& code, ValueId id) {
 struct PlannedValue {
   Placement placement;
   StepId writer;
-  std::size_t end;              ///< Of its memory.
-  std::size_t position;         ///< Among the plan's placements.
-  std::size_t last_reader;      ///< Likewise, of the last instruction that reads it.
+  std::size_t end;          ///< Of its memory.
+  std::size_t position;     ///< Among the plan's placements.
+  std::size_t last_reader;  ///< Likewise, of the last instruction that reads it.
+  /// Twice the number of products before it in the plan, plus one if it is one itself.
+  std::size_t products;
   std::vector<StepId> readers;  ///< Only for a temporary.
 };
 
@@ -163,10 +165,12 @@ class PlannedValues {
   void add(const Placement& placement, StepId step) {
     const ValueId id = placement.value;
     const std::size_t position = values_.size();
-    const std::size_t size =
-        placement.storage == Storage::scratch ? code_[id].width : code_.floats(id);
+    const std::size_t size = is_within_step(placement.storage) ? code_[id].width : code_.floats(id);
     verify_that(positions_.try_emplace(id.index(), position).second, id, "is computed twice");
-    values_.push_back({placement, step, placement.offset + size, position, position});
+    const std::size_t own = is_linear(code_[id].op) ? 1 : 0;
+    values_.push_back(
+        {placement, step, placement.offset + size, position, position, products_ + own});
+    products_ += 2 * own;
     for (const Read& read : code_.reads(id)) {
       const auto source = positions_.find(read.value.index());
       if (source == positions_.end()) continue;
@@ -177,6 +181,7 @@ class PlannedValues {
   }
 
   const Code& code_;
+  std::size_t products_ = 0;
   std::vector<PlannedValue> values_;
   FlatMap<std::uint64_t, std::size_t> positions_;
 };
@@ -240,7 +245,9 @@ void verify_steps(const Code& code, const Plan& plan) {
       const ValueId id = placement.value;
       verify_that(!is_view(code[id].op), id, "is in a step, but has nothing to run");
       verify_that(code[id].rows == step.rows, id, "has other rows than its step");
-      verify_that(step_kind(code[id].op) == step.kind, id, "is in the wrong kind of step");
+      const bool is_fused_product = is_linear(code[id].op) && step.kind == StepKind::program;
+      verify_that(step_kind(code[id].op) == step.kind || (is_fused_product && step.flops > 0), id,
+                  "is in the wrong kind of step");
       verify_that(code[id].phase == code[leader].phase, id, "is in a step of another phase");
       if (id == leader || step.kind == StepKind::program) continue;
       verify_that(step.kind == StepKind::linear, id, "shares a step that runs one instruction");
@@ -263,15 +270,17 @@ void verify_steps(const Code& code, const Plan& plan) {
 
 void verify_memory(const Code& code, const Plan& plan) {
   const PlannedValues values(code, plan);
-  values.for_reads(
-      [&](ValueId id, const PlannedValue& reader, const Read&, const PlannedValue& source) {
-        verify_that(source.writer == reader.writer || source.placement.storage != Storage::scratch,
-                    id, "reads another step's scratch");
-      });
+  values.for_reads([&](ValueId id, const PlannedValue& reader, const Read&,
+                       const PlannedValue& source) {
+    verify_that(source.writer == reader.writer || !is_within_step(source.placement.storage), id,
+                "reads another step's scratch");
+    verify_that(source.placement.storage != Storage::scratch || source.products == reader.products,
+                id, "reads scratch across a product");
+  });
 
   Occupants kept, temporaries;
   for (const Step& step : plan.steps) {
-    Occupants scratch;
+    Occupants scratch, strips;
     for (const Placement& placement : plan.placements_of(step)) {
       const ValueId id = placement.value;
       const PlannedValue& value = values.at(id);
@@ -283,12 +292,19 @@ void verify_memory(const Code& code, const Plan& plan) {
           verify_that(is_dead(earlier), id, "overwrites a value that is still in use");
         });
       };
+      const auto was_read = [&](const PlannedValue& earlier) {
+        return earlier.last_reader < value.position;
+      };
       switch (placement.storage) {
         case Storage::none:
           break;
         case Storage::scratch:
-          write(scratch, step.scratch_width,
-                [&](const PlannedValue& earlier) { return earlier.last_reader < value.position; });
+          write(scratch, step.scratch_width, was_read);
+          break;
+        case Storage::strip:  // The ops between two products all run on a few rows at a time.
+          write(strips, step.strip_width, [&](const PlannedValue& earlier) {
+            return values.at(plan.placements[earlier.last_reader].value).products < value.products;
+          });
           break;
         case Storage::temporary:  // A step runs all its instructions on some rows at a time.
           write(temporaries, plan.temporary_floats, [&](const PlannedValue& earlier) {

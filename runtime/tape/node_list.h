@@ -21,7 +21,8 @@ struct Node {
 class NodeList {
  public:
   template <class Operands = std::span<const NodeId>, class Data = std::span<const std::uint32_t>>
-  NodeId append(Interned interned, const Operands& operands, const Data& data = {}) {
+  [[gnu::always_inline]] NodeId append(Interned interned, const Operands& operands,
+                                       const Data& data = {}) {
     const std::size_t first = arguments_.size();
     const std::size_t count = operands.size() + data.size();
     if (first + count + size() > kMaxSize) reject_size();

@@ -71,7 +71,7 @@ class Recorder {
     }
     return recent.interned;
   }
-  ParameterId intern(const std::shared_ptr<ParameterState>& state) {
+  [[gnu::always_inline]] ParameterId intern(const std::shared_ptr<ParameterState>& state) {
     RecentParameter& recent = recent_parameters_[WordHash()(state.get()) % kRecentParameters];
     if (recent.state != state.get() || recent.version != state->values.version() ||
         recent.frozen != state->frozen) [[unlikely]] {
@@ -83,14 +83,15 @@ class Recorder {
   ValueType intern(const Shape& shape, DType dtype, Batching batching) {
     return tape_.types.intern(shape, dtype, batching);
   }
-  WordListId intern(std::span<const std::uint32_t> words) { return tape_.signatures.intern(words); }
+  WordListId intern(const Words& words) { return tape_.signatures.intern(words); }
   /// Adds a signature that has no key of its own.
   Interned add_signature(Signature signature);
   /// Whether interning that parameter again now would give the same id.
   bool is_current(ParameterId id) const;
 
   template <class Operands = std::span<const NodeId>, class Data = std::span<const std::uint32_t>>
-  Expr append(Interned interned, const Operands& operands, const Data& data = {}) {
+  [[gnu::always_inline]] Expr append(Interned interned, const Operands& operands,
+                                     const Data& data = {}) {
     return handle(tape_.nodes.append(interned, operands, data));
   }
   /// The same for a node of any type. `extent` is that of its `ValueType`.

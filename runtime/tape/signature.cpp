@@ -1,5 +1,7 @@
 #include "runtime/tape/signature.h"
 
+#include <numeric>
+
 namespace copse::detail {
 
 Interned SignatureTable::add(Signature signature) {
@@ -17,18 +19,12 @@ const Interned* SignatureTable::find(const SignatureKey::Packed& key) const {
   return found == by_key_.end() ? nullptr : &found->second;
 }
 
-// The map's keys have a fixed size, so a list is interned three words at a time, each time together
-// with the id of the words before. The chain starts from the list's length, counted down from the
-// top of the range, where no real id is.
-WordListId SignatureTable::intern(std::span<const std::uint32_t> words) {
-  WordListId id(UINT32_MAX - words.size());
-  const auto word = [&](std::size_t i) { return i < words.size() ? words[i] : 0; };
-  for (std::size_t i = 0; i < words.size(); i += 3) {
-    const SignatureKey::Packed key{pack_words(id.index(), word(i)),
-                                   pack_words(word(i + 1), word(i + 2))};
-    id = word_lists_.try_emplace(key, word_lists_.size()).first->second;
-  }
-  return id;
+std::size_t SignatureTable::ListHash::operator()(const Words& words) const {
+  return std::accumulate(words.begin(), words.end(), std::uint64_t{words.size()}, WordHash::mix);
+}
+
+WordListId SignatureTable::intern(const Words& words) {
+  return word_lists_.try_emplace(words, word_lists_.size()).first->second;
 }
 
 void SignatureTable::clear() {

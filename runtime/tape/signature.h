@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include <boost/container/small_vector.hpp>
+
 #include "runtime/ir/attributes.h"
 #include "runtime/ir/ids.h"
 #include "runtime/tape/types.h"
@@ -15,6 +17,7 @@ namespace copse::detail {
 struct Cell;
 
 using SignatureId = Id<struct SignatureTag>;
+using Words = boost::container::small_vector<std::uint32_t, 16>;
 /// Stands for a list of words that is too long for a `SignatureKey`.
 using WordListId = Id<struct WordListTag>;
 
@@ -116,7 +119,7 @@ class SignatureTable {
   /// Null if no signature has that key.
   const Interned* find(const SignatureKey::Packed& key) const;
   /// The same id for equal lists.
-  WordListId intern(std::span<const std::uint32_t> words);
+  WordListId intern(const Words& words);
 
   std::size_t size() const { return signatures_.size(); }
   const Signature& operator[](SignatureId id) const { return signatures_[id]; }
@@ -126,9 +129,13 @@ class SignatureTable {
   void clear();
 
  private:
+  struct ListHash {
+    std::size_t operator()(const Words& words) const;
+  };
+
   IdVector<SignatureId, Signature> signatures_;
   FlatMap<SignatureKey::Packed, Interned> by_key_;
-  FlatMap<SignatureKey::Packed, WordListId> word_lists_;
+  FlatMap<Words, WordListId, ListHash> word_lists_;
 };
 
 }  // namespace copse::detail

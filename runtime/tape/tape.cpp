@@ -15,7 +15,7 @@ std::uint32_t Tape::add_input(std::span<const std::byte> bytes, DType dtype) {
   const std::size_t end = offset + bytes.size() / sizeof(float) + gap;
   if (end > Shape::kMaxSize) fail("input", "one graph holds at most 8 GiB of inputs");
   inputs.extend(end - inputs.size());
-  std::ranges::copy(bytes, reinterpret_cast<std::byte*>(&inputs[offset]));
+  std::copy_n(bytes.data(), bytes.size(), reinterpret_cast<std::byte*>(&inputs[offset]));
   return narrow(offset);
 }
 

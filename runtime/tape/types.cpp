@@ -39,6 +39,7 @@ ValueType TypeTable::intern(const Shape& shape, DType dtype, Batching batching) 
 Shape TypeTable::shape(ValueType type) const {
   const Shape& row = shape(of_row(type));
   if (batching_of(type.id) != Batching::rows) return row;
+  if (row.rank() == 1) return {type.extent, row.size()};
   std::array<Index, Shape::kMaxRank> extents{type.extent};
   std::ranges::copy(row.extents(), extents.begin() + 1);
   return Shape(std::span(extents).first(row.extents().size() + 1));

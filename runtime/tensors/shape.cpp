@@ -17,29 +17,32 @@ std::string bracketed(std::span<const Index> extents) {
   return fmt::format("[{}]", fmt::join(extents, ", "));
 }
 
+[[noreturn, gnu::cold]] void reject_extents(std::span<const Index> extents) {
+  if (extents.size() > Shape::kMaxRank) {
+    fail("shape", "{} has more than {} axes", bracketed(extents), Shape::kMaxRank);
+  }
+  if (std::ranges::min(extents) < 0) fail("shape", "{} has a negative extent", bracketed(extents));
+  fail("shape", "{} has more than {} elements", bracketed(extents), Shape::kMaxSize);
+}
+
 }  // namespace
 
-Shape::Shape(std::span<const Index> extents) : rank_(static_cast<int>(extents.size())) {
-  if (extents.size() > kMaxRank) {
-    fail("shape", "{} has more than {} axes", bracketed(extents), kMaxRank);
-  }
+Shape::Shape(std::span<const Index> extents) {
+  if (extents.size() > kMaxRank) reject_extents(extents);
   // Zero extents are skipped, so that no part of an empty shape can overflow either.
-  Index nonzero_size = 1;
-  for (const Index extent : extents) {
-    if (extent < 0) fail("shape", "{} has a negative extent", bracketed(extents));
-    if (extent > kMaxSize / nonzero_size) {
-      fail("shape", "{} has more than {} elements", bracketed(extents), kMaxSize);
-    }
+  Index size = 1, nonzero_size = 1;
+  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+    const Index extent = extents_[axis] = extents[axis];
+    if (extent < 0 || extent > kMaxSize) reject_extents(extents);
     nonzero_size *= std::max<Index>(extent, 1);
-    size_ *= extent;
+    if (nonzero_size > kMaxSize) reject_extents(extents);
+    size *= extent;
   }
-  std::ranges::copy(extents, extents_.begin());
+  size_ = size;
+  rank_ = static_cast<int>(extents.size());
 }
 
-Index Shape::operator[](int axis) const {
-  if (axis < -rank_ || axis >= rank_) fail("shape", "{} has no axis {}", *this, axis);
-  return extents_[axis < 0 ? axis + rank_ : axis];
-}
+void Shape::reject_axis(int axis) const { fail("shape", "{} has no axis {}", *this, axis); }
 
 IndexList::IndexList(std::span<const Index> values) : size_(values.size()) {
   if (size_ > values_.size()) {

@@ -52,32 +52,46 @@ def describe(smiles: str, target: str | None) -> dict[str, Any]:
     }
 
 
-def convert(path: Path, smiles: str, target: str | None) -> list[dict[str, Any]]:
+def find_column(header: list[str], name: str) -> int:
+    """Case and surrounding spaces do not count."""
+    found = [i for i, each in enumerate(header) if each.strip().lower() == name.strip().lower()]
+    if len(found) != 1:
+        hint = "; for fields not separated by commas, pass --delimiter" if len(header) == 1 else ""
+        raise ValueError(f"expected one column '{name}' among {header}{hint}")
+    return found[0]
+
+
+def convert(path: Path, delimiter: str, smiles: str, target: str | None) -> list[dict[str, Any]]:
     with path.open(newline="", encoding="utf-8-sig") as file:
-        rows = csv.DictReader(file, restval="", skipinitialspace=True)
-        for column in filter(None, (smiles, target)):
-            if column not in (rows.fieldnames or []):
-                raise ValueError(f"there is no column '{column}' among {rows.fieldnames}")
+        reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
+        rows = (row for row in reader if any(map(str.strip, row)))
+        header = next(rows, [])
+        smiles_at = find_column(header, smiles)
+        target_at = find_column(header, target) if target else None
         molecules = []
         for row in rows:
-            if None in row:
-                raise ValueError(f"line {rows.line_num}: it has more fields than the header")
             try:
-                molecules.append(describe(row[smiles].strip(), row[target] if target else None))
+                if len(row) > len(header):
+                    raise ValueError("it has more fields than the header")
+                row += [""] * (len(header) - len(row))
+                measured = None if target_at is None else row[target_at]
+                molecules.append(describe(row[smiles_at].strip(), measured))
             except ValueError as error:
-                raise ValueError(f"line {rows.line_num}: {error}") from None
+                raise ValueError(f"line {reader.line_num}: {error}") from None
         return molecules
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("csv", type=Path, help="with commas, and a header that names the columns")
+    parser.add_argument("csv", type=Path, help="with a header that names the columns")
+    parser.add_argument("--delimiter", choices=[",", ";", "tab"], default=",", help="default: ,")
     parser.add_argument("--smiles", default="smiles", metavar="COLUMN", help="default: smiles")
     parser.add_argument("--target", metavar="COLUMN", help="what was measured, for training")
     options = parser.parse_args()
     RDLogger.DisableLog("rdApp.*")
     try:
-        molecules = convert(options.csv, options.smiles, options.target)
+        delimiter = "\t" if options.delimiter == "tab" else options.delimiter
+        molecules = convert(options.csv, delimiter, options.smiles, options.target)
     except (OSError, ValueError, csv.Error) as error:
         sys.exit(f"{options.csv}: {error}")
     for molecule in molecules:

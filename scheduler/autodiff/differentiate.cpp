@@ -136,12 +136,14 @@ class Differentiator {
     const Operand& lists = primal.operands.front();
     const bool per_term = primal.instruction.op != Op::sum;
     std::uint32_t position = 0;
-    for (std::uint32_t row = 0; row < primal.instruction.rows; ++row) {
-      const std::uint32_t width = code_.width(lists.widths(), row);
-      for (const Ref& term : code_.list(lists, row)) {
-        terms_.add(term, width, code_.ref(gradient, per_term ? position++ : row));
+    code_.with_refs(gradient, [&](const auto gradient_of) {
+      for (std::uint32_t row = 0; row < primal.instruction.rows; ++row) {
+        const std::uint32_t width = code_.width(lists.widths(), row);
+        for (const Ref& term : code_.list(lists, row)) {
+          terms_.add(term, width, gradient_of(per_term ? position++ : row));
+        }
       }
-    }
+    });
   }
 
   /// Gives each row of a table that was looked up its part of the gradient.
@@ -257,14 +259,19 @@ class Differentiator {
   /// Some columns of all the terms' `rows`. Columns count across a term's operands, side by side.
   Operand stack_columns(std::span<const WeightTerm> terms, std::uint32_t rows, std::uint32_t begin,
                         std::uint32_t end) {
-    const std::span<Ref> refs = code_.new_refs(rows);
-    Ref* next = refs.data();
-    for (const WeightTerm& term : terms) {
+    const auto columns_of = [&](const WeightTerm& term) {
       const Operand* operand = operands_of(term).data();
       std::uint32_t column = begin;
       while (column >= operand->width) column -= operand++->width;
-      const Operand part = operand->columns(column, end - begin);
-      for (std::uint32_t row = 0; row < term.rows; ++row) *next++ = code_.ref(part, row);
+      return operand->columns(column, end - begin);
+    };
+    if (terms.size() == 1) return columns_of(terms.front());
+    const std::span<Ref> refs = code_.new_refs(rows);
+    Ref* next = refs.data();
+    for (const WeightTerm& term : terms) {
+      code_.with_refs(columns_of(term), [&, count = term.rows](const auto ref_of) {
+        for (std::uint32_t row = 0; row < count; ++row) *next++ = ref_of(row);
+      });
     }
     return code_.rows_operand(refs, end - begin);
   }

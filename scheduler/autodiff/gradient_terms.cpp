@@ -13,6 +13,8 @@ void GradientTerms::reset(Code& code, const Activity& activity) {
   code_ = &code;
   activity_ = &activity;
   first_range_.assign(code_->size(), kNone);
+  open_.value = kNone;
+  batches_.clear();
   recycle(range_ids_);
   ranges_.clear();
   aligned_.clear();
@@ -41,12 +43,16 @@ void GradientTerms::add(const Operand& operand, std::uint32_t rows, const Operan
       return;
     }
   }
-  for (std::uint32_t row = 0; row < rows; ++row) {
-    add(code_->ref(operand, row), code_->width(operand.widths(), row), code_->ref(gradient, row));
-  }
+  code_->with_refs(operand, [&](const auto target) {
+    code_->with_refs(gradient, [&](const auto term) {
+      for (std::uint32_t row = 0; row < rows; ++row) {
+        add(target(row), code_->width(operand.widths(), row), term(row));
+      }
+    });
+  });
 }
 
-void GradientTerms::add(Ref target, std::uint32_t width, Ref gradient) {
+void GradientTerms::add_elsewhere(Ref target, std::uint32_t width, Ref gradient) {
   const Instruction& value = (*code_)[target.value];
   if (!value.needs_gradient) return;
   const std::uint32_t row_width = value.width;
@@ -61,8 +67,20 @@ void GradientTerms::add(Ref target, std::uint32_t width, Ref gradient) {
 
 void GradientTerms::add_to_row(Ref target, std::uint32_t width, Ref gradient) {
   if (!activity_->is_active(target)) return;
-  std::uint32_t& first = range(target.value, target.column, width).first_single;
-  singles_.push_back({gradient, target.row, std::exchange(first, narrow(singles_.size()))});
+  std::uint32_t& first = range(target.value, target.column, width).first_batch;
+  batches_.push_back({narrow(singles_.size()), std::exchange(first, narrow(batches_.size()))});
+  singles_.push_back({gradient, target.row});
+  open_ = {activity_->is_mixed(target.value) ? kNone : target.value, target.column, width};
+}
+
+template <class Visit>
+void GradientTerms::for_singles(const Range& range, const Visit& visit) const {
+  for (auto b = range.first_batch; b != kNone; b = batches_[b].next) {
+    const SingleTerm* const first = &singles_[batches_[b].first];
+    const SingleTerm* term =
+        b + 1 < batches_.size() ? &singles_[batches_[b + 1].first] : singles_.end();
+    while (term != first) visit(*--term);
+  }
 }
 
 // The cost follows the terms rather than the rows, of which a table may have millions.
@@ -75,13 +93,13 @@ std::span<const std::uint32_t> GradientTerms::live_rows(ValueId value) {
   bool all = false;
   for (auto r = first_range_[value]; r != kNone && !all; r = ranges_[r].next) {
     all = ranges_[r].first_aligned != kNone;
-    for (auto s = ranges_[r].first_single; s != kNone && !all; s = singles_[s].next) {
-      const std::uint32_t row = singles_[s].row;
-      if (position_of_row_[row] != kNone) continue;
-      live_rows_.push_back(row);
-      position_of_row_[row] = 0;
-      all = live_rows_.size() == rows;
-    }
+    if (all) break;
+    for_singles(ranges_[r], [&, positions = position_of_row_.data()](const SingleTerm& term) {
+      if (positions[term.row] != kNone) return;
+      live_rows_.push_back(term.row);
+      positions[term.row] = 0;
+    });
+    all = live_rows_.size() == rows;
   }
   if (all) {
     live_rows_.resize(rows);
@@ -117,7 +135,7 @@ bool GradientTerms::is_irregular(ValueId value) const {
   constexpr std::size_t kMostListedRanges = 8, kMostRanges = 64;
   std::size_t listed = 0, all = 0;
   for (auto r = first_range_[value]; r != kNone; r = ranges_[r].next, ++all) {
-    listed += ranges_[r].first_single != kNone ? 1 : 0;
+    listed += ranges_[r].first_batch != kNone ? 1 : 0;
   }
   return (*code_)[value].is_ragged() || listed > kMostListedRanges || all > kMostRanges;
 }
@@ -126,10 +144,9 @@ Operand GradientTerms::total_by_segments(ValueId value) {
   segment_sums_.clear();
   for (auto r = first_range_[value]; r != kNone; r = ranges_[r].next) {
     const Range& range = ranges_[r];
-    for (auto s = range.first_single; s != kNone; s = singles_[s].next) {
-      segment_sums_.add(position_of_row_[singles_[s].row], range.column, range.width,
-                        singles_[s].gradient);
-    }
+    for_singles(range, [&](const SingleTerm& term) {
+      segment_sums_.add(position_of_row_[term.row], range.column, range.width, term.gradient);
+    });
     for (auto a = range.first_aligned; a != kNone; a = aligned_[a].next) {
       for (const std::uint32_t row : live_rows_) {
         segment_sums_.add(row, range.column, range.width, code_->ref(aligned_[a].gradient, row));
@@ -143,7 +160,7 @@ Operand GradientTerms::total_by_segments(ValueId value) {
 
 Operand GradientTerms::total_of(const Range& range) {
   std::optional<Operand> sum;
-  if (range.first_single != kNone) sum = total_of_singles(range);
+  if (range.first_batch != kNone) sum = total_of_singles(range);
   for (auto a = range.first_aligned; a != kNone; a = aligned_[a].next) {
     const Operand& term = aligned_[a].gradient;
     sum = sum ? code_->emit(instruction(Op::add, range.width), {*sum, term}) : term;
@@ -154,15 +171,15 @@ Operand GradientTerms::total_of(const Range& range) {
 // Gives each live row the list of its terms, by a counting sort.
 Operand GradientTerms::total_of_singles(const Range& range) {
   ends_.assign(live_rows_.size(), 0);
-  for (auto s = range.first_single; s != kNone; s = singles_[s].next) {
-    ++ends_[position_of_row_[singles_[s].row]];
-  }
+  const auto end_for = [ends = ends_.data(), positions = position_of_row_.data()](
+                           const SingleTerm& term) -> std::uint32_t& {
+    return ends[positions[term.row]];
+  };
+  for_singles(range, [&](const SingleTerm& term) { ++end_for(term); });
   const bool one_each = std::ranges::all_of(ends_, [](std::uint32_t count) { return count == 1; });
   std::inclusive_scan(ends_.begin(), ends_.end(), ends_.begin());
   const std::span<Ref> refs = code_->new_refs(ends_.back());
-  for (auto s = range.first_single; s != kNone; s = singles_[s].next) {
-    refs[--ends_[position_of_row_[singles_[s].row]]] = singles_[s].gradient;
-  }
+  for_singles(range, [&](const SingleTerm& term) { refs[--end_for(term)] = term.gradient; });
   if (one_each) return code_->rows_operand(refs, range.width);
   const Operand lists = code_->lists_operand(refs, ends_, range.width);  // By now, the starts.
   return code_->emit(instruction(Op::sum, range.width), {lists});

@@ -22,7 +22,12 @@ class GradientTerms {
   /// Notes that `gradient` belongs to what the `rows` rows of `operand` read. Not for lists.
   void add(const Operand& operand, std::uint32_t rows, const Operand& gradient);
   /// Notes that the `width` floats at `gradient` belong to those at `target`, which may span rows.
-  void add(Ref target, std::uint32_t width, Ref gradient);
+  void add(Ref target, std::uint32_t width, Ref gradient) {
+    if (target.value != open_.value || target.column != open_.column || width != open_.width) {
+      return add_elsewhere(target, width, gradient);
+    }
+    singles_.push_back({gradient, target.row});
+  }
 
   bool has_any(ValueId value) const { return first_range_[value] != kNone; }
   /// The rows of a value that have a term, in order. Call it once all terms are in.
@@ -35,7 +40,7 @@ class GradientTerms {
   struct Range {
     std::uint32_t column, width;
     std::uint32_t next;
-    std::uint32_t first_aligned = kNone, first_single = kNone;
+    std::uint32_t first_aligned = kNone, first_batch = kNone;
     std::uint32_t aligned_count = 0;
   };
   /// A term for all rows of a range at once.
@@ -47,6 +52,10 @@ class GradientTerms {
   struct SingleTerm {
     Ref gradient;
     std::uint32_t row;
+  };
+  /// Single terms of one range that were added one after another.
+  struct Batch {
+    std::uint32_t first;
     std::uint32_t next;
   };
   /// The total of one range.
@@ -55,6 +64,10 @@ class GradientTerms {
     Operand gradient;
   };
 
+  /// Calls `visit(term)` for each single term of a range, the latest first.
+  template <class Visit>
+  void for_singles(const Range& range, const Visit& visit) const;
+  void add_elsewhere(Ref target, std::uint32_t width, Ref gradient);
   void add_to_row(Ref target, std::uint32_t width, Ref gradient);
   bool is_irregular(ValueId value) const;
   Operand total_by_segments(ValueId value);
@@ -70,7 +83,13 @@ class GradientTerms {
   FlatMap<std::pair<std::uint64_t, std::uint64_t>, std::uint32_t> range_ids_;
   std::vector<Range> ranges_;
   std::vector<AlignedTerm> aligned_;
-  std::vector<SingleTerm> singles_;
+  FlatArray<SingleTerm> singles_;
+  FlatArray<Batch> batches_;  // Each ends where the next begins.
+  /// What the last batch is for, if it may take any row of that.
+  struct {
+    ValueId value;
+    std::uint32_t column, width;
+  } open_{};
 
   // For the value being totalled.
   Origin origin_;

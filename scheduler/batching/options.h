@@ -11,6 +11,7 @@ struct PassOptions {
   bool dedup = true;
   /// Keep every value, and the node of each of its rows, so that they can be checked afterwards.
   bool keeps_all = false;
+  bool fuses_products = false;  ///< See `DeviceContext`.
 };
 
 }  // namespace copse::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
+#include <ranges>
 
 #include "runtime/ir/row_refused.h"
 #include "runtime/support/fail.h"
@@ -23,8 +24,25 @@ class SizedOperands::NodeRows {
                            : code_.ref(rows_, first_ + i);
   }
   /// Writes the refs of all the rows, and returns their end.
-  Ref* copy_to(Ref* next) const {
-    for (std::uint32_t i = 0; i < count_; ++i) *next++ = (*this)[i];
+  Ref* copy_to(Ref* next) const { return copy_to(next, std::views::iota(0U, count_)); }
+  /// Likewise for the rows at some positions.
+  template <class Positions>
+  Ref* copy_to(Ref* next, const Positions& positions) const {
+    if (first_ == kNone) {
+      // Unless the stretch spans rows of its value, only the column changes.
+      const Ref start = rows_.first;
+      const std::uint32_t width = rows_.width;
+      if (count_ > 0 && (*this)[count_ - 1].row == start.row) {
+        for (const std::uint32_t i : positions)
+          *next++ = {start.value, start.row, start.column + i * width};
+      } else {
+        for (const std::uint32_t i : positions) *next++ = (*this)[i];
+      }
+      return next;
+    }
+    code_.with_refs(rows_, [&, first = first_](const auto ref_of) {
+      for (const std::uint32_t i : positions) *next++ = ref_of(first + i);
+    });
     return next;
   }
 
@@ -106,7 +124,7 @@ Operand SizedOperands::rows(std::size_t index) {
   const Operand& all = values_.results[source].rows;
   const std::uint32_t first =
       values_.first_row(code_, buckets_.slot(operand(members_.front(), index)));
-  bool in_order = all.kind == Operand::Kind::view, all_same = true;
+  bool in_order = all.kind != Operand::Kind::repeat, all_same = true;
   std::uint32_t count = 0;
   for (const auto& member : members_) {
     const NodeId node = operand(member, index);
@@ -117,7 +135,7 @@ Operand SizedOperands::rows(std::size_t index) {
     all_same = all_same && slot.bucket == source && start == first && tape_.rows_of(node) == 1;
     count += rows;
   }
-  if (in_order) return {Operand::Kind::view, width, code_.ref(all, first)};
+  if (in_order) return all.from_row(first).with(width);
   if (all_same) return {Operand::Kind::repeat, width, code_.ref(all, first)};
 
   const std::span<Ref> refs = code_.new_refs(count);
@@ -161,10 +179,12 @@ Operand SizedOperands::wholes(std::size_t index, bool keeps_nodes) {
       }
     };
     scratch_.nodes.clear();
+    std::size_t count = 0;
     for_sharers([&](NodeId reader, NodeId node) {
-      scratch_.nodes.insert(scratch_.nodes.end(), tape_.rows_of(node), reader);
+      count += tape_.rows_of(node);
+      if (keeps_nodes) scratch_.nodes.resize(count, reader);
     });
-    const std::span<Ref> refs = code_.new_refs(scratch_.nodes.size());
+    const std::span<Ref> refs = code_.new_refs(count);
     Ref* next = refs.data();
     for_sharers([&](NodeId /*reader*/, NodeId node) { next = rows_of(node).copy_to(next); });
     const Operand scattered = code_.rows_operand(refs, tape_.types.width(type));
@@ -229,7 +249,7 @@ Operand SizedOperands::picked_rows() {
   Ref* next = refs.data();
   for (const auto& member : members_) {
     const NodeRows all = choices(member);
-    for (const std::uint32_t position : positions(member, all.size())) *next++ = all[position];
+    next = all.copy_to(next, positions(member, all.size()));
   }
   return code_.rows_operand(refs, row_widths());
 }
@@ -288,9 +308,11 @@ Operand SizedOperands::segment_lists() {
       continue;
     }
     const std::uint32_t* sorted = sorted_segments(member);
-    for (std::uint32_t i = tape_.rows_of(member.node); i > 0; --i)
-      starts.push_back(first + *sorted++);
-    for (std::uint32_t i = 0; i < all.size(); ++i) *next++ = all[sorted[i]];
+    const std::uint32_t segments = tape_.rows_of(member.node);
+    starts.resize(starts.size() + segments);
+    std::transform(sorted, sorted + segments, starts.end() - segments,
+                   [first](std::uint32_t start) { return first + start; });
+    next = all.copy_to(next, std::span(sorted + segments, all.size()));
   }
   return code_.lists_operand(terms, starts, widths);
 }
@@ -323,7 +345,7 @@ std::span<const std::uint32_t> SizedOperands::positions(const Buckets::ListedMem
   for (std::uint32_t row = 0; row < rows.size(); ++row) {
     const Index* first = elements<Index>(tape_.inputs.data() + code_.offset(rows[row]));
     for (const Index index : std::span(first, per_row)) {
-      if (index < 0 || index >= extent) {
+      if (static_cast<std::uint64_t>(index) >= extent) {
         fail(name_of(signature_.op, signature_.attributes), "{} in sample {}",
              describe_bad_index(index, extent), tape_.provenance.sample_of(member.node));
       }

@@ -14,15 +14,24 @@ struct FuseArrays {
   struct Member {
     std::uint32_t parent;
     std::uint32_t height;  ///< How many stages follow. Only that of a group's root counts.
+    std::uint32_t phase;
+    std::uint32_t first_source, end_of_sources;
+    std::uint32_t first, next;  ///< The list of a root's group, from `list_groups`.
+    bool is_cheap;
   };
-  struct Entry {
-    /// Equal within a group, and in topological order between groups.
-    std::pair<std::uint32_t, std::uint64_t> key;
+  /// A live value that an instruction reads.
+  struct Source {
     std::uint32_t position;
+    std::uint32_t stages;  ///< How many must lie between the two: 0 if the read is fusable, or 1.
+  };
+  struct Group {
+    std::uint64_t stage;  ///< Its phase and height, in topological order.
+    std::uint32_t root;
   };
 
-  std::vector<Member> members;
-  std::vector<Entry> order;
+  FlatArray<Member> members;
+  FlatArray<Source> sources;
+  FlatArray<Group> groups;
   /// The first product seen, by where its input starts and by its rows.
   FlatMap<std::pair<std::uint64_t, std::uint64_t>, std::uint32_t> products_by_input;
 };
@@ -31,93 +40,114 @@ namespace {
 
 class Fuser {
  public:
-  Fuser(const Code& code, const LiveValues& live, FuseArrays& scratch)
-      : code_(code), live_(live), scratch_(scratch) {}
+  Fuser(const Code& code, const LiveValues& live, Fusion fusion, FuseArrays& scratch)
+      : code_(code), live_(live), fusion_(fusion), scratch_(scratch) {}
 
-  void run(bool fusion, Plan& plan) {
+  void run(Plan& plan) {
     plan.steps.clear();
     plan.placements.clear();
-    if (!fusion) {
-      for (std::uint32_t i = 0; i < live_.size(); ++i) {
-        const Entry alone{{}, i};
-        append_step({&alone, 1}, plan);
-      }
+    list_members();
+    if (fusion_ == Fusion::none) {
+      for (std::uint32_t i = 0; i < live_.size(); ++i) append_step(i, plan);
       return;
     }
     group_by_stage();
     recycle(scratch_.products_by_input);
-    for_groups([&](std::span<const Entry> group) { hoist(group); });
-    for_groups([&](std::span<const Entry> group) { append_step(group, plan); });
+    for (const Group& group : list_groups()) hoist(members_[group.root].first);
+    for (const Group& group : list_groups()) append_step(members_[group.root].first, plan);
   }
 
  private:
-  using Entry = FuseArrays::Entry;
+  using Group = FuseArrays::Group;
+  using Member = FuseArrays::Member;
+  using Source = FuseArrays::Source;
 
-  /// Calls `visit(position, fusable)` for each live value that an instruction reads.
-  template <class Visit>
-  void for_reads(std::uint32_t position, const Visit& visit) const {
-    const ValueId id = live_.values[position];
-    const bool cheap = !is_heavy(code_[id].op);
-    for (const Read& read : code_.reads(id)) {
-      const std::uint32_t source = live_.positions[read.value];
-      if (source == kNone) continue;
-      const Instruction& from = code_[read.value];
-      visit(source, cheap && read.aligned && !is_heavy(from.op) && from.phase == code_[id].phase);
-    }
+  bool counts_as_cheap(const Instruction& instruction) const {
+    constexpr std::uint32_t kManyRows = 128;
+    if (!is_heavy(instruction.op)) return true;
+    const ProductDims dims = instruction.attributes.dims.product();
+    return fusion_ == Fusion::with_products && instruction.rows >= kManyRows &&
+           is_linear(instruction.op) && dims.k > 0 && dims.n > 0;
   }
 
-  /// Calls `visit` with the members of each group, all in topological order.
-  template <class Visit>
-  void for_groups(const Visit& visit) {
-    std::vector<Entry>& order = scratch_.order;
-    order.clear();
+  /// Makes each instruction a group.
+  void list_members() {
+    FlatArray<Source>& sources = scratch_.sources;
+    sources.clear();
+    scratch_.members.clear();
+    members_ = scratch_.members.extend(live_.size());
     for (std::uint32_t i = 0; i < live_.size(); ++i) {
-      order.push_back({{code_[live_.values[i]].phase, pack_words(~height(i), root(i))}, i});
+      const Instruction& instruction = code_[live_.values[i]];
+      const bool is_cheap = counts_as_cheap(instruction);
+      const std::uint32_t first_source = narrow(sources.size());
+      for (const Read& read : code_.reads(live_.values[i])) {
+        const std::uint32_t source = live_.positions[read.value];
+        if (source == kNone) continue;
+        const bool fusable = is_cheap && read.aligned && members_[source].is_cheap &&
+                             members_[source].phase == instruction.phase;
+        sources.push_back({source, fusable ? 0U : 1U});
+      }
+      members_[i] = {i,     0,     instruction.phase, first_source, narrow(sources.size()),
+                     kNone, kNone, is_cheap};
     }
-    std::ranges::sort(order, [](const Entry& a, const Entry& b) {
-      if (a.key.first != b.key.first) return a.key.first < b.key.first;
-      return a.key.second != b.key.second ? a.key.second < b.key.second : a.position < b.position;
+  }
+  std::span<const Source> sources_of(std::uint32_t position) const {
+    const Source* all = scratch_.sources.data();
+    return {all + members_[position].first_source, all + members_[position].end_of_sources};
+  }
+
+  /// Links the members of each group, and returns the groups. Both are in topological order.
+  std::span<const Group> list_groups() {
+    FlatArray<Group>& groups = scratch_.groups;
+    groups.clear();
+    for (std::uint32_t i = 0; i < live_.size(); ++i) {
+      Member& member = members_[i];
+      member.first = kNone;
+      if (member.parent == i) groups.push_back({pack_words(member.phase, ~member.height), i});
+    }
+    for (std::uint32_t i = live_.size(); i-- > 0;) {
+      members_[i].next = std::exchange(members_[root(i)].first, i);
+    }
+    std::ranges::sort(groups, [](const Group& a, const Group& b) {
+      return a.stage != b.stage ? a.stage < b.stage : a.root < b.root;
     });
-    for (auto first = order.begin(); first != order.end();) {
-      const auto last =
-          std::find_if(first, order.end(), [&](const Entry& e) { return e.key != first->key; });
-      visit(std::span<const Entry>(std::exchange(first, last), last));
-    }
+    return groups;
   }
 
   void group_by_stage() {
-    members_.clear();
-    for (std::uint32_t i = 0; i < live_.size(); ++i) members_.push_back({i, 0});
     for (std::uint32_t i = live_.size(); i-- > 0;) {
-      for_reads(i, [&](std::uint32_t source, bool fusable) {
-        members_[source].height =
-            std::max(members_[source].height, members_[i].height + (fusable ? 0 : 1));
-      });
+      for (const auto [source, stages] : sources_of(i)) {
+        members_[source].height = std::max(members_[source].height, members_[i].height + stages);
+      }
     }
     for (std::uint32_t i = 0; i < live_.size(); ++i) {
-      for_reads(i, [&](std::uint32_t source, bool fusable) {
-        if (fusable && members_[source].height == members_[i].height) merge_into(source, i);
-      });
+      for (const auto [source, stages] : sources_of(i)) {
+        if (stages == 0 && members_[source].height == members_[i].height) merge_into(source, i);
+      }
     }
   }
 
-  // Finds the earliest stage at which all that the group reads is ready, and joins the groups at
-  // that stage which it reads in a fusable way.
-  void hoist(std::span<const Entry> group) {
-    const std::uint32_t leader = group.front().position;
-    if (code_[live_.values[leader]].op == Op::linear) return join_product(leader);
-
+  // Finds the earliest stage at which all that a group reads is ready, and joins the groups at that
+  // stage which it reads in a fusable way. `leader` is its first member.
+  void hoist(std::uint32_t leader) {
+    if (!members_[leader].is_cheap) {
+      if (code_[live_.values[leader]].op == Op::linear) join_product(leader);
+      return;
+    }
     const std::uint32_t own = root(leader);
     std::uint32_t highest = kNone;
-    for (const Entry& member : group) {
-      for_reads(member.position, [&](std::uint32_t source, bool fusable) {
-        if (root(source) != own) highest = std::min(highest, height(source) - (fusable ? 0 : 1));
-      });
+    bool can_join = false;
+    for (std::uint32_t i = leader; i != kNone; i = members_[i].next) {
+      for (const auto [source, stages] : sources_of(i)) {
+        if (root(source) == own) continue;
+        highest = std::min(highest, height(source) - stages);
+        can_join = can_join || stages == 0;
+      }
     }
-    for (const Entry& member : group) {
-      for_reads(member.position, [&](std::uint32_t source, bool fusable) {
-        if (fusable && height(source) == highest) merge_into(source, leader);
-      });
+    for (std::uint32_t i = leader; can_join && i != kNone; i = members_[i].next) {
+      for (const auto [source, stages] : sources_of(i)) {
+        if (stages == 0 && height(source) == highest) merge_into(source, leader);
+      }
     }
   }
 
@@ -140,15 +170,16 @@ class Fuser {
     }
   }
 
-  void append_step(std::span<const Entry> group, Plan& plan) const {
-    const Instruction& leader = code_[live_.values[group.front().position]];
-    Step step{.kind = step_kind(leader.op),
-              .rows = leader.rows,
-              .first_placement = narrow(plan.placements.size()),
-              .placement_count = narrow(group.size())};
-    for (const Entry& member : group) {
-      const ValueId id = live_.values[member.position];
+  void append_step(std::uint32_t leader, Plan& plan) const {
+    const Instruction& first = code_[live_.values[leader]];
+    const bool is_program = members_[leader].is_cheap && members_[leader].next != kNone;
+    Step step{.kind = is_program ? StepKind::program : step_kind(first.op),
+              .rows = first.rows,
+              .first_placement = narrow(plan.placements.size())};
+    for (std::uint32_t i = leader; i != kNone; i = members_[i].next) {
+      const ValueId id = live_.values[i];
       plan.placements.push_back({id});
+      ++step.placement_count;
       step.flops += flops(code_, id);
       step.work += work(code_, id);
     }
@@ -170,14 +201,16 @@ class Fuser {
 
   const Code& code_;
   const LiveValues& live_;
+  const Fusion fusion_;
   FuseArrays& scratch_;
-  std::vector<FuseArrays::Member>& members_ = scratch_.members;
+  Member* members_ = nullptr;
 };
 
 }  // namespace
 
-void fuse(const Code& code, const LiveValues& live, bool fusion, Plan& plan, FuseScratch& scratch) {
-  Fuser(code, live, scratch.get()).run(fusion, plan);
+void fuse(const Code& code, const LiveValues& live, Fusion fusion, Plan& plan,
+          FuseScratch& scratch) {
+  Fuser(code, live, fusion, scratch.get()).run(plan);
 }
 
 }  // namespace copse::detail

@@ -13,6 +13,10 @@
 // latest stage that this allows, and those that fusable reads connect within a stage form a group;
 // so groups cannot form a cycle. Then each group that can moves up to join the group that it reads
 // from, and products of the same input join each other.
+//
+// A product by a weight that has many rows can count as cheap. It then passes its result on a strip
+// of rows at a time, while that is still in cache. One with few rows stays a step of its own, which
+// threads can share by columns.
 
 #include "runtime/ir/plan.h"
 #include "runtime/support/scratch.h"
@@ -22,8 +26,14 @@ namespace copse::detail {
 
 using FuseScratch = Scratch<struct FuseArrays>;
 
-/// Makes the plan's steps, and lists the instructions of each. Without `fusion`, each instruction
-/// is a step.
-void fuse(const Code& code, const LiveValues& live, bool fusion, Plan& plan, FuseScratch& scratch);
+enum class Fusion : std::uint8_t {
+  none,  ///< Each instruction is a step.
+  cheap_ops,
+  with_products,  ///< Also products by a weight that have many rows.
+};
+
+/// Makes the plan's steps, and lists the instructions of each.
+void fuse(const Code& code, const LiveValues& live, Fusion fusion, Plan& plan,
+          FuseScratch& scratch);
 
 }  // namespace copse::detail

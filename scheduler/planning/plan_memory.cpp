@@ -15,6 +15,9 @@ struct MemoryArrays {
     std::uint32_t last_reader = 0;  ///< The placement of the last instruction that reads it.
     /// The steps that read it from memory, as a list in `reading_steps`.
     std::uint32_t first_reading_step = kNone;
+    /// Products cut a step into *segments*, of which each product is one. They count over the plan.
+    std::uint32_t segment = 0;
+    bool leaves_segment = false;
     bool is_root = false;
   };
   struct ReadingStep {
@@ -36,7 +39,8 @@ struct MemoryArrays {
   std::vector<ReadingStep> reading_steps;
   std::vector<FreeBlock> free_temporaries;
   std::vector<FreeList> free_lists;  ///< The smallest first. None is empty.
-  std::vector<FreeBlock> free_scratch;
+  std::vector<FreeBlock> free_scratch, free_strips;
+  std::vector<FreeBlock> dying_strips;  ///< Those that the present segment is the last to read.
   std::vector<FreeBlock> dying;  ///< The temporaries that the present step is the last to read.
 };
 
@@ -77,12 +81,16 @@ class MemoryPlanner {
     auto& reading_steps = scratch_.reading_steps;
     scratch_.lifetimes.assign(live_.size(), {});
     reading_steps.clear();
-    std::uint32_t index = 0;
+    std::uint32_t index = 0, products = 0;
     for (const StepId step : plan_.steps.ids()) {
       for (const Placement& placement : plan_.placements_of(plan_.steps[step])) {
-        lifetime_of(placement.value) = {step, index, index};
+        const std::uint32_t is_product = is_linear(code_[placement.value].op) ? 1 : 0;
+        const std::uint32_t segment = 2 * products + is_product;
+        products += is_product;
+        lifetime_of(placement.value) = {step, index, index, kNone, segment, is_product != 0};
         for_reads(placement.value, [&](std::uint32_t position, Lifetime& source) {
           source.last_reader = index;
+          source.leaves_segment |= source.segment != segment;
           if (source.step == step && fits_scratch(live_.values[position])) return;
           const std::uint32_t added = narrow(reading_steps.size());
           reading_steps.push_back({step, std::exchange(source.first_reading_step, added)});
@@ -96,16 +104,26 @@ class MemoryPlanner {
   void place_step(StepId id, ValueId keep_before) {
     Step& step = plan_.steps[id];
     scratch_.free_scratch.clear();
+    scratch_.free_strips.clear();
+    scratch_.dying_strips.clear();
     scratch_.dying.clear();
+    std::uint32_t segment = 0;
     const std::uint32_t end = step.first_placement + step.placement_count;
     for (std::uint32_t index = step.first_placement; index < end; ++index) {
       auto& [value, storage, offset] = plan_.placements[index];
       const Lifetime& lifetime = lifetime_of(value);
+      if (std::exchange(segment, lifetime.segment) != lifetime.segment) {
+        for (const FreeBlock& block : scratch_.dying_strips) scratch_.free_strips.push_back(block);
+        scratch_.dying_strips.clear();
+      }
       if (has_trait(code_[value].op, kAccumulates)) {
         storage = Storage::none;
       } else if (!lifetime.is_root && lifetime.first_reading_step == kNone) {
-        storage = Storage::scratch;
-        offset = take_scratch(code_[value].width, step);
+        storage = lifetime.leaves_segment ? Storage::strip : Storage::scratch;
+        offset =
+            lifetime.leaves_segment
+                ? take_within_step(code_[value].width, scratch_.free_strips, step.strip_width)
+                : take_within_step(code_[value].width, scratch_.free_scratch, step.scratch_width);
       } else if (lifetime.is_root || value < keep_before) {
         storage = Storage::kept;
         offset = std::exchange(plan_.kept_floats, plan_.kept_floats + size_of(value));
@@ -118,8 +136,9 @@ class MemoryPlanner {
         if (source.step != id) hazards_.push_back({source.step, id});
         if (source.last_reader != index) return;
         const Placement& dead = plan_.placements[source.placement];
-        if (dead.storage == Storage::scratch) {
-          scratch_.free_scratch.push_back({code_[dead.value].width, dead.offset, position});
+        if (is_within_step(dead.storage)) {
+          (dead.storage == Storage::strip ? scratch_.dying_strips : scratch_.free_scratch)
+              .push_back({code_[dead.value].width, dead.offset, position});
         } else if (dead.storage == Storage::temporary) {
           scratch_.dying.push_back({size_of(dead.value), dead.offset, position});
         }
@@ -130,13 +149,11 @@ class MemoryPlanner {
     for (const FreeBlock& block : scratch_.dying) release(block);
   }
 
-  std::size_t take_scratch(std::size_t width, Step& step) {
-    std::vector<FreeBlock>& free = scratch_.free_scratch;
+  /// `total` is the width that the step has taken of this kind of memory.
+  static std::size_t take_within_step(std::size_t width, std::vector<FreeBlock>& free,
+                                      std::size_t& total) {
     const auto block = std::ranges::find(free, width, &FreeBlock::size);
-    if (block == free.end()) {
-      return std::exchange(step.scratch_width,
-                           step.scratch_width + round_up(width, kFloatsPerLine));
-    }
+    if (block == free.end()) return std::exchange(total, total + round_up(width, kFloatsPerLine));
     const std::size_t offset = block->offset;
     *block = free.back();
     free.pop_back();

@@ -193,8 +193,7 @@ void Diagnosis::explain_variants(const FinishedRound& round, std::span<const Can
         operand_shapes(tape, node), operand_shapes(tape, round.first_node(b)), variants);
     found.suggestion =
         "Make what varies in length the rows of a matrix, even if that has one column. Or pad it "
-        "to "
-        "one shape.";
+        "to one shape.";
     return;
   }
   const ParameterState& one = *tape.parameters[a.parameter].state;

@@ -2,6 +2,7 @@
 copse_add_tests(compatibility LABEL samples
   checkpoints_test.cpp
   commands_test.cpp
+  own_names_test.cpp
   v1_0/files.cpp
   v1_0/models.cpp
   v1_0/operations.cpp

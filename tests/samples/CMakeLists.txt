@@ -8,6 +8,7 @@ copse_add_tests(samples
   command_line_test.cpp
   control_flow_test.cpp
   input_test.cpp
+  molecules_test.cpp
   predict_test.cpp
   profile_test.cpp
   pytorch_test.cpp
@@ -17,16 +18,18 @@ copse_add_tests(samples
   train_test.cpp)
 copse_start_first(samples
   "a very deep chain is read, trained on and predicted"
+  "three splits of ESOL have a mean test RMSE of at most 0.72"
   "three epochs on the Stanford Sentiment Treebank match the reference")
 add_dependencies(test-samples
-  copse-custom-op copse-demo copse-event-stream copse-first-program copse-gru copse-serve-trees
-  copse-shift-reduce copse-tagger copse-tree-lstm)
+  copse-custom-op copse-demo copse-event-stream copse-first-program copse-gru copse-molecules
+  copse-serve-trees copse-shift-reduce copse-tagger copse-tree-lstm)
 target_link_libraries(test-samples PRIVATE copse-test-project)
 target_compile_definitions(test-samples PRIVATE
   COPSE_CUSTOM_OP="$<TARGET_FILE:copse-custom-op>"
   COPSE_DEMO="$<TARGET_FILE:copse-demo>"
   COPSE_EVENT_STREAM="$<TARGET_FILE:copse-event-stream>"
   COPSE_FIRST_PROGRAM="$<TARGET_FILE:copse-first-program>"
+  COPSE_MOLECULES="$<TARGET_FILE:copse-molecules>"
   COPSE_PROJECT_VERSION="${PROJECT_VERSION}"
   COPSE_SERVE_TREES="$<TARGET_FILE:copse-serve-trees>"
   COPSE_SHIFT_REDUCE="$<TARGET_FILE:copse-shift-reduce>"

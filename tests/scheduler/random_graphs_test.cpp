@@ -3,6 +3,7 @@
 
 #include <doctest/doctest.h>
 
+#include "tests/support/finite_differences.h"
 #include "tests/support/random_graph.h"
 
 namespace copse {
@@ -48,29 +49,10 @@ TEST_CASE("random graphs give the reference's results, and the same bits, howeve
 
 // The reference shares the differentiating pass, so this is its independent check.
 TEST_CASE("random graphs' gradients match finite differences") {
-  constexpr float kStep = 1.0F / 512;
   Executor executor;
   for (unsigned seed = 0; seed < 300; ++seed) {
-    const RandomGraph graph(seed, {2 + seed % 7, 6, 20});
-    const std::vector<Tensor> gradients = graph.run(executor).gradients;
-    auto gradient = gradients.begin();
-    for (Parameter parameter : graph.parameters) {
-      const Tensor start = parameter.value();
-      const Tensor direction = random_tensor(start.shape(), seed);
-      const auto loss_at = [&](float step) {
-        Tensor moved = start;
-        for (Index i = 0; i < start.size(); ++i) moved.values()[i] += step * direction[i];
-        parameter.assign(moved);
-        return graph.run(executor).values.back().item();
-      };
-      const double slope = (loss_at(kStep) - loss_at(-kStep)) / (2 * kStep);
-      parameter.assign(start);
-      double predicted = 0;
-      for (Index i = 0; i < start.size(); ++i) predicted += (*gradient)[i] * direction[i];
-      ++gradient;
-      INFO("seed ", seed, ", ", parameter.name());
-      REQUIRE(predicted == doctest::Approx(slope).epsilon(1e-3));
-    }
+    CAPTURE(seed);
+    check_against_finite_differences(executor, RandomGraph(seed, {2 + seed % 7, 6, 20}), seed);
   }
 }
 

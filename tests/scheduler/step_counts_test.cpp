@@ -85,7 +85,9 @@ TEST_CASE("the binary tree-LSTM's launches on a fixed forest") {
   const Profile automatic = profile_inference({}, record);
   CHECK(automatic.matmul_kernels == levels + 1);
   CHECK(automatic.matmul_lower_bound == levels + 1);
-  CHECK(automatic.kernels == 2 * levels + 3);  // The classifier, the losses and their mean.
+  // A product and its cell are one step in the three tallest levels, as are the classifier and the
+  // losses. The last step is their mean.
+  CHECK(automatic.kernels == 2 * levels - 3 + 2);
   CHECK(automatic.bytes_copied == 0);
 
   const Profile depth = profile_inference({.policy = Policy::depth}, record);
@@ -102,7 +104,7 @@ TEST_CASE("the binary tree-LSTM's launches on a fixed forest") {
   Graph graph(executor);
   record(graph).backward();
   CHECK(executor.profile().matmul_kernels == 2 * (levels + 1) + 3);
-  CHECK(executor.profile().kernels == 4 * levels + 13);
+  CHECK(executor.profile().kernels == 4 * levels + 4);
 }
 
 TEST_CASE("launches per tree fall as the batch grows") {

@@ -108,10 +108,10 @@ class HandCode {
   Operand op(Op op, std::initializer_list<Operand> operands, std::uint32_t rows = kRows) {
     return code.emit({.op = op, .rows = rows, .width = operands.begin()->width}, operands);
   }
-  Operand linear(ParameterId weight, const Operand& x) {
+  Operand linear(ParameterId weight, const Operand& x, std::uint32_t rows = kRows) {
     std::vector inputs{x};
     const Instruction product{.op = Op::linear,
-                              .rows = kRows,
+                              .rows = rows,
                               .width = kWidth,
                               .parameter = weight,
                               .attributes = {.flow = Flow::always}};

@@ -18,7 +18,7 @@ HWY_INLINE void fold_strip(std::span<const float* const> terms, std::size_t colu
                         COPSE_LAMBDA { store_part<Vectors>(folded[v], out, v, width); });
 }
 
-constexpr std::size_t kStripVectors = 4, kStripWidth = kStripVectors * kLanes;
+constexpr std::size_t kStripVectors = 8, kStripWidth = kStripVectors * kLanes;
 
 /// Calls `visit(column, width, vectors)` for each strip of a row. The last is a constant.
 template <class Visit>
@@ -53,22 +53,25 @@ HWY_NOINLINE void add_long_list(std::span<const float* const> terms, std::span<f
   }
 }
 
+// It goes strip by strip, so that the loop over rows is compiled for the strip's number of vectors.
 template <class Combine>
-HWY_INLINE void fold_lists(const ListTask& task, const Combine& combine) {
-  for (std::size_t row = 0; row < task.rows; ++row) {
-    const auto terms = task.terms_of(row);
-    float* out = task.out[row];
-    if (terms.empty()) {
-      std::fill_n(out, task.width, 0.0F);
-    } else if (std::is_same_v<Combine, Plus> && terms.size() > kLongestChain) {
-      add_long_list(terms, {out, task.width});
-    } else {
-      for_strips_of_row(task.width,
-                        [&](std::size_t column, std::size_t width, auto vectors) COPSE_LAMBDA {
-                          fold_strip<vectors>(terms, column, width, combine, out + column);
-                        });
-    }
-  }
+HWY_INLINE void fold_lists(const ListTask task, const Combine& combine) {
+  const auto is_long = [](std::span<const float* const> terms) {
+    return std::is_same_v<Combine, Plus> && terms.size() > kLongestChain;
+  };
+  for_strips_of_row(
+      task.width, [&](std::size_t column, std::size_t width, auto vectors) COPSE_LAMBDA {
+        for (std::size_t row = 0; row < task.rows; ++row) {
+          const auto terms = task.terms_of(row);
+          if (!terms.empty() && !is_long(terms)) [[likely]] {
+            fold_strip<vectors>(terms, column, width, combine, task.out[row] + column);
+          } else if (column == 0 && terms.empty()) {
+            std::fill_n(task.out[row], task.width, 0.0F);
+          } else if (column == 0) {
+            add_long_list(terms, {task.out[row], task.width});
+          }
+        }
+      });
 }
 
 void run_list(ElementFunction combine, const ListTask& task) {

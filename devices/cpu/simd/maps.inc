@@ -1,20 +1,24 @@
 // The kernels that work element by element.
 
+/// Applies a function of the given operands to each row.
+template <class Function, class... Operands>
+HWY_INLINE void map_operands(const RowTask& task, const Function& function, Operands... operands) {
+  // Locals, which the compiler need not load again after each store.
+  const std::size_t rows = task.rows, width = task.width;
+  float* const* out = task.out;
+  for (std::size_t row = 0; row < rows; ++row) map(width, out[row], function, operands[row]...);
+}
+
 template <class Function>
 HWY_INLINE void map_rows(const RowTask& task, const Function& function) {
-  for (std::size_t row = 0; row < task.rows; ++row) {
-    map(task.width, task.out[row], function, task.a[row]);
-  }
+  map_operands(task, function, task.a);
 }
 
 /// For a function of two operands, of which the second may be a number in the rows' data.
 template <class Function>
 HWY_INLINE void zip_rows(const RowTask& task, const Function& function) {
+  if (task.b != nullptr) return map_operands(task, function, task.a, task.b);
   for (std::size_t row = 0; row < task.rows; ++row) {
-    if (task.b != nullptr) {
-      map(task.width, task.out[row], function, task.a[row], task.b[row]);
-      continue;
-    }
     const Vector number = splat(number_in<float>(task.data_of(row)));
     map(
         task.width, task.out[row], [&](Vector x) COPSE_LAMBDA { return function(x, number); },
@@ -23,10 +27,12 @@ HWY_INLINE void zip_rows(const RowTask& task, const Function& function) {
 }
 
 void run_expand(const RowTask& task) {
+  const std::size_t length = task.dims.length;
   for (std::size_t row = 0; row < task.rows; ++row) {
-    for (std::size_t run = 0; run < task.dims.count; ++run) {
-      const Vector x = splat(task.a[row][run]);
-      map(task.dims.length, task.out[row] + run * task.dims.length, [&]() COPSE_LAMBDA { return x; });
+    float* out = task.out[row];
+    for (const float element : std::span(task.a[row], task.dims.count)) {
+      map(length, std::exchange(out, out + length),
+          [x = splat(element)]() COPSE_LAMBDA { return x; });
     }
   }
 }
@@ -40,9 +46,7 @@ void run_convert(const RowTask& task) {
 void run_where(const RowTask& task) {
   const auto where = [](Vector a, Vector b, Vector condition)
                          COPSE_LAMBDA { return hn::IfThenElse(condition == splat(0), b, a); };
-  for (std::size_t row = 0; row < task.rows; ++row) {
-    map(task.width, task.out[row], where, task.a[row], task.b[row], task.c[row]);
-  }
+  map_operands(task, where, task.a, task.b, task.c);
 }
 
 void run_map(ElementFunction function, const RowTask& task) {
@@ -74,9 +78,12 @@ void run_map(ElementFunction function, const RowTask& task) {
     case ElementFunction::pow:
       return zip_rows(task, [](V a, V b) COPSE_LAMBDA { return pow(a, b); });
     case ElementFunction::leaky_relu:
-      return zip_rows(task, [&](V x, V slope) COPSE_LAMBDA { return hn::IfThenElse(x > zero, x, x * slope); });
+      return zip_rows(
+          task, [&](V x, V slope) COPSE_LAMBDA { return hn::IfThenElse(x > zero, x, x * slope); });
     case ElementFunction::elu:
-      return zip_rows(task, [&](V x, V alpha) COPSE_LAMBDA { return hn::IfThenElse(x > zero, x, alpha * bounded_expm1(x)); });
+      return zip_rows(task, [&](V x, V alpha) COPSE_LAMBDA {
+        return hn::IfThenElse(x > zero, x, alpha * bounded_expm1(x));
+      });
     case ElementFunction::relu:
       return map_rows(task, [&](V x) COPSE_LAMBDA { return hn::IfThenZeroElse(x < zero, x); });
     case ElementFunction::negate:
@@ -113,9 +120,12 @@ void run_map(ElementFunction function, const RowTask& task) {
       return zip_rows(task,
                       [&](V y, V dy) COPSE_LAMBDA { return hn::IfThenZeroElse(y <= zero, dy); });
     case ElementFunction::leaky_relu_slope:
-      return zip_rows(task, [&](V x, V slope) COPSE_LAMBDA { return hn::IfThenElse(x > zero, one, slope); });
+      return zip_rows(
+          task, [&](V x, V slope) COPSE_LAMBDA { return hn::IfThenElse(x > zero, one, slope); });
     case ElementFunction::elu_slope:
-      return zip_rows(task, [&](V x, V alpha) COPSE_LAMBDA { return hn::IfThenElse(x > zero, one, alpha * exp(x)); });
+      return zip_rows(task, [&](V x, V alpha) COPSE_LAMBDA {
+        return hn::IfThenElse(x > zero, one, alpha * exp(x));
+      });
     case ElementFunction::gelu_slope:
       return map_rows(task, [](V x) COPSE_LAMBDA { return gelu_slope(x); });
   }

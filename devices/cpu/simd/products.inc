@@ -45,11 +45,9 @@ struct RegisterTile {
   HWY_INLINE void accumulate(Chain chain, const Left& left, const Right& right) {
     for (std::size_t k = chain.first; k < chain.last; ++k) {
       Vector columns[Vectors];
-      unrolled<Vectors>([&](std::size_t v)
-                            COPSE_LAMBDA { columns[v] = right(k, v); });
-      for_each([&](std::size_t row, std::size_t v, Vector& sum) COPSE_LAMBDA {
-        sum = hn::MulAdd(splat(left(row, k)), columns[v], sum);
-      });
+      unrolled<Vectors>([&](std::size_t v) COPSE_LAMBDA { columns[v] = right(k, v); });
+      for_each([&](std::size_t row, std::size_t v, Vector& sum)
+                   COPSE_LAMBDA { sum = hn::MulAdd(splat(left(row, k)), columns[v], sum); });
     }
   }
 
@@ -109,7 +107,7 @@ HWY_NOINLINE void product_tile(const ProductTask& task, Chain chain, std::size_t
             prefetch(std::exchange(ahead.address, ahead.address + ahead.step));
           }
           return load(panel + (v / kTileVectors * task.depth + k) * kPanelWidth +
-                 v % kTileVectors * kLanes);
+                      v % kTileVectors * kLanes);
         });
     panel += part.width * kPanelWidth;
   }
@@ -209,20 +207,37 @@ HWY_NOINLINE void outer_tile(const float* left, const float* right, std::size_t 
   });
 }
 
+/// Copies `width` floats of each row, from `column` on, into the rows of a panel.
+void copy_strip(RowPointers from, std::size_t rows, std::size_t column, std::size_t width,
+                float* panel) {
+  with_constant<kTileVectors>(divide_up(width, kLanes), [&](auto vectors) COPSE_LAMBDA {
+    for (std::size_t row = 0; row < rows; ++row) {
+      const float* source = from[row] + column;
+      // As in `map`, the last vector overlaps the one before it, or if there is none has a mask.
+      if (width < kLanes) {
+        store_first(load_first(source, width), panel + row * kPanelWidth, width);
+        continue;
+      }
+      unrolled<vectors>([&](std::size_t v) COPSE_LAMBDA {
+        const std::size_t i = v + 1 < vectors ? v * kLanes : width - kLanes;
+        store(load(source + i), panel + row * kPanelWidth + i);
+      });
+    }
+  });
+}
+
 /// Copies the columns of `parts` from `first` up to `last` into consecutive panels of `rows` rows.
 void pack_columns(std::span<const InputPart> parts, std::size_t rows, std::size_t first,
                   std::size_t last, float* panels) {
   std::size_t part_begin = 0;
   for (const InputPart& part : parts) {
     const std::size_t end = std::min(last, part_begin + part.width);
-    for (std::size_t row = 0; row < rows; ++row) {
-      for (std::size_t column = std::max(first, part_begin); column < end;) {
-        const std::size_t lane = (column - first) % kPanelWidth;
-        const std::size_t count = std::min(kPanelWidth - lane, end - column);
-        map(count, panels + (column - first - lane) * rows + row * kPanelWidth + lane, Same(),
-            part.rows[row] + (column - part_begin));
-        column += count;
-      }
+    for (std::size_t column = std::max(first, part_begin); column < end;) {
+      const std::size_t lane = (column - first) % kPanelWidth;
+      const std::size_t count = std::min(kPanelWidth - lane, end - column);
+      copy_strip(part.rows, rows, column - part_begin, count,
+                 panels + (column - first - lane) * rows + lane);
+      column += count;
     }
     part_begin += part.width;
   }

@@ -95,13 +95,13 @@ void cross_entropy_gradient(Run logits, std::size_t label, float upstream, float
 
 /// Shifts and scales a run's elements to a mean of 0 and a variance of 1.
 struct Standardiser {
-  HWY_INLINE Standardiser(Run run, float epsilon) {
-    const auto count = static_cast<float>(run.size());
-    mean = sum_of(run, Same()) / count;
-    const auto square = [this](Vector x) COPSE_LAMBDA {
-      return (x - splat(mean)) * (x - splat(mean));
-    };
-    scale = 1 / std::sqrt(sum_of(run, square) / count + epsilon);
+  HWY_INLINE void find_mean(Run run) {
+    mean = sum_of(run, Same()) / static_cast<float>(run.size());
+  }
+  HWY_INLINE void find_scale(Run run, float epsilon) {
+    const auto square = [shift = splat(mean)](Vector x)
+                            COPSE_LAMBDA { return (x - shift) * (x - shift); };
+    scale = 1 / std::sqrt(sum_of(run, square) / static_cast<float>(run.size()) + epsilon);
   }
   HWY_INLINE Vector operator()(Vector x) const { return (x - splat(mean)) * splat(scale); }
 
@@ -110,17 +110,16 @@ struct Standardiser {
 };
 
 /// `weight` and `bias` are both null, or neither is.
-HWY_INLINE void layer_norm(Run run, float epsilon, const float* weight, const float* bias,
+HWY_INLINE void layer_norm(Run run, Standardiser standard, const float* weight, const float* bias,
                            float* out) {
-  const Standardiser standard(run, epsilon);
   if (weight == nullptr) return map(run.size(), out, standard, run.data());
   // Not a fused multiply-add, whose bits would differ from those of separate ops.
-  const auto affine = [&](Vector x, Vector w, Vector b) COPSE_LAMBDA { return standard(x) * w + b; };
+  const auto affine = [&](Vector x, Vector w, Vector b)
+                          COPSE_LAMBDA { return standard(x) * w + b; };
   map(run.size(), out, affine, run.data(), weight, bias);
 }
 
-HWY_INLINE void layer_norm_gradient(Run run, float epsilon, const float* dy, float* out) {
-  const Standardiser standard(run, epsilon);
+HWY_INLINE void layer_norm_gradient(Run run, Standardiser standard, const float* dy, float* out) {
   const auto count = static_cast<float>(run.size());
   const auto along = [&](Vector x, Vector g) COPSE_LAMBDA { return standard(x) * g; };
   const Vector mean = splat(sum_of({dy, run.size()}, Same()) / count);
@@ -133,6 +132,12 @@ HWY_INLINE void layer_norm_gradient(Run run, float epsilon, const float* dy, flo
 
 /// One run of a task's first operand.
 struct RunOfTask {
+  RunOfTask(const RowTask& whole, std::size_t its_row, std::size_t position)
+      : task(whole),
+        row(its_row),
+        index(position),
+        x(task.a[row] + index * task.dims.length, task.dims.length) {}
+
   /// The same run of another operand, or null if the task lacks it.
   const float* in(RowPointers operand) const {
     return operand == nullptr ? nullptr : operand[row] + index * x.size();
@@ -151,13 +156,30 @@ struct RunOfTask {
   Run x;
 };
 
+/// Calls `visit(run, its standardiser)` for each run. Each statistic is a long chain of latencies,
+/// so it is found for several rows in turn, whose chains the processor then overlaps.
+template <class Visit>
+HWY_INLINE void for_standardised_runs(const RowTask& task, const Visit& visit) {
+  std::array<Standardiser, 8> found;
+  for (std::size_t first = 0; first < task.rows; first += found.size()) {
+    const std::size_t count = std::min(found.size(), task.rows - first);
+    for (std::size_t index = 0; index < task.dims.count; ++index) {
+      const auto run = [&](std::size_t i)
+                           COPSE_LAMBDA { return RunOfTask(task, first + i, index); };
+      for (std::size_t i = 0; i < count; ++i) found[i].find_mean(run(i).x);
+      for (std::size_t i = 0; i < count; ++i) found[i].find_scale(run(i).x, run(i).number());
+      for (std::size_t i = 0; i < count; ++i) visit(run(i), found[i]);
+    }
+  }
+}
+
 void run_runs(RunFunction function, const RowTask& task) {
   using R = const RunOfTask&;
-  const std::size_t length = task.dims.length, kept = task.dims.kept;
+  const std::size_t kept = task.dims.kept;
   const auto each = [&](const auto& visit) COPSE_LAMBDA {
     for (std::size_t row = 0; row < task.rows; ++row) {
       for (std::size_t run = 0; run < task.dims.count; ++run) {
-        visit(RunOfTask{task, row, run, {task.a[row] + run * length, length}});
+        visit(RunOfTask(task, row, run));
       }
     }
   };
@@ -168,8 +190,9 @@ void run_runs(RunFunction function, const RowTask& task) {
     case RunFunction::max:
       return each([](R r) COPSE_LAMBDA { *r.out(1) = largest_of(r.x); });
     case RunFunction::argmax:
-      return each(
-          [](R r) COPSE_LAMBDA { *r.out<Index>(1) = static_cast<Index>(position_of_largest(r.x)); });
+      return each([](R r) COPSE_LAMBDA {
+        *r.out<Index>(1) = static_cast<Index>(position_of_largest(r.x));
+      });
     case RunFunction::topk:
       return each([&](R r) COPSE_LAMBDA { find_top(r.x, {r.out<Index>(kept), kept}); });
     case RunFunction::softmax:
@@ -181,16 +204,17 @@ void run_runs(RunFunction function, const RowTask& task) {
     case RunFunction::log_softmax:
       return each([](R r) COPSE_LAMBDA { log_softmax(r.x, r.out()); });
     case RunFunction::layer_norm:
-      return each([&](R r) COPSE_LAMBDA {
-        layer_norm(r.x, r.number(), r.in(task.b), r.in(task.c), r.out());
+      return for_standardised_runs(task, [&](R r, Standardiser standard) COPSE_LAMBDA {
+        layer_norm(r.x, standard, r.in(task.b), r.in(task.c), r.out());
       });
     case RunFunction::cross_entropy:
       return each([](R r) COPSE_LAMBDA { cross_entropy(r.x, r.word(), r.out(1)); });
     case RunFunction::softmax_gradient:
       return each([&](R r) COPSE_LAMBDA { softmax_gradient(r.x, r.in(task.b), r.out()); });
     case RunFunction::layer_norm_gradient:
-      return each(
-          [&](R r) COPSE_LAMBDA { layer_norm_gradient(r.x, r.number(), r.in(task.b), r.out()); });
+      return for_standardised_runs(task, [&](R r, Standardiser standard) COPSE_LAMBDA {
+        layer_norm_gradient(r.x, standard, r.in(task.b), r.out());
+      });
     case RunFunction::cross_entropy_gradient:
       return each([&](R r) COPSE_LAMBDA {
         cross_entropy_gradient(r.x, r.word(), *task.b[r.row], r.out());

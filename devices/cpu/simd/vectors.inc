@@ -26,9 +26,24 @@ HWY_INLINE Vector load_first(const float* from, std::size_t count) {
 #endif
 }
 
+/// Stores the first `count` lanes, which are fewer than all.
 HWY_INLINE void store_first(Vector value, float* to, std::size_t count) {
-#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+#if HWY_TARGET == HWY_AVX3
   hn::BlendedStore(value, hn::FirstN(kFloats, count), kFloats, to);
+#elif HWY_TARGET == HWY_AVX2
+  // AVX2's masked store is microcoded on AMD's processors, and far slower than these three.
+  const hn::Half<Floats> four;
+  const hn::Half<decltype(four)> two;
+  auto rest = hn::LowerHalf(value);
+  if ((count & 4U) != 0) {
+    hn::StoreU(rest, four, to);
+    rest = hn::UpperHalf(four, value);
+  }
+  if ((count & 2U) != 0) {
+    hn::StoreU(hn::LowerHalf(rest), two, to + (count & 4U));
+    rest = hn::ShiftRightLanes<2>(four, rest);
+  }
+  if ((count & 1U) != 0) to[count - 1] = hn::GetLane(rest);
 #else
   std::array<float, kLanes> lanes;
   store(value, lanes.data());

@@ -23,6 +23,13 @@ std::vector<Activation> activations() {
       {"atan", atan, [](double x) { return std::atan(x); }, -100, 100},
       {"sin", sin, [](double x) { return std::sin(x); }, -1e5, 1e5},
       {"cos", cos, [](double x) { return std::cos(x); }, -1e5, 1e5},
+      {"elu", [](Expr x) { return elu(x); }, [](double x) { return x > 0 ? x : std::expm1(x); },
+       -30, 30},
+      {"rsqrt", rsqrt, [](double x) { return 1 / std::sqrt(x); }, 1e-5F, 1e30F},
+      {"cube", [](Expr x) { return pow(x + 2, 3); },
+       [](double x) { return std::pow(static_cast<float>(x + 2), 3); }, -90, 90},
+      {"power", [](Expr x) { return pow(x * 0 + 1.5, x); },
+       [](double x) { return std::pow(x * 0 + 1.5, x); }, -200, 200},
       {"relu", relu, [](double x) { return x < 0 ? 0 : x; }, -1, 1},
   };
 }
@@ -121,6 +128,26 @@ TEST_CASE("activations treat extremes and NaN as the standard library does") {
   }
 }
 
+TEST_CASE("the largest elements are found in runs of any length, among ties and NaN") {
+  const auto positions = [](Executor& executor, const Tensor& x) {
+    Graph graph(executor);
+    const Expr runs = graph.constant(x);
+    return values_of(
+        std::array{argmax(runs, 1), topk(runs, std::min<Index>(5, x.shape()[1])).indices});
+  };
+  Executor oracle(oracle_options());
+  for (const KernelSet kernels : tuned_kernel_sets()) {
+    Executor executor({.kernels = kernels});
+    for (Index length = 1; length < 200; length += 3) {
+      Tensor x = random_tensor({3, length}, length, -20, 0);
+      for (float& value : x.values()) value = std::round(value);
+      x.values()[length * 3 / 4] = kNaN;
+      INFO(length, " elements on kernel set ", kernels);
+      CHECK(positions(executor, x) == positions(oracle, x));
+    }
+  }
+}
+
 TEST_CASE("a layer of any size matches the reference, forward and backward") {
   Executor reference({.threads = 1, .kernels = KernelSet::reference});
   std::vector<std::unique_ptr<Executor>> executors;
@@ -129,7 +156,7 @@ TEST_CASE("a layer of any size matches the reference, forward and backward") {
   }
   for (const Index rows : {1, 2, 3, 4, 5, 6, 7, 8, 9, 17, 100, 261}) {
     for (const Index inputs : {1, 15, 50, 131}) {
-      for (const Index outputs : {1, 5, 16, 31, 48, 49, 150, 203}) {
+      for (const Index outputs : {1, 5, 16, 31, 48, 49, 64, 150, 203}) {
         const auto expected = run_layer(reference, rows, inputs, outputs);
         for (const auto& executor : executors) {
           INFO(rows, " x ", inputs, " x ", outputs, " on ", executor->options().kernels);

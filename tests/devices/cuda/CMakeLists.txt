@@ -1,8 +1,9 @@
 # The same cases run twice: on a GPU if there is one, and on the stand-in, whose `open_driver` the
 # linker takes instead of the library's.
-add_library(copse-cuda-cases OBJECT kernels_test.cpp plans_test.cpp training_test.cpp)
+add_library(copse-cuda-cases OBJECT
+  kernels_test.cpp matrices_test.cpp plans_test.cpp training_test.cpp)
 copse_compile_options(copse-cuda-cases)
-target_link_libraries(copse-cuda-cases PUBLIC copse-op-cases)
+target_link_libraries(copse-cuda-cases PUBLIC copse-op-cases copse-test-models)
 
 copse_add_tests(gpu LABEL cuda gpu_test.cpp)
 target_link_libraries(test-gpu PRIVATE copse-cuda-cases)

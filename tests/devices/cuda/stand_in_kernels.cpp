@@ -38,14 +38,17 @@ void multiply(const Gemm& gemm, bool tf32) {
     return std::bit_cast<float>((std::bit_cast<std::uint32_t>(static_cast<float>(x)) + 0x1000U) &
                                 ~0x1FFFU);
   };
+  std::vector<double> rows(gemm.m * gemm.k), column(gemm.k);
   for (Index n = 0; n < gemm.count; ++n) {
+    for (Index i = 0; i < std::ssize(rows); ++i)
+      rows[i] = factor(element(gemm.a, n, i / gemm.k, i % gemm.k));
     for (Index j = 0; j < gemm.n; ++j) {
+      for (Index k = 0; k < gemm.k; ++k) column[k] = factor(element(gemm.b, n, k, j));
       for (Index i = 0; i < gemm.m; ++i) {
-        double sum = gemm.accumulates ? element(gemm.c, n, i, j) : 0;
-        for (Index k = 0; k < gemm.k; ++k) {
-          sum += factor(element(gemm.a, n, i, k)) * factor(element(gemm.b, n, k, j));
-        }
-        element(gemm.c, n, i, j) = static_cast<Real>(sum);
+        Real& sum = element(gemm.c, n, i, j);
+        sum = static_cast<Real>(std::transform_reduce(column.begin(), column.end(),
+                                                      rows.begin() + i * gemm.k,
+                                                      gemm.accumulates ? double{sum} : 0));
       }
     }
   }

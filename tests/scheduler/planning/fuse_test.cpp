@@ -4,7 +4,7 @@ namespace copse::detail {
 namespace {
 
 struct Fusing : Planning {
-  std::string run(const Operand& wanted, bool fusion = true) {
+  std::string run(const Operand& wanted, Fusion fusion = Fusion::cheap_ops) {
     want(wanted);
     fuse(code, live, fusion, plan, scratch);
     verify_steps(code, plan);
@@ -27,8 +27,20 @@ TEST_CASE_FIXTURE(Fusing, "fuse joins aligned cheap ops, and products of one inp
         "step 2: program, 2 rows: %5\n");
   CHECK(plan.steps.front().flops == 2 * (2 * kRows * kWidth * kWidth));
 
-  run(last, false);
+  run(last, Fusion::none);
   CHECK(plan.steps.size() == 5);
+}
+
+TEST_CASE_FIXTURE(Fusing, "a product with many rows fuses, if the device can run that") {
+  const auto layer = [&](std::uint32_t rows) {
+    return op(Op::tanh, {linear(weight("W"), op(Op::exp, {input()}, rows), rows)}, rows);
+  };
+  const Operand tall = layer(500), low = layer(100);
+  CHECK(run(tall, Fusion::with_products) == "step 0: program, 500 rows: %1 %2 %3\n");
+  run(tall, Fusion::cheap_ops);
+  CHECK(plan.steps.size() == 3);
+  run(low, Fusion::with_products);
+  CHECK(plan.steps.size() == 3);
 }
 
 TEST_CASE_FIXTURE(Fusing, "fuse makes no cycle around a product") {

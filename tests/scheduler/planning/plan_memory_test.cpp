@@ -24,6 +24,11 @@ struct PlanningMemory : Planning {
 
 }  // namespace
 
+TEST_CASE_FIXTURE(PlanningMemory, "what passes to or from a product within a step is a strip") {
+  CHECK(run(layers(), {{1, 2, 3, 4, 5}}) ==
+        "step 0: %1 strip+0, %2 scratch+0, %3 strip+16, %4 strip+0, %5 kept+0\n");
+}
+
 TEST_CASE_FIXTURE(PlanningMemory, "a value's storage follows from how long it is needed") {
   CHECK(run(layers(), {{1}, {2, 3}, {4}, {5}}) ==
         "step 0: %1 temporary+0\n"
