@@ -22,6 +22,9 @@ target_link_libraries(copse-bench-worker PRIVATE copse::copse benchmark::benchma
 copse_add_benchmark(copse-bench-matrices matrix_worker.cpp matrix_workloads.cpp)
 target_link_libraries(copse-bench-matrices PRIVATE copse::copse)
 
+copse_add_benchmark(copse-bench-growth growth_axes.cpp growth_worker.cpp)
+target_link_libraries(copse-bench-growth PRIVATE copse::copse)
+
 copse_add_benchmark(copse-bench-kernels kernels.cpp peak.cpp)
 target_link_libraries(copse-bench-kernels PRIVATE copse::copse benchmark::benchmark hwy::hwy)
 

@@ -12,6 +12,8 @@ from pathlib import Path
 
 from driver import gpu, training, trees
 from driver.errors import BenchError
+from driver.growth import growth
+from driver.instructions import instructions
 from driver.matrices import matrices
 from driver.peers import find_peers
 from driver.sections import SECTIONS, peer_settings
@@ -19,7 +21,7 @@ from driver.suite import Suite
 
 # The largest batch that a section uses, whatever --limit says.
 LEAST_TREES = 640
-DEFAULT_SECTIONS = SECTIONS | {"matrices": matrices}
+DEFAULT_SECTIONS = SECTIONS | {"matrices": matrices, "growth": growth, "instructions": instructions}
 ALL_SECTIONS = DEFAULT_SECTIONS | {"kfac": training.kfac, "ranks": training.ranks} | gpu.SECTIONS
 
 

@@ -9,6 +9,7 @@
 #include "nn/named_tensors.h"
 #include "runtime/support/access.h"
 #include "runtime/support/fail.h"
+#include "runtime/support/flat_map.h"
 #include "scheduler/executor_state.h"
 
 namespace copse {
@@ -67,6 +68,7 @@ class Optimizer::State {
     set_learning_rate(rule.learning_rate);
     rule_.l2 = checked("l2", options.l2);
     for (const Parameter& parameter : parameters) {
+      positions_[state_of(parameter).get()] = entries_.size();
       Entry& entry = entries_.emplace_back(Entry{parameter});
       for (std::size_t i = 0; i < moment_names_.size(); ++i) {
         entry.moments[i] = updater_->add_moment(parameter.shape().size());
@@ -159,10 +161,9 @@ class Optimizer::State {
   };
 
   Entry& entry_of(const Parameter& parameter) {
-    const auto found = std::ranges::find(entries_, state_of(parameter),
-                                         [](const Entry& e) { return state_of(e.parameter); });
-    if (found == entries_.end()) fail("optimizer", "it has no parameter '{}'", parameter.name());
-    return *found;
+    const auto found = positions_.find(state_of(parameter).get());
+    if (found == positions_.end()) fail("optimizer", "it has no parameter '{}'", parameter.name());
+    return entries_[found->second];
   }
 
   /// Calls `visit(name, entry, moment)` for each tensor of the state. A step count has no moment.
@@ -209,6 +210,7 @@ class Optimizer::State {
   float weight_decay_;
   std::vector<std::string> moment_names_;
   std::vector<Entry> entries_;
+  FlatMap<const void*, std::size_t> positions_;  // Of each parameter's entry.
 
   // Of the last step.
   std::vector<Entry*> active_;  // Those with a gradient.

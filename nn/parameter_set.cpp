@@ -50,22 +50,26 @@ Parameter ParameterSet::add(const std::string& name, const Shape& shape,
 }
 
 Parameter ParameterSet::add(const Parameter& parameter) {
-  if (std::ranges::find(parameters_, parameter.name(), &Parameter::name) != end()) {
-    fail("add", "the set already has a parameter '{}'", parameter.name());
+  const auto [entry, is_new] = by_name_.try_emplace(parameter.name(), parameter);
+  if (!is_new) fail("add", "the set already has a parameter '{}'", parameter.name());
+  try {
+    return parameters_.emplace_back(parameter);
+  } catch (...) {
+    by_name_.erase(entry);
+    throw;
   }
-  return parameters_.emplace_back(parameter);
 }
 
 Parameter ParameterSet::operator[](std::string_view name) const {
-  const auto found = std::ranges::find(parameters_, name, &Parameter::name);
-  if (found == end()) fail("parameter set", "it has no parameter '{}'", name);
-  return *found;
+  const auto found = by_name_.find(name);
+  if (found == by_name_.end()) fail("parameter set", "it has no parameter '{}'", name);
+  return found->second;
 }
 
 ParameterSet ParameterSet::group(std::string_view prefix) const {
   ParameterSet group(seed_);
   for (const Parameter& parameter : parameters_) {
-    if (parameter.name().starts_with(prefix)) group.parameters_.push_back(parameter);
+    if (parameter.name().starts_with(prefix)) group.add(parameter);
   }
   if (group.parameters_.empty()) fail("parameter set", "no name in it starts with '{}'", prefix);
   return group;

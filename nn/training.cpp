@@ -11,8 +11,9 @@ namespace copse::training {
 namespace {
 
 void require_at_least(Index least, Index value, const char* function, const char* role) {
-  if (value < least)
+  if (value < least) {
     detail::fail(function, "{} must be at least {}, but is {}", role, least, value);
+  }
 }
 
 void require_factor(double value, const char* function) {

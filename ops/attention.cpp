@@ -19,8 +19,12 @@ struct AttentionSizes {
 Expr masked_scores(const Argument& scores, Expr mask) {
   const Argument given = scores.beside(mask);
   if (broadcast(scores.shape(), given.shape()) != scores.shape()) {
-    scores.fail("a mask of shape {} does not broadcast to the scores' {}", given.shape(),
-                scores.shape());
+    scores.fail("a mask of shape {} does not broadcast to the scores' {} in sample {}",
+                given.shape(), scores.shape(), scores.sample());
+  }
+  if (given.dtype() == DType::int64) {
+    scores.fail(
+        "a mask must be boolean, or reals to add to the scores, but is int64; try `mask > 0`");
   }
   if (given.dtype() != DType::boolean) return Expr(scores) + to(mask, scores.dtype());
   return where(mask, Expr(scores), -std::numeric_limits<double>::infinity());

@@ -42,7 +42,8 @@ Expr widened_for_gradcheck(const Recorder& recorder, Expr weight) {
 
 Expr Graph::input(std::span<const float> values, const Shape& shape) {
   if (std::ssize(values) != shape.size()) {
-    fail("input", "shape {} takes {} values, but got {}", shape, shape.size(), values.size());
+    fail("input", "shape {} takes {} values, but got {} in sample {}", shape, shape.size(),
+         values.size(), recorder_->context().sample);
   }
   return record_input(*recorder_, std::as_bytes(values), {shape});
 }

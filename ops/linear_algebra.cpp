@@ -45,7 +45,8 @@ void check_linear(const Argument& x, const Parameter& weight, const Parameter* b
   const Shape& w = weight.shape();
   if (w.rank() != 2) x.fail("weight '{}' has shape {}, not a matrix's", weight.name(), w);
   if (x.rank() == 0 || x.shape()[-1] != w[1]) {
-    x.fail("weight '{}' {} takes {} inputs, but x has shape {}", weight.name(), w, w[1], x.shape());
+    x.fail("weight '{}' {} takes {} inputs, but x has shape {} in sample {}", weight.name(), w,
+           w[1], x.shape(), x.sample());
   }
   if (bias != nullptr && bias->shape() != Shape{w[0]}) {
     x.fail("weight '{}' {} gives {} outputs, but bias '{}' has shape {}", weight.name(), w, w[0],
@@ -256,7 +257,8 @@ Expr diag(Expr x, Index offset) {
   if (given.rank() != 1) given.fail("takes a vector or a matrix, but got shape {}", given.shape());
   const Index side =
       given.shape()[0] + std::abs(std::clamp(offset, -Shape::kMaxSize, Shape::kMaxSize));
-  return place(given, diagonal({side, side}, offset), {side, side});
+  return place(given.beside(given.recorder.handle(loosened(given))), diagonal({side, side}, offset),
+               {side, side});
 }
 
 Expr inv(Expr x) {

@@ -250,7 +250,8 @@ Expr layer_norm(Expr x, const Shape& normalized, std::optional<Expr> weight,
   const Shape shape = op.shape();
   if (normalized.rank() == 0 || normalized.rank() > shape.rank() ||
       Shape(shape.extents().last(normalized.extents().size())) != normalized) {
-    op.fail("shape {} does not end in the normalized axes {}", shape, normalized);
+    op.fail("shape {} does not end in the normalized axes {} in sample {}", shape, normalized,
+            op.sample());
   }
   op.require_real();
   const auto fits = [&](std::optional<Expr> term, const char* role) {

@@ -247,7 +247,11 @@ Shape at_least_vector(const Shape& shape) { return shape.rank() == 0 ? Shape{1} 
 
 Shape joined(const Argument& first, const Shape& head, const Shape& part, int axis) {
   const Shape tail = at_least_vector(part);
-  if (tail.rank() != head.rank() || with_extent(head, axis, 0) != with_extent(tail, axis, 0)) {
+  if (tail.rank() != head.rank()) {
+    first.fail("shapes {} and {} differ in their numbers of axes in sample {}", head, part,
+               first.sample());
+  }
+  if (with_extent(head, axis, 0) != with_extent(tail, axis, 0)) {
     first.fail("shapes {} and {} differ beyond dim {} in sample {}", head, part, axis,
                first.sample());
   }

@@ -107,8 +107,9 @@ void record_call(const std::shared_ptr<CellCache>& cell, std::span<const Expr> i
   const Interned call = intern_call(recorder, cell, nodes, outputs.size());
   const Tape& tape = recorder.tape();
   const Cell& traced = *tape.signatures[call.signature].cell;
-  if (traced.is_replayed())
+  if (traced.is_replayed()) {
     return replay(recorder, tape.signatures[call.signature], nodes, outputs);
+  }
   outputs.front() = append_call(recorder, call, nodes);
   if (outputs.size() == 1) return;
 

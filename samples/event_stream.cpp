@@ -169,8 +169,9 @@ void run(int graphs) {
   const std::vector<Event> events = source.take(2 * kEventsPerGraph);
   const auto in_graphs_of = [&](std::size_t size) {
     Network copy = network;
-    for (const auto part : copse::training::batches(events, size))
+    for (const auto part : copse::training::batches(events, size)) {
       copy.advance(executor, model, part);
+    }
     return copy;
   };
   const auto batched = [&] { return in_graphs_of(kEventsPerGraph); };

@@ -7,7 +7,7 @@ target_sources(copse PRIVATE
   batching/product_graph.cpp batching/select.cpp batching/sized_operands.cpp batching/windows.cpp
   control/fiber.cpp control/loop.cpp control/stack_pool.cpp control/waiting_sample.cpp
   execution/checks.cpp execution/step_loop.cpp execution/watched_gradients.cpp
-  planning/fuse.cpp planning/link.cpp planning/plan_memory.cpp planning/prune.cpp
+  planning/arena.cpp planning/fuse.cpp planning/link.cpp planning/plan_memory.cpp planning/prune.cpp
   profile/counters.cpp profile/diagnosis.cpp profile/dot.cpp profile/json.cpp profile/profiler.cpp
   profile/snapshot.cpp profile/text.cpp profile/trace_log.cpp
   serving/batch.cpp serving/prometheus.cpp serving/queue_counters.cpp serving/request_queue.cpp

@@ -24,9 +24,8 @@ struct MergedGraph {
     for (std::uint32_t row = 0; row < rows;) {
       const Ref start = values.place(code, buckets.slot(node), row);
       std::uint32_t floats = width;
-      while (++row < rows &&
-             values.place(code, buckets.slot(node), row) == code.advance(start, floats)) {
-        floats += width;
+      for (++row; row < rows; ++row, floats += width) {
+        if (values.place(code, buckets.slot(node), row) != code.advance(start, floats)) break;
       }
       visit(start, floats);
     }

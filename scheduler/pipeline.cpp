@@ -28,9 +28,14 @@ void list_wanted(const Tape& tape, const Goal& goal, const MergedGraph& graph, R
                      [&](Ref start, std::uint32_t) { round.wanted.push_back(start.value); });
   };
   std::ranges::for_each(goal.outputs, want);
-  for (const ValueHook& hook : goal.hooks) {
-    if (graph.buckets.placed(hook.node)) want(hook.node);
+  round.hooked.clear();
+  if (goal.hooks != nullptr && !goal.hooks->empty()) {
+    const LiveNodes& live = round.selection.nodes;
+    live.for_each([&](std::uint32_t i) {
+      if (goal.hooks->contains(live.node(i))) round.hooked.push_back(live.node(i));
+    });
   }
+  std::ranges::for_each(round.hooked, want);
   if (tape.has_computed_lookups) want_computed_ids(graph.code, round);
   if (!goal.backward) return;
   const auto add = [&](std::span<const ValueId> ids) {
@@ -75,8 +80,9 @@ void plan_round(const Tape& tape, const Goal& goal, const PassOptions& options, 
   done(Pass::select);
 
   bucket_nodes(tape, round.selection, options, graph.buckets, round.schedule, scratch.bucket);
-  for (const NodeId output : goal.outputs)
+  for (const NodeId output : goal.outputs) {
     graph.buckets[graph.buckets.slot(output).bucket].is_output = true;
+  }
   done(Pass::bucket);
 
   round.first_value = code.end_id();
@@ -87,9 +93,9 @@ void plan_round(const Tape& tape, const Goal& goal, const PassOptions& options, 
   round.uses.reset();
   if (goal.backward) {
     const NodeId loss = goal.outputs.front();
-    if (UseCapture::is_needed(tape)) round.uses.emplace(tape, code);
+    round.uses.emplace(tape, code);
     differentiate(code, graph.place(loss), dtype_of(tape.nodes[loss].type),
-                  {options.keeps_all, round.uses ? &*round.uses : nullptr, goal.read_indices},
+                  {options.keeps_all, &*round.uses, goal.read_indices, round.first_value},
                   round.backward, scratch.differentiate);
     done(Pass::differentiate);
   }

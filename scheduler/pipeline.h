@@ -31,8 +31,8 @@ struct Goal {
   std::span<const NodeId> outputs;
   Keep keep = Keep::everything;
   bool backward = false;  ///< Whether to differentiate the output, of which there is then one.
-  std::span<const ValueHook> hooks;  ///< Their nodes are kept too, if the round computes them.
-  ReadIndices read_indices;          ///< For a backward pass through computed lookups.
+  const ValueHooks* hooks = nullptr;  ///< Their nodes are kept too, if the round computes them.
+  ReadIndices read_indices;           ///< For a backward pass through computed lookups.
 };
 
 /// What the passes make for one round. Its arrays are reused by the next.
@@ -45,7 +45,8 @@ struct Round {
   ValueId first_value{0};   ///< The first instruction that this round added.
   Code::Mark forward_code;  ///< The end of what merging added.
   BackwardPass backward;
-  std::optional<UseCapture> uses;  ///< If some observer wants them.
+  std::optional<UseCapture> uses;  ///< For a backward pass.
+  std::vector<NodeId> hooked;      ///< The live nodes that have a `ValueHook`.
   std::vector<ValueId> wanted;
   LiveValues live;
   Hazards hazards;

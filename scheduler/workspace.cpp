@@ -68,11 +68,9 @@ void Workspace::backward(NodeId loss) {
 }
 
 void Workspace::call_value_hooks() {
-  std::erase_if(recorder_.value_hooks(), [&](const ValueHook& hook) {
-    if (!graph_.has_value(tape_, hook.node)) return false;
-    hook.call(recorder_.read(hook.node));
-    return true;
-  });
+  for (const NodeId node : round_.hooked) {
+    recorder_.value_hooks().extract(node).mapped()(recorder_.read(node));
+  }
 }
 
 std::string Workspace::explain(std::span<const NodeId> outputs) {
@@ -100,7 +98,7 @@ void Workspace::reset() {
   profiler_.begin_graph();
   stacks_.trim();
   graph_.clear();
-  round_.selection.nodes.clear();
+  round_.selection.clear();
   context_->reset();
   kept_floats_ = 0;
 }
@@ -112,7 +110,7 @@ void Workspace::plan(const Goal& goal) {
 }
 
 void Workspace::run(Goal goal, Transaction& transaction) {
-  goal.hooks = recorder_.value_hooks();
+  goal.hooks = &recorder_.value_hooks();
   FinishedRound finished{tape_, graph_, round_, recorder_.last_read()};
   finished.is_backward = goal.backward;
   finished.recorded_ops = static_cast<Index>(tape_.nodes.size() - counted_nodes_);

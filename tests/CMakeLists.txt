@@ -51,13 +51,15 @@ copse_add_tests(passes
   scheduler/autodiff/differentiate_test.cpp scheduler/autodiff/observer_test.cpp
   scheduler/batching/bucket_test.cpp scheduler/batching/merge_test.cpp
   scheduler/batching/select_test.cpp
-  scheduler/planning/fuse_test.cpp scheduler/planning/link_test.cpp
+  scheduler/planning/arena_test.cpp scheduler/planning/fuse_test.cpp
+  scheduler/planning/link_test.cpp
   scheduler/planning/plan_memory_test.cpp scheduler/planning/prune_test.cpp
   scheduler/pipeline_test.cpp)
 target_compile_definitions(test-passes PRIVATE COPSE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(test-passes PRIVATE tsl::robin_map)
 
-add_library(copse-test-models STATIC ${PROJECT_SOURCE_DIR}/bench/matrix_workloads.cpp)
+add_library(copse-test-models STATIC
+  ${PROJECT_SOURCE_DIR}/bench/growth_axes.cpp ${PROJECT_SOURCE_DIR}/bench/matrix_workloads.cpp)
 copse_compile_options(copse-test-models)
 target_link_libraries(copse-test-models PUBLIC copse-test-main nlohmann_json::nlohmann_json)
 

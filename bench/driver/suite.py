@@ -23,7 +23,7 @@ class AnyJob(Protocol):
     def mode(self) -> str: ...
 
 
-SomeJob = TypeVar("SomeJob", bound=AnyJob)
+SomeJob = TypeVar("SomeJob")
 
 
 def progress(message: str) -> None:

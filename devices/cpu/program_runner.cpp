@@ -60,8 +60,9 @@ void ProgramRunner::run(const Step& step, Tile tile, ThreadScratch& scratch) con
   scratch.floats.reserve(capacity * step.scratch_width + Strip::kMostRows * step.strip_width);
   const Window blocks{scratch.floats.data(), capacity};
   const auto all = plan_.placements_of(step);
-  if (step.flops == 0)
+  if (step.flops == 0) {
     return run_cheap_ops(all, {Range::share(step.rows, 1, tile), blocks}, scratch);
+  }
 
   const auto multiplies = [&](const Placement& each) { return is_linear(code_[each.value].op); };
   for_strips(Range::share(step.rows, kWholeTileRows, tile), [&](const Strip& strip) {

@@ -38,12 +38,13 @@ class BatchNorm {
   BatchNorm(ParameterSet& parameters, const std::string& name, Index features,
             const BatchNormOptions& options = {});
 
-  /// For `[rows, features]` or `[features]`. Outside training it uses the running statistics.
+  /// For `[rows, features]`. Outside training it uses the running statistics, and takes a vector
+  /// too.
   ///
-  /// In training it uses the rows' own. Evaluating the result then also updates the running ones,
-  /// which is a write to them, unless there are under two rows or a statistic is not finite.
+  /// In training it uses the rows' own, so one row gives just the bias. Evaluating the result also
+  /// writes to the running ones, unless there are under two rows or a statistic is not finite.
   Expr operator()(Expr x, bool training) const;
-  /// The same over the rows of all the parts together, such as the samples of a batch.
+  /// The same over all the parts together, such as the matrices or vectors of a batch's samples.
   std::vector<Expr> operator()(std::span<const Expr> parts, bool training) const;
 
   Parameter weight;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -56,6 +57,7 @@ class ParameterSet {
  private:
   std::uint64_t seed_;
   std::vector<Parameter> parameters_;
+  std::map<std::string, Parameter, std::less<>> by_name_;
 };
 
 }  // namespace copse

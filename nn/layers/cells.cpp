@@ -6,6 +6,7 @@
 
 #include "nn/gates.h"
 #include "nn/layers/parts.h"
+#include "ops/recording/record.h"
 #include "runtime/support/access.h"
 
 namespace copse {
@@ -44,6 +45,7 @@ LstmState detail::lstm_step(Expr of_input, Expr of_state, Expr c) {
 }
 
 LstmState LstmCell::operator()(Expr x, const LstmState& state) const {
+  const detail::Composite op(x, "LstmCell");
   const Expr of_input = weights_.of_input(x);
   return detail::lstm_step(of_input, weights_.of_state(state.h), state.c);
 }
@@ -56,6 +58,7 @@ Expr detail::gru_step(Expr of_input, Expr of_state, Expr h) {
 }
 
 Expr GruCell::operator()(Expr x, Expr h) const {
+  const detail::Composite op(x, "GruCell");
   const Expr of_input = weights_.of_input(x);
   return detail::gru_step(of_input, weights_.of_state(h), h);
 }

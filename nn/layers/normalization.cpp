@@ -83,13 +83,14 @@ Expr BatchNorm::operator()(Expr x, bool training) const {
   }
 
   op.recorder.evaluator("update running statistics; apply BatchNorm outside it");
-  const auto mean_of = [&](Expr terms) {
-    return op.rank() == 1 ? terms : sum(terms, 0) / std::max<Index>(rows, 1);
-  };
+  if (op.rank() == 1) {
+    op.fail("a lone vector has no statistics; pass the list of all samples' vectors");
+  }
+  const auto mean_of = [&](Expr terms) { return sum(terms, 0) / std::max<Index>(rows, 1); };
   const Expr mean = mean_of(x), centred = x - mean, variance = mean_of(centred * centred);
   if (rows > 1 && !op.recorder.in_gradcheck()) {
     const auto on_value = [&](Expr value, auto hook) {
-      op.recorder.value_hooks().push_back({op.beside(value).node, std::move(hook)});
+      op.recorder.value_hooks().emplace(op.beside(value).node, std::move(hook));
     };
     on_value(mean, [layer = *this](const Tensor& value) {
       move_average(layer.running_mean, value, 1, layer.options_.momentum);

@@ -82,8 +82,9 @@ Shape common_shape(const Argument& first, const Shape& shape, const ExprOrScalar
   if (std::holds_alternative<Scalar>(x)) return shape;
   const Shape other = first.beside(std::get<Expr>(x)).shape();
   const std::optional<Shape> both = broadcast(shape, other);
-  if (!both)
+  if (!both) {
     first.fail("shapes {} and {} do not broadcast in sample {}", shape, other, first.sample());
+  }
   return *both;
 }
 

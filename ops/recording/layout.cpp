@@ -129,8 +129,9 @@ Expr reinterpret(const Argument& x, const Shape& shape) {
   // A user's vector that is made a matrix varies as if it had been given as one.
   const bool is_given_matrix =
       shape.rank() > 1 && x.tape().signature_of(x.node).op == Op::input && !recorder.is_tracing();
-  if (is_fixed(x.type) ? is_given_matrix : !keeps_rows)
+  if (is_fixed(x.type) ? is_given_matrix : !keeps_rows) {
     return rearrange(x, shape, Batching::ragged);
+  }
   return record_slice(x, recorder.intern(shape, x.dtype(), x.batching()), 0);
 }
 

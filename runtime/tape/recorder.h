@@ -114,8 +114,8 @@ class Recorder {
   RandomKey next_random_key();
 
   Watchers& watchers() { return watchers_; }
-  /// Those that have not been called yet, in the order in which they were added.
-  std::vector<ValueHook>& value_hooks() { return value_hooks_; }
+  /// Those that have not been called yet.
+  ValueHooks& value_hooks() { return value_hooks_; }
   /// Whether each node requires a gradient. It is filled in only as far as someone has asked.
   IdVector<NodeId, bool>& requires_grad() { return requires_grad_; }
 
@@ -189,7 +189,7 @@ class Recorder {
 
   Tape tape_;
   Watchers watchers_;
-  std::vector<ValueHook> value_hooks_;
+  ValueHooks value_hooks_;
   IdVector<NodeId, bool> requires_grad_;
   RandomKeys random_keys_;
   FlatArray<NodeId> listed_nodes_;

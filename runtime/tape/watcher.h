@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 
 #include <copse/tensor.h>
@@ -20,10 +21,7 @@ struct Watcher {
 
 using Watchers = IdVector<WatcherId, Watcher>;
 
-/// Is shown a node's value at the end of the round that computes it. It asks for no round itself.
-struct ValueHook {
-  NodeId node;
-  std::function<void(const Tensor&)> call;
-};
+/// Each is shown its node's value at the end of the round that computes it, and asks for no round.
+using ValueHooks = std::map<NodeId, std::function<void(const Tensor&)>>;
 
 }  // namespace copse::detail

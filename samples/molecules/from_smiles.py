@@ -6,6 +6,7 @@ import csv
 import json
 import math
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,15 +39,21 @@ def describe_bond(bond: Any) -> list[int]:
     ]
 
 
+def measurement(text: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(value := float(text)):
+            return value
+    raise ValueError(f"the target '{text}' is not a finite number")
+
+
 def describe(smiles: str, target: str | None) -> dict[str, Any]:
-    molecule = Chem.MolFromSmiles(smiles)
+    # RDKit would take all that follows a space for the molecule's name.
+    molecule = Chem.MolFromSmiles(smiles) if len(smiles.split()) == 1 else None
     if molecule is None or molecule.GetNumAtoms() == 0:
-        raise ValueError(f"RDKit cannot read the SMILES '{smiles}'")
-    if target is not None and not math.isfinite(float(target)):
-        raise ValueError(f"the target '{target}' is not finite")
+        raise ValueError(f"'{smiles}' is not a SMILES that RDKit can read")
     return {
         "smiles": smiles,
-        **({} if target is None else {"target": float(target)}),
+        **({} if target is None else {"target": measurement(target)}),
         "atoms": [describe_atom(atom) for atom in molecule.GetAtoms()],
         "bonds": [describe_bond(bond) for bond in molecule.GetBonds()],
     }
@@ -78,6 +85,8 @@ def convert(path: Path, delimiter: str, smiles: str, target: str | None) -> list
                 molecules.append(describe(row[smiles_at].strip(), measured))
             except ValueError as error:
                 raise ValueError(f"line {reader.line_num}: {error}") from None
+        if not molecules:
+            raise ValueError("it has no molecules")
         return molecules
 
 
@@ -88,10 +97,12 @@ def main() -> None:
     parser.add_argument("--smiles", default="smiles", metavar="COLUMN", help="default: smiles")
     parser.add_argument("--target", metavar="COLUMN", help="what was measured, for training")
     options = parser.parse_args()
-    RDLogger.DisableLog("rdApp.*")
+    RDLogger.DisableLog("rdApp.warning")
     try:
         delimiter = "\t" if options.delimiter == "tab" else options.delimiter
         molecules = convert(options.csv, delimiter, options.smiles, options.target)
+    except UnicodeDecodeError as error:
+        sys.exit(f"{options.csv}: it must be saved as UTF-8 ({error})")
     except (OSError, ValueError, csv.Error) as error:
         sys.exit(f"{options.csv}: {error}")
     for molecule in molecules:

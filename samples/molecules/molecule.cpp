@@ -75,7 +75,8 @@ Molecule parse(const Json& line, bool needs_property) {
   if (target.is_number() && std::isfinite(target.get<float>())) {
     molecule.property = target.get<float>();
   } else if (needs_property) {
-    throw copse::Error("'target' must be a number that float32 can hold");
+    throw copse::Error(target.is_null() ? "there is no 'target'; give from_smiles.py its --target"
+                                        : "'target' must be a number that float32 can hold");
   }
   return molecule;
 }
@@ -91,6 +92,9 @@ std::vector<Molecule> read_molecules(const std::filesystem::path& path, bool nee
     if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
     try {
       molecules.push_back(parse(Json::parse(line), needs_property));
+    } catch (const Json::parse_error& error) {
+      throw copse::Error(fmt::format("{}:{}: expected a line of JSON, as from_smiles.py writes: {}",
+                                     path.string(), number, error.what()));
     } catch (const std::exception& error) {
       throw copse::Error(fmt::format("{}:{}: {}", path.string(), number, error.what()));
     }

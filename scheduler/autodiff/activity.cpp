@@ -4,12 +4,34 @@
 
 namespace copse::detail {
 
-void Activity::find(const Code& code, ValueId end) {
-  first_flag_.assign(end.index(), kNoRow);
+void Activity::find(const Code& code, ValueId loss) {
+  for (const auto* marked : {&reached_, &open_}) {
+    for (const ValueId id : *marked) first_flag_[id] = kNoRow;
+  }
+  if (first_flag_.size() < code.size()) first_flag_.resize(code.size(), kNoRow);
   flags_.clear();
-  for (const ValueId id : first_flag_.ids()) {
-    if (!code[id].needs_gradient) continue;
-    first_flag_[id] = is_plainly_active(code, id) ? kAllRows : flag_rows(code, id);
+  find_reached(code, loss);
+  for (auto id = reached_.rbegin(); id != reached_.rend(); ++id) {
+    if (!is_plainly_active(code, *id)) first_flag_[*id] = flag_rows(code, *id);
+  }
+}
+
+// It marks all their rows as active.
+void Activity::find_reached(const Code& code, ValueId loss) {
+  reached_.clear();
+  open_.clear();
+  const auto reach = [&](ValueId id) {
+    if (first_flag_[id] != kNoRow || !code[id].needs_gradient) return;
+    open_.push_back(id);
+    std::ranges::push_heap(open_);
+    first_flag_[id] = kAllRows;
+  };
+  reach(loss);
+  while (!open_.empty()) {
+    reached_.push_back(open_.front());
+    std::ranges::pop_heap(open_);
+    open_.pop_back();
+    for (const Read& read : code.reads(reached_.back())) reach(read.value);
   }
 }
 

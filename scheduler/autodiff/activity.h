@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "runtime/ir/code.h"
@@ -12,8 +13,11 @@ namespace copse::detail {
 /// differentiated, as it would be without batching.
 class Activity {
  public:
-  /// For the values before `end`.
-  void find(const Code& code, ValueId end);
+  /// For all that the gradient of `loss` may reach. Its cost does not depend on the other code.
+  void find(const Code& code, ValueId loss);
+
+  /// Those values, the latest first.
+  std::span<const ValueId> reached() const { return reached_; }
 
   bool is_active(Ref ref) const {
     const std::uint32_t first = first_flag_[ref.value];
@@ -36,12 +40,15 @@ class Activity {
  private:
   static constexpr std::uint32_t kAllRows = UINT32_MAX - 1, kNoRow = UINT32_MAX;
 
+  void find_reached(const Code& code, ValueId loss);
   bool is_plainly_active(const Code& code, ValueId id) const;
   bool spans_active_row(const Code& code, Ref ref, std::uint32_t width) const;
   std::uint32_t flag_rows(const Code& code, ValueId id);
 
   IdVector<ValueId, std::uint32_t> first_flag_;  // Or one of the two constants.
   std::vector<bool> flags_;
+  std::vector<ValueId> reached_;
+  std::vector<ValueId> open_;  // A heap of the reached values whose reads are still to be seen.
 };
 
 }  // namespace copse::detail

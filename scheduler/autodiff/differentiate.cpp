@@ -29,7 +29,7 @@ struct DifferentiateArrays {
   std::vector<Operand> weight_operands;
   std::vector<std::uint32_t> cuts;
   std::vector<Index> ids;
-  IdVector<ParameterId, ValueId> last_accumulation;
+  FlatMap<std::uint64_t, ValueId> last_accumulation;  ///< By parameter.
 };
 
 namespace {
@@ -41,23 +41,24 @@ class Differentiator {
       : code_(code), options_(options), backward_(backward), scratch_(scratch) {}
 
   void run(Ref loss, DType dtype) {
-    activity_.find(code_, loss.value + 1);
+    activity_.find(code_, loss.value);
+    if (options_.capture != nullptr) options_.capture->begin(activity_.reached());
     terms_.reset(code_, activity_);
     scratch_.weight_terms.clear();
     scratch_.weight_operands.clear();
-    scratch_.last_accumulation.clear();
+    recycle(scratch_.last_accumulation);
     backward_.accumulations.clear();
     backward_.watched.clear();
 
     terms_.add(loss, floats_per_element(dtype), emit_seed(dtype));
-    for (ValueId id = loss.value + 1; id > ValueId(0);) {
-      --id;
-      if (id < loss.value && code_[id].phase != code_[id + 1].phase) code_.begin_phase();
+    std::uint32_t phase = code_[loss.value].phase;
+    for (const ValueId id : activity_.reached()) {
+      if (std::exchange(phase, code_[id].phase) != code_[id].phase) code_.begin_phase();
       if (terms_.has_any(id)) differentiate(id);
     }
     emit_weight_gradients();
-    for (const ValueId last : scratch_.last_accumulation) {
-      if (last != kNone) code_.mark_completes_gradient(last);
+    for (const auto& [parameter, last] : scratch_.last_accumulation) {
+      code_.mark_completes_gradient(last);
     }
   }
 
@@ -68,7 +69,7 @@ class Differentiator {
   Ref emit_seed(DType dtype) {
     // If the forward pass may refuse a value, no gradient may be added until it has all run.
     bool may_refuse = false;
-    for (const ValueId id : IdRange<ValueId>{ValueId(0), code_.end_id()}) {
+    for (const ValueId id : IdRange<ValueId>{options_.first_unrun, code_.end_id()}) {
       may_refuse |= has_trait(code_[id].op, kRefuses);
     }
     if (may_refuse) code_.begin_phase();
@@ -278,11 +279,9 @@ class Differentiator {
 
   /// Those of one parameter are chained, so that they never race and always add in the same order.
   void emit_accumulation(Instruction instruction, std::span<const Operand> operands) {
-    auto& last = scratch_.last_accumulation;
-    if (instruction.parameter >= last.end_id()) {
-      last.resize(instruction.parameter.index() + 1, kNone);
-    }
-    instruction.after = std::exchange(last[instruction.parameter], code_.end_id());
+    ValueId& last =
+        scratch_.last_accumulation.try_emplace(instruction.parameter.index(), kNone).first.value();
+    instruction.after = std::exchange(last, code_.end_id());
     backward_.accumulations.push_back(code_.append(instruction, operands));
   }
 

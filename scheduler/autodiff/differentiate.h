@@ -37,6 +37,7 @@ struct DifferentiateOptions {
   bool checked = false;
   UseCapture* capture = nullptr;
   ReadIndices read_indices;  ///< Needed only for an `Op::lookup_computed`.
+  ValueId first_unrun{0};  ///< Of the instructions that may refuse a row, all before this have run.
 };
 
 /// Appends the backward pass of the one element at `loss`.

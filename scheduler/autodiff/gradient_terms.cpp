@@ -12,7 +12,8 @@ namespace copse::detail {
 void GradientTerms::reset(Code& code, const Activity& activity) {
   code_ = &code;
   activity_ = &activity;
-  first_range_.assign(code_->size(), kNone);
+  for (const Range& range : ranges_) first_range_[range.value] = kNone;
+  if (first_range_.size() < code.size()) first_range_.resize(code.size(), kNone);
   open_.value = kNone;
   batches_.clear();
   recycle(range_ids_);
@@ -29,7 +30,10 @@ GradientTerms::Range& GradientTerms::range(ValueId value, std::uint32_t column,
   }
   const auto [entry, is_new] =
       range_ids_.try_emplace({value.index(), pack_words(width, column)}, narrow(ranges_.size()));
-  if (is_new) ranges_.push_back({column, width, std::exchange(first, entry->second)});
+  if (is_new) {
+    ranges_.push_back({value, column, width, first});
+    first = entry->second;
+  }
   return ranges_[entry->second];
 }
 

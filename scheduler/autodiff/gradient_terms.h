@@ -38,6 +38,7 @@ class GradientTerms {
  private:
   /// Columns of a value that some operand reads. Ranges and terms are in linked lists.
   struct Range {
+    ValueId value;
     std::uint32_t column, width;
     std::uint32_t next;
     std::uint32_t first_aligned = kNone, first_batch = kNone;

@@ -4,11 +4,22 @@
 
 namespace copse::detail {
 
-bool UseCapture::is_needed(const Tape& tape) {
-  return std::ranges::any_of(tape.parameters, &BoundParameter::has_observed_uses);
+void UseCapture::begin(std::span<const ValueId> reached) {
+  for (const ValueId id : reached) {
+    const ParameterId parameter = code_[id].parameter;
+    if (parameter == kNone || !tape_.parameters[parameter].has_observed_uses()) continue;
+    reports_.try_emplace(parameter, UseReport{.has_samples = tape_.provenance.has_samples()});
+  }
+}
+
+void UseCapture::note_other_use(ParameterId parameter) {
+  if (const auto found = reports_.find(parameter); found != reports_.end()) {
+    found->second.used_otherwise = true;
+  }
 }
 
 void UseCapture::note(const Primal& primal) {
+  if (reports_.empty()) return;
   const auto nodes = code_.nodes(primal.instruction);
   // The parameter, if any, that this instruction reads as part of a use: a bias or a table.
   ValueId part_of_use = kNone;
@@ -20,7 +31,7 @@ void UseCapture::note(const Primal& primal) {
   const auto note_read = [&](Ref ref) {
     const Instruction& source = code_[ref.value];
     if (is_view(source.op) && source.needs_gradient && ref.value != part_of_use) {
-      used_otherwise_.push_back(source.parameter);
+      note_other_use(source.parameter);
     }
   };
   for (const Operand& operand : primal.operands) {
@@ -70,7 +81,7 @@ void UseCapture::copy_uses(ParameterId weight, Uses uses, const Primal& primal,
   const Instruction& instruction = primal.instruction;
   const auto nodes = code_.nodes(instruction);
   // Then it was merged before the observer came, and one row may stand for several uses.
-  if (nodes.empty()) return used_otherwise_.push_back(weight);
+  if (nodes.empty()) return note_other_use(weight);
 
   for (const NodeId node : nodes) uses.samples.push_back(tape_.provenance.sample_of(node));
   std::vector<Operand> parts{primal.upstream};
@@ -83,19 +94,14 @@ void UseCapture::copy_uses(ParameterId weight, Uses uses, const Primal& primal,
 }
 
 void UseCapture::report(DeviceContext& context) {
-  IdVector<ParameterId, UseReport> reports(tape_.parameters.size(),
-                                           {.has_samples = tape_.provenance.has_samples()});
   for (std::size_t i = 0; i < copies_.size(); ++i) {
     auto& [weight, uses] = uses_[i];
     uses.vectors.resize(uses.samples.size() * code_[copies_[i]].width);
     context.read(code_, {copies_[i], 0, 0}, std::as_writable_bytes(std::span(uses.vectors)));
-    reports[weight].uses.push_back(std::move(uses));
+    reports_[weight].uses.push_back(std::move(uses));
   }
-  for (const ParameterId id : used_otherwise_) reports[id].used_otherwise = true;
-  for (const ParameterId id : reports.ids()) {
-    const BoundParameter& parameter = tape_.parameters[id];
-    if (!parameter.has_observed_uses()) continue;
-    parameter.state->observers.notify(&BackwardObserver::on_uses, std::exchange(reports[id], {}));
+  for (auto& [id, report] : reports_) {
+    tape_.parameters[id].state->observers.notify(&BackwardObserver::on_uses, std::move(report));
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "devices/device.h"
@@ -12,11 +13,10 @@ namespace copse::detail {
 /// instructions that copy each use's error and input, and reports those once the plan has run.
 class UseCapture {
  public:
-  /// Whether any parameter of a tape has such an observer.
-  static bool is_needed(const Tape& tape);
-
   UseCapture(const Tape& tape, Code& code) : tape_(tape), code_(code) {}
 
+  /// Finds the observed parameters among those of the instructions that the pass reaches.
+  void begin(std::span<const ValueId> reached);
   /// Call it for each instruction that is differentiated.
   void note(const Primal& primal);
   /// The instructions that it has added, whose values the plan must keep.
@@ -27,6 +27,7 @@ class UseCapture {
  private:
   /// Whether an instruction copies whole rows of a table, one for each of `nodes`.
   bool are_lookups(const Primal& primal, std::span<const NodeId> nodes) const;
+  void note_other_use(ParameterId parameter);
   ValueId note_product(const Primal& primal);
   ValueId note_lookups(const Primal& primal);
   void copy_uses(ParameterId weight, Uses uses, const Primal& primal,
@@ -36,7 +37,7 @@ class UseCapture {
   Code& code_;
   std::vector<ValueId> copies_;
   std::vector<std::pair<ParameterId, Uses>> uses_;  // For each copy.
-  std::vector<ParameterId> used_otherwise_;
+  std::map<ParameterId, UseReport> reports_;
 };
 
 }  // namespace copse::detail

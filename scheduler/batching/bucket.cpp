@@ -173,8 +173,11 @@ class Bucketer {
   void judge(std::span<const BucketId> order, bool meets_bound) {
     auto& so_far = scratch_.buckets_so_far;
     auto& members = scratch_.members_of_signature;
-    so_far.assign(tape_.signatures.size(), 0);
-    members.assign(tape_.signatures.size(), 0);
+    so_far.resize(tape_.signatures.size());
+    members.resize(tape_.signatures.size());
+    for (const BucketId id : order) {
+      so_far[buckets_[id].signature] = members[buckets_[id].signature] = 0;
+    }
     for (const BucketId id : order) members[buckets_[id].signature] += buckets_[id].size;
     for (const BucketId id : order) {
       Bucket& bucket = buckets_[id];

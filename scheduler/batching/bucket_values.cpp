@@ -7,6 +7,7 @@ Operand BucketValues::source(const Tape& tape, Code& code, Op op, ParameterId pa
   const auto view = [&](ValueId& id, std::size_t rows, std::uint32_t stride) -> Operand {
     if (id == kNone) {
       const bool trains = parameter != kNone && !tape.parameters[parameter].frozen;
+      if (parameter != kNone) viewed.emplace_back(parameter, code.end_id());
       id = code.append({.op = op,
                         .rows = narrow(rows),
                         .width = stride,
@@ -25,11 +26,13 @@ Operand BucketValues::source(const Tape& tape, Code& code, Op op, ParameterId pa
 }
 
 void BucketValues::truncate(ValueId first) {
-  const auto forget = [&](ValueId& id) { id = id < first ? id : kNone; };
-  forget(inputs);
-  for (auto& [whole, table] : parameters) {
-    forget(whole);
-    forget(table);
+  if (inputs >= first) inputs = kNone;
+  for (; !viewed.empty(); viewed.pop_back()) {
+    auto& [whole, table] = parameters[viewed.back().first];
+    const ValueId view = viewed.back().second;
+    if (view < first) break;
+    if (whole == view) whole = kNone;
+    if (table == view) table = kNone;
   }
 }
 

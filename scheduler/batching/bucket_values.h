@@ -39,6 +39,7 @@ struct BucketValues {
   IdVector<BucketId, Result> results;
   ValueId inputs = kNone;  ///< The instruction that stands for all of the tape's inputs.
   IdVector<ParameterId, ParameterViews> parameters;
+  std::vector<std::pair<ParameterId, ValueId>> viewed;  ///< Those views, in the order of the code.
 };
 
 }  // namespace copse::detail

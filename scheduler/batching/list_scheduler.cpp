@@ -7,7 +7,8 @@ namespace copse::detail {
 
 Turns ListScheduler::by_mean_depth(const Tape& tape, const LiveNodes& live,
                                    const PassOptions& options) {
-  depths_.assign(tape.signatures.size(), {});
+  depths_.resize(tape.signatures.size());
+  live.for_each([&](std::uint32_t i) { depths_[live.signature(i)] = {}; });
   distance_.assign(live.size(), 0);
   live.for_each([&](std::uint32_t i) {
     live.for_operands(i, [&](std::uint32_t operand) {
@@ -43,7 +44,8 @@ Turns ListScheduler::by_critical_path(const Tape& tape, const Selection& selecti
 
 Turns ListScheduler::simulate(const Tape& tape, const LiveNodes& live) {
   list_users(live);
-  ready_.assign(tape.signatures.size(), {});
+  ready_.resize(tape.signatures.size());
+  live.for_each([&](std::uint32_t i) { ready_[live.signature(i)] = {}; });
   turn_.assign(live.size(), 0);
   next_ready_.resize(live.size());
   finished_.clear();

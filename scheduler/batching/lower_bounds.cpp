@@ -7,7 +7,8 @@ namespace copse::detail {
 
 std::size_t LowerBounds::find(const Tape& tape, const Selection& selection) {
   const ProductGraph& graph = selection.products;
-  bounds_.assign(tape.signatures.size(), 1);
+  for (const SignatureId id : products_) bounds_[id] = 1;
+  if (bounds_.size() < tape.signatures.size()) bounds_.resize(tape.signatures.size(), 1);
   products_.assign(graph.products().begin(), graph.products().end());
   const auto others = std::partition(products_.begin(), products_.end(),
                                      [&](SignatureId id) { return graph.is_recurrent(id); });
@@ -27,9 +28,9 @@ void LowerBounds::count_on_paths(const LiveNodes& live, std::span<const Signatur
   const auto raise = [](Counts& counts, const Counts& other) {
     for (std::size_t k = 0; k < kProductsPerSweep; ++k) counts[k] = std::max(counts[k], other[k]);
   };
-  increments_.assign(bounds_.size(), {});
-  for (std::size_t k = 0; k < counted.size(); ++k) increments_[counted[k]][k] = 1;
+  increments_.resize(bounds_.size());
   counts_.resize(live.size());
+  for (std::size_t k = 0; k < counted.size(); ++k) increments_[counted[k]][k] = 1;
   Counts most{};
   live.for_each([&](std::uint32_t i) {
     Counts counts{};
@@ -42,6 +43,7 @@ void LowerBounds::count_on_paths(const LiveNodes& live, std::span<const Signatur
   });
   for (std::size_t k = 0; k < counted.size(); ++k) {
     bounds_[counted[k]] = static_cast<std::uint32_t>(most[k]);
+    increments_[counted[k]] = {};
   }
 }
 

@@ -5,10 +5,12 @@
 namespace copse::detail {
 
 void ProductGraph::reset(const SignatureTable& signatures) {
-  vertices_.clear();
-  for (const Signature& signature : signatures) vertices_.push_back({is_heavy(signature.op)});
+  for (const SignatureId product : products_) vertices_[product].nodes = 0;
   products_.clear();
-  products_.reserve(signatures.size());
+  while (vertices_.size() < signatures.size()) {
+    vertices_.push_back({is_heavy(signatures[vertices_.end_id()].op)});
+  }
+  products_.reserve(vertices_.capacity());  // So that `note` cannot throw.
   users_.fill(0);
 }
 

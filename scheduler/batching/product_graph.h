@@ -19,6 +19,12 @@ class ProductGraph {
   using Set = LiveNodes::Tags;
   static constexpr std::size_t kBits = 63;
 
+  /// For a new tape.
+  void clear() {
+    vertices_.clear();
+    products_.clear();
+  }
+  /// For a new round.
   void reset(const SignatureTable& signatures);
   /// Notes a node on which the products `users` depend. Returns its own bit, if it is a product.
   Set note(SignatureId signature, Set users) {

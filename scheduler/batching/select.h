@@ -15,6 +15,12 @@
 namespace copse::detail {
 
 struct Selection {
+  /// For a new tape.
+  void clear() {
+    nodes.clear();
+    products.clear();
+  }
+
   LiveNodes nodes;
   ProductGraph products;
 };

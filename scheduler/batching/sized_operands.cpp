@@ -33,8 +33,9 @@ class SizedOperands::NodeRows {
       const Ref start = rows_.first;
       const std::uint32_t width = rows_.width;
       if (count_ > 0 && (*this)[count_ - 1].row == start.row) {
-        for (const std::uint32_t i : positions)
+        for (const std::uint32_t i : positions) {
           *next++ = {start.value, start.row, start.column + i * width};
+        }
       } else {
         for (const std::uint32_t i : positions) *next++ = (*this)[i];
       }

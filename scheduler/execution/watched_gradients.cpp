@@ -38,8 +38,9 @@ void WatchedGradients::add_zeros(Recorder& recorder, NodeId loss) {
     const auto [node, behind_rows] = *open.begin();
     open.erase(open.begin());
     const Signature& signature = tape.signature_of(node);
-    if (signature.attributes.flow == Flow::never || !is_floating(dtype_of(signature.type)))
+    if (signature.attributes.flow == Flow::never || !is_floating(dtype_of(signature.type))) {
       continue;
+    }
     if (signature.op == Op::watch && behind_rows) {
       const WatcherId watcher(tape.nodes.data(node));
       if (!by_watcher_.contains(watcher)) by_watcher_[watcher] = Tensor::zeros(tape.type_of(node));

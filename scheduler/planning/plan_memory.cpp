@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/support/buffer.h"
+#include "scheduler/planning/arena.h"
 
 namespace copse::detail {
 
@@ -24,24 +25,12 @@ struct MemoryArrays {
     StepId step;
     std::uint32_t next;
   };
-  struct FreeBlock {
-    std::size_t size, offset;
-    std::uint32_t owner;         ///< The value that was there last.
-    std::uint32_t next = kNone;  ///< For a temporary: the one of its size that was freed before it.
-  };
-  /// The free temporaries of one size. A deep graph has many, but they come in few sizes.
-  struct FreeList {
-    std::size_t size;
-    std::uint32_t first;
-  };
 
   std::vector<Lifetime> lifetimes;
   std::vector<ReadingStep> reading_steps;
-  std::vector<FreeBlock> free_temporaries;
-  std::vector<FreeList> free_lists;  ///< The smallest first. None is empty.
-  std::vector<FreeBlock> free_scratch, free_strips;
-  std::vector<FreeBlock> dying_strips;  ///< Those that the present segment is the last to read.
-  std::vector<FreeBlock> dying;  ///< The temporaries that the present step is the last to read.
+  Arena temporaries, scratch, strips;
+  /// The values that the present step, or for strips its present segment, is the last to read.
+  std::vector<ValueId> dying_temporaries, dying_strips;
 };
 
 namespace {
@@ -54,17 +43,15 @@ class MemoryPlanner {
 
   void run(ValueId keep_before) {
     find_lifetimes();
-    plan_.kept_floats = plan_.temporary_floats = 0;
-    scratch_.free_temporaries.clear();
-    scratch_.free_lists.clear();
+    plan_.kept_floats = 0;
+    scratch_.temporaries.clear();
     hazards_.clear();
     for (const StepId id : plan_.steps.ids()) place_step(id, keep_before);
+    plan_.temporary_floats = scratch_.temporaries.size();
   }
 
  private:
   using Lifetime = MemoryArrays::Lifetime;
-  using FreeBlock = MemoryArrays::FreeBlock;
-  using FreeList = MemoryArrays::FreeList;
 
   Lifetime& lifetime_of(ValueId id) { return scratch_.lifetimes[live_.positions[id]]; }
 
@@ -103,92 +90,74 @@ class MemoryPlanner {
 
   void place_step(StepId id, ValueId keep_before) {
     Step& step = plan_.steps[id];
-    scratch_.free_scratch.clear();
-    scratch_.free_strips.clear();
+    scratch_.scratch.clear();
+    scratch_.strips.clear();
+    scratch_.dying_temporaries.clear();
     scratch_.dying_strips.clear();
-    scratch_.dying.clear();
     std::uint32_t segment = 0;
     const std::uint32_t end = step.first_placement + step.placement_count;
     for (std::uint32_t index = step.first_placement; index < end; ++index) {
-      auto& [value, storage, offset] = plan_.placements[index];
-      const Lifetime& lifetime = lifetime_of(value);
+      Placement& placement = plan_.placements[index];
+      const Lifetime& lifetime = lifetime_of(placement.value);
       if (std::exchange(segment, lifetime.segment) != lifetime.segment) {
-        for (const FreeBlock& block : scratch_.dying_strips) scratch_.free_strips.push_back(block);
-        scratch_.dying_strips.clear();
+        release(scratch_.dying_strips);
       }
-      if (has_trait(code_[value].op, kAccumulates)) {
-        storage = Storage::none;
-      } else if (!lifetime.is_root && lifetime.first_reading_step == kNone) {
-        storage = lifetime.leaves_segment ? Storage::strip : Storage::scratch;
-        offset =
-            lifetime.leaves_segment
-                ? take_within_step(code_[value].width, scratch_.free_strips, step.strip_width)
-                : take_within_step(code_[value].width, scratch_.free_scratch, step.scratch_width);
-      } else if (lifetime.is_root || value < keep_before) {
-        storage = Storage::kept;
-        offset = std::exchange(plan_.kept_floats, plan_.kept_floats + size_of(value));
-      } else {
-        storage = Storage::temporary;
-        offset = take_temporary(size_of(value), id);
-      }
-
-      for_reads(value, [&](std::uint32_t position, const Lifetime& source) {
+      place(placement, lifetime, keep_before);
+      for_reads(placement.value, [&](std::uint32_t /*position*/, const Lifetime& source) {
         if (source.step != id) hazards_.push_back({source.step, id});
-        if (source.last_reader != index) return;
-        const Placement& dead = plan_.placements[source.placement];
-        if (is_within_step(dead.storage)) {
-          (dead.storage == Storage::strip ? scratch_.dying_strips : scratch_.free_scratch)
-              .push_back({code_[dead.value].width, dead.offset, position});
-        } else if (dead.storage == Storage::temporary) {
-          scratch_.dying.push_back({size_of(dead.value), dead.offset, position});
-        }
+        if (source.last_reader == index) retire(plan_.placements[source.placement]);
       });
     }
-    // Temporaries are freed only now. A step runs all its instructions on a few rows at a time, so
-    // its first instruction still reads after its last has begun to write.
-    for (const FreeBlock& block : scratch_.dying) release(block);
+    release(scratch_.dying_temporaries);
+    step.scratch_width = scratch_.scratch.size();
+    step.strip_width = scratch_.strips.size();
   }
 
-  /// `total` is the width that the step has taken of this kind of memory.
-  static std::size_t take_within_step(std::size_t width, std::vector<FreeBlock>& free,
-                                      std::size_t& total) {
-    const auto block = std::ranges::find(free, width, &FreeBlock::size);
-    if (block == free.end()) return std::exchange(total, total + round_up(width, kFloatsPerLine));
-    const std::size_t offset = block->offset;
-    *block = free.back();
-    free.pop_back();
-    return offset;
+  void place(Placement& placement, const Lifetime& lifetime, ValueId keep_before) {
+    auto& [value, storage, offset] = placement;
+    if (has_trait(code_[value].op, kAccumulates)) {
+      storage = Storage::none;
+    } else if (!lifetime.is_root && lifetime.first_reading_step == kNone) {
+      storage = lifetime.leaves_segment ? Storage::strip : Storage::scratch;
+      Arena& arena = lifetime.leaves_segment ? scratch_.strips : scratch_.scratch;
+      offset = arena.take(row_size_of(value), lifetime.step, hazards_);
+    } else if (lifetime.is_root || value < keep_before) {
+      storage = Storage::kept;
+      offset = std::exchange(plan_.kept_floats, plan_.kept_floats + size_of(value));
+    } else {
+      storage = Storage::temporary;
+      offset = scratch_.temporaries.take(size_of(value), lifetime.step, hazards_);
+    }
   }
 
-  // Takes the smallest free block that fits. Blocks are split but never joined, so each has just
-  // one last owner, whose readers the step must wait for.
-  std::size_t take_temporary(std::size_t size, StepId step) {
-    std::vector<FreeList>& lists = scratch_.free_lists;
-    const auto list = std::ranges::lower_bound(lists, size, {}, &FreeList::size);
-    if (list == lists.end()) {
-      return std::exchange(plan_.temporary_floats, plan_.temporary_floats + size);
+  // A step runs all its instructions on a few rows at a time, so its first one still reads after
+  // its last has begun to write. Temporaries are therefore freed only when the step ends, and
+  // strips when the segment does.
+  void retire(const Placement& dead) {
+    if (dead.storage == Storage::scratch) {
+      scratch_.scratch.release(dead.offset, row_size_of(dead.value));
+    } else if (dead.storage == Storage::strip) {
+      scratch_.dying_strips.push_back(dead.value);
+    } else if (dead.storage == Storage::temporary) {
+      scratch_.dying_temporaries.push_back(dead.value);
     }
-    const FreeBlock block = scratch_.free_temporaries[list->first];
-    list->first = block.next;
-    if (block.next == kNone) lists.erase(list);
-    release({block.size - size, block.offset + size, block.owner});
-    const auto& readers = scratch_.reading_steps;
-    for (auto r = scratch_.lifetimes[block.owner].first_reading_step; r != kNone;
-         r = readers[r].next) {
-      hazards_.push_back({readers[r].step, step});
-    }
-    return block.offset;
   }
 
-  void release(FreeBlock block) {
-    if (block.size == 0) return;
-    std::vector<FreeList>& lists = scratch_.free_lists;
-    auto list = std::ranges::lower_bound(lists, block.size, {}, &FreeList::size);
-    if (list == lists.end() || list->size != block.size) {
-      list = lists.insert(list, {block.size, kNone});
+  void release(std::vector<ValueId>& dying) {
+    for (const ValueId value : dying) {
+      const Lifetime& lifetime = lifetime_of(value);
+      const Placement& dead = plan_.placements[lifetime.placement];
+      if (dead.storage == Storage::strip) {
+        scratch_.strips.release(dead.offset, row_size_of(value));
+        continue;
+      }
+      const auto& readers = scratch_.reading_steps;
+      for (auto r = lifetime.first_reading_step; r != kNone; r = readers[r].next) {
+        scratch_.temporaries.add_reader(readers[r].step);
+      }
+      scratch_.temporaries.release(dead.offset, size_of(value));
     }
-    block.next = std::exchange(list->first, narrow(scratch_.free_temporaries.size()));
-    scratch_.free_temporaries.push_back(block);
+    dying.clear();
   }
 
   /// Scratch gives every row the room of the widest, which a few large ones would make wasteful.
@@ -201,6 +170,7 @@ class MemoryPlanner {
 
   /// In floats. Each value starts on a cache line, so that threads never share one.
   std::size_t size_of(ValueId id) const { return round_up(code_.floats(id), kFloatsPerLine); }
+  std::size_t row_size_of(ValueId id) const { return round_up(code_[id].width, kFloatsPerLine); }
 
   const Code& code_;
   const LiveValues& live_;

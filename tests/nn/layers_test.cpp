@@ -90,15 +90,17 @@ TEST_CASE("each layer takes PyTorch's state dict, and gives its outputs, gradien
     ParameterSet parameters;
     const Forward forward = layer.second(parameters);
     TensorMap state;
-    for (const auto& each : fixture.at("state").items())
+    for (const auto& each : fixture.at("state").items()) {
       state[each.key()] = to_tensor(each.value());
+    }
     parameters.load(state);
 
     Executor executor;
     Graph graph(executor);
     Exprs inputs, terms;
-    for (const Tensor& input : to_tensors(fixture.at("inputs")))
+    for (const Tensor& input : to_tensors(fixture.at("inputs"))) {
       inputs.push_back(graph.parameter(input));
+    }
     const Exprs outputs = forward(inputs);
     for (const Expr output : outputs) terms.push_back(sum(sin(output)));
     sum(terms).backward();
@@ -184,6 +186,12 @@ TEST_CASE("a layer names what is wrong with its settings or its argument") {
   CHECK_FAILS(MultiheadAttention(parameters, "d", 4, 2)(x), "[n, 4], but got [5, 3] in sample 3");
   CHECK_FAILS(BatchNorm(parameters, "e", 4)(x, true),
               "[rows, 4] or [4], but got [5, 3] in sample 3");
+  CHECK_FAILS(BatchNorm(parameters, "h", 3)(sum(x, 0), true), "a lone vector has no statistics");
+  CHECK_FAILS(
+      MultiheadAttention(parameters, "i", 3, 1)(x, {.visible = graph.indices({1, 1, 1, 0, 0})}),
+      "a mask must be boolean");
+  CHECK_FAILS(GruCell(parameters, "j", 3, 3)(x, graph.zeros({2, 3})),
+              "GruCell: shapes [5, 3] and [2, 3]");
   CHECK_FAILS(Gru(parameters, "f", 4, 2)(x), "Gru: takes shape [steps, 4], but got [5, 3]");
   CHECK_FAILS(Gru(parameters, "g", 3, 2)(x, x), "must have shape [1, 2], but has [5, 3]");
 }

@@ -60,8 +60,9 @@ TEST_CASE("a shuffled order has each number once, and depends on the seed and th
 TEST_CASE("batches cover the items, and the last has the remainder") {
   const std::vector<int> items{1, 2, 3, 4, 5}, none;
   std::vector<std::vector<int>> found;
-  for (const auto batch : training::batches(items, 2))
+  for (const auto batch : training::batches(items, 2)) {
     found.emplace_back(batch.begin(), batch.end());
+  }
   CHECK(found == std::vector<std::vector<int>>{{1, 2}, {3, 4}, {5}});
   CHECK(training::batches(none, 2).empty());
   CHECK_FAILS(training::batches(items, 0), "the size must be at least 1, but is 0");

@@ -32,6 +32,15 @@ TEST_CASE("matrices with different numbers of rows meet a shared weight in one p
   CHECK(executor.profile().matmul_kernels == 5);
 }
 
+TEST_CASE("identity matrices of all sizes are made together") {
+  Executor executor;
+  Graph graph(executor);
+  std::vector<Expr> results;
+  for (Index n = 1; n < 20; ++n) results.push_back(diag(graph.full({n}, 1)));
+  CHECK(graph.infer(results)[1] == Tensor({2, 2}, {1, 0, 0, 1}));
+  CHECK(executor.profile().kernels == 1);
+}
+
 TEST_CASE("an op whose shape depends on data evaluates just that data") {
   const std::vector<Expr (*)(Expr, Expr)> ops{
       [](Expr x, Expr control) { return masked_select(x, control > 0); },

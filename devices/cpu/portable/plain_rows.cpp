@@ -104,7 +104,7 @@ class PlainRun {
         *out(1) = static_cast<T>(-Normaliser(x_, count_).log_probability(x(word())));
         return;
       case RunFunction::softmax_gradient: {
-        const double expected =
+        const auto expected =
             fold<double>(ElementFunction::add, 0, count_, [&](I i) { return x(i) * dy(i); });
         return set_each([&](I i) { return x(i) * (dy(i) - expected); });
       }

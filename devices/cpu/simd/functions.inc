@@ -62,8 +62,9 @@ HWY_INLINE Vector pow(Vector base, Vector power) {
   result = hn::IfThenElse(hn::Floor(half) == half, result, hn::CopySignToAbs(result, base));
   // Highway's demotion stops at the largest float on some targets.
   const auto in_range = hn::Abs(result) < splat(std::numeric_limits<float>::max());
-  return hn::IfThenElse(is_square, base * base,
-                        or_scalar(ElementFunction::pow, base, power, hn::And(ordinary, in_range), result));
+  return hn::IfThenElse(
+      is_square, base * base,
+      or_scalar(ElementFunction::pow, base, power, hn::And(ordinary, in_range), result));
 }
 
 /// Highway's sine and cosine are accurate only up to this angle.
@@ -96,7 +97,8 @@ HWY_INLINE Vector normal_cdf(Vector x) {
   for (const float next : {-1.821255978F, 1.781477937F, -0.356563782F, 0.319381530F}) {
     series = hn::MulAdd(series, t, splat(next));
   }
-  const Vector tail = exp(x * x * splat(-0.5F)) * splat(static_cast<float>(kNormalPeak)) * series * t;
+  const Vector tail =
+      exp(x * x * splat(-0.5F)) * splat(static_cast<float>(kNormalPeak)) * series * t;
   return hn::IfThenElse(x < splat(0), tail, splat(1) - tail);
 }
 

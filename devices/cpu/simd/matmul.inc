@@ -66,8 +66,8 @@ void multiply_by_tiles(const Matmul& whole, float* scratch) {
     cover_rows(0, whole.m, divide_up(width, kLanes),
                [&](std::size_t first, auto rows, auto vectors) COPSE_LAMBDA {
                  run_matmul_tile(matmul_tile<rows, vectors>,
-                                 {whole.a.from(first, 0), strip, whole.out.from(first, column), rows,
-                                  whole.k, width});
+                                 {whole.a.from(first, 0), strip, whole.out.from(first, column),
+                                  rows, whole.k, width});
                });
   }
 }

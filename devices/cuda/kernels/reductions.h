@@ -137,8 +137,9 @@ class Reductions {
       tile_.template reduce<Largest<T>>(task, fold,
                                         [&](const ThreadPlace& place, const Largest<T>& largest) {
                                           const U kept = dims(task, place).kept;
-                                          if (place.lane == 0 && turn < kept)
+                                          if (place.lane == 0 && turn < kept) {
                                             out<Index>(task, place, kept)[turn] = largest.position;
+                                          }
                                         });
     }
   }

@@ -155,7 +155,7 @@ void Lowering::add_matmul(const Step& step) {
   const bool interleaves =
       first.product().count > 1 && (left.interleaved || right.interleaved || result.interleaved);
   if (suits_cublas && are_alike && !interleaves) return add_batch_of_products(id);
-  if (suits_cublas && step.flops / calls >= kFlopsWorthOneCall) return add_each_product(id);
+  if (suits_cublas && step.flops >= calls * kFlopsWorthOneCall) return add_each_product(id);
   add_program(step);
 }
 

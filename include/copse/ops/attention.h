@@ -11,7 +11,7 @@ struct AttentionOptions {
   /// Into how many equal parts the last axis of matrices is cut, each of which attends on its own.
   Index heads = 1;
   /// It broadcasts to `[heads, queries, keys]`. A boolean mask is true where a query may attend,
-  /// and any other is added to the scores.
+  /// and one of reals is added to the scores.
   std::optional<Expr> mask;
   bool causal = false;          ///< Whether query i sees only the keys up to i.
   std::optional<double> scale;  ///< Of the scores. The default is 1 over the root of a head's size.

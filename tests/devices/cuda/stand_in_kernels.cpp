@@ -40,8 +40,9 @@ void multiply(const Gemm& gemm, bool tf32) {
   };
   std::vector<double> rows(gemm.m * gemm.k), column(gemm.k);
   for (Index n = 0; n < gemm.count; ++n) {
-    for (Index i = 0; i < std::ssize(rows); ++i)
+    for (Index i = 0; i < std::ssize(rows); ++i) {
       rows[i] = factor(element(gemm.a, n, i / gemm.k, i % gemm.k));
+    }
     for (Index j = 0; j < gemm.n; ++j) {
       for (Index k = 0; k < gemm.k; ++k) column[k] = factor(element(gemm.b, n, k, j));
       for (Index i = 0; i < gemm.m; ++i) {

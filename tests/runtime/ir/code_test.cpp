@@ -14,8 +14,9 @@ TEST_CASE("the op table agrees with itself") {
     const Op op{i};
     INFO(std::string(info(op).name));
     // An op on a number and a computed lookup are other forms of an op, and go by its name.
-    if (!has_trait(op, kNumber) && op != Op::lookup_computed)
+    if (!has_trait(op, kNumber) && op != Op::lookup_computed) {
       CHECK(names.insert(info(op).name).second);
+    }
     CHECK((kernel_kind(op) == KernelKind::none) == (is_view(op) || has_trait(op, kTapeOnly)));
     if (kernel_kind(op) != KernelKind::none) {
       CHECK((step_kind(op) != StepKind::program) == is_heavy(op));
