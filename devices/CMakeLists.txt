@@ -1,6 +1,6 @@
 target_sources(copse PRIVATE
-  cpu/context.cpp cpu/device.cpp cpu/packing.cpp cpu/product_runner.cpp cpu/program_runner.cpp cpu/step_runner.cpp
-  cpu/updater.cpp
+  cpu/cell_runner.cpp cpu/context.cpp cpu/device.cpp cpu/packing.cpp cpu/product_runner.cpp
+  cpu/program_runner.cpp cpu/step_runner.cpp cpu/updater.cpp
   cpu/portable/float64_products.cpp cpu/portable/moves.cpp cpu/portable/plain_rows.cpp
   cpu/portable/reference_kernels.cpp
   cpu/simd/products.cpp cpu/simd/tuned_kernels.cpp)

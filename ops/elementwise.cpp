@@ -25,8 +25,9 @@ DType working_dtype(Op op, const Argument& first, DType dtype) {
 template <class Nodes, class Words = Data>
 [[gnu::always_inline]] inline Expr record_like(Op op, const Argument& x, const Nodes& operands,
                                                const Words& data = {}) {
-  return x.recorder.append_sized(intern_by_type(x.recorder, op, x.type), x.value_type().extent,
-                                 operands, data);
+  const Interned interned = intern_by_type(x.recorder, op, x.type);
+  if (is_plain(x.type)) x.recorder.remember_elementwise(op, interned);
+  return x.recorder.append_sized(interned, x.value_type().extent, operands, data);
 }
 
 /// `x` in the dtype that `op` computes in.
@@ -34,16 +35,14 @@ Argument working_operand(Op op, const Argument& x) {
   return x.dtype() == DType::float32 ? x : x.beside(to(x, working_dtype(op, x, x.dtype())));
 }
 
-/// For an operand that is not plain.
-[[gnu::noinline]] Expr sized_unary(Op op, Expr operand) {
+[[gnu::noinline]] Expr unary_in_general(Expr operand, Op op) {
   const Argument x = working_operand(op, {operand, info(op).name});
   return record_like(op, x, std::array{x.node});
 }
 
 [[gnu::always_inline]] inline Expr unary(Op op, Expr operand) {
-  const Argument x(operand, info(op).name);
-  if (!is_plain(x.type)) return sized_unary(op, operand);
-  return x.recorder.append(intern_by_type(x.recorder, op, x.type), std::array{x.node});
+  Expr result;
+  return Recorder::try_elementwise(op, result, operand) ? result : unary_in_general(operand, op);
 }
 
 /// Records an op with the trait `kNumber`.
@@ -62,8 +61,7 @@ Expr with_number(Op op, Expr operand, double number) {
                           {shape, has_trait(op, kCompares) ? DType::boolean : dtype});
 }
 
-/// For operands that are not both plain and of one type.
-[[gnu::noinline]] Expr sized_binary(Op op, Expr left, Expr right) {
+[[gnu::noinline]] Expr binary_in_general(Expr left, Expr right, Op op) {
   const Argument a(left, info(op).name);
   const Argument b = a.beside(right);
   // Whether `y` has the type of `x`, or of one of its rows.
@@ -79,10 +77,9 @@ Expr with_number(Op op, Expr operand, double number) {
 }
 
 [[gnu::always_inline]] inline Expr binary(Op op, Expr left, Expr right) {
-  const Argument a(left, info(op).name);
-  const Argument b = a.beside(right);
-  if (a.type != b.type || !is_plain(a.type)) return sized_binary(op, left, right);
-  return a.recorder.append(intern_by_type(a.recorder, op, a.type), std::array{a.node, b.node});
+  Expr result;
+  return Recorder::try_elementwise(op, result, left, right) ? result
+                                                            : binary_in_general(left, right, op);
 }
 
 /// Whether a number beside `x` can be the data of an op, rather than a constant of its shape.
@@ -168,7 +165,9 @@ Expr to(Expr x, DType dtype) {
   return record_broadcast(Op::convert, from, {{x, from.dtype()}}, {from.shape(), dtype});
 }
 
-Expr dropout(Expr x, double rate, bool training) {
+namespace {
+
+[[gnu::noinline]] Expr record_dropout(Expr x, double rate, bool training) {
   const Argument input(x, "dropout");
   if (!(rate >= 0 && rate <= 1)) input.fail("rate {} is not between 0 and 1", rate);
   if (rate == 0 || !training) return x;
@@ -194,6 +193,12 @@ Expr dropout(Expr x, double rate, bool training) {
   if (input.dtype() == DType::float32 || rate == 1) return x * mask;
   // The mask's own scale has only float32's precision.
   return x * to(mask, DType::boolean) / (1 - rate);
+}
+
+}  // namespace
+
+Expr dropout(Expr x, double rate, bool training) {
+  return rate == 0 && Recorder::is_live(x) ? x : record_dropout(x, rate, training);
 }
 
 // The rest are made of the primitives above. Where `where` drops a branch, that branch is fed

@@ -75,26 +75,26 @@ ParameterState* whole_parameter(const Tape& tape, NodeId node) {
 bool Expr::requires_grad() const {
   Recorder& recorder = Recorder::of(*this, "requires_grad");
   IdVector<NodeId, bool>& known = recorder.requires_grad();
-  while (known.size() <= node_) {
+  while (known.size() <= node()) {
     known.push_back(find_requires_grad(recorder.tape(), known, known.end_id()));
   }
-  return known[NodeId(node_)];
+  return known[NodeId(node())];
 }
 
 std::optional<Tensor> Expr::grad() const {
   Recorder& recorder = Recorder::of(*this, "grad");
-  if (const auto* kept = kept_gradient(recorder, NodeId(node_))) return *kept;
-  ParameterState* parameter = whole_parameter(recorder.tape(), NodeId(node_));
+  if (const auto* kept = kept_gradient(recorder, NodeId(node()))) return *kept;
+  ParameterState* parameter = whole_parameter(recorder.tape(), NodeId(node()));
   if (parameter == nullptr || !parameter->gradient.exists()) return std::nullopt;
   return parameter->dense_gradient();
 }
 
 void Expr::zero_grad() const {
   Recorder& recorder = Recorder::of(*this, "zero_grad");
-  if (auto* kept = kept_gradient(recorder, NodeId(node_)); kept != nullptr && kept->has_value()) {
-    *kept = Tensor::zeros(recorder.tape().type_of(NodeId(node_)));
+  if (auto* kept = kept_gradient(recorder, NodeId(node())); kept != nullptr && kept->has_value()) {
+    *kept = Tensor::zeros(recorder.tape().type_of(NodeId(node())));
   }
-  if (ParameterState* parameter = whole_parameter(recorder.tape(), NodeId(node_))) {
+  if (ParameterState* parameter = whole_parameter(recorder.tape(), NodeId(node()))) {
     parameter->zero_grad();
   }
 }
@@ -102,9 +102,9 @@ void Expr::zero_grad() const {
 std::optional<Expr::Producer> Expr::op() const {
   Recorder& recorder = Recorder::of(*this, "op");
   const Tape& tape = recorder.tape();
-  if (is_leaf(tape, NodeId(node_))) return std::nullopt;
-  Producer producer{name_of(tape.signature_of(NodeId(node_)))};
-  for (const NodeId operand : tape.given_operands(NodeId(node_))) {
+  if (is_leaf(tape, NodeId(node()))) return std::nullopt;
+  Producer producer{name_of(tape.signature_of(NodeId(node())))};
+  for (const NodeId operand : tape.given_operands(NodeId(node()))) {
     producer.inputs.push_back(recorder.handle(operand));
   }
   return producer;
@@ -116,7 +116,7 @@ std::vector<Expr> Expr::tape() const {
   const auto floating = [&](NodeId node) { return is_floating(dtype_of(tape.nodes[node].type)); };
   std::vector<Expr> values;
   walk_back(
-      tape, NodeId(node_),
+      tape, NodeId(node()),
       [&](NodeId node, NodeId operand) {
         return !is_leaf(tape, node) && floating(node) && floating(operand);
       },
@@ -133,7 +133,7 @@ MemoryReport Expr::memory_report() const {
   };
   std::set<const ParameterState*> parameters;
   walk_back(
-      tape, NodeId(node_), [](NodeId, NodeId) { return true; },
+      tape, NodeId(node()), [](NodeId, NodeId) { return true; },
       [&](NodeId node) {
         const Signature& signature = tape.signature_of(node);
         for (const ParameterId id : parameters_of(signature)) {

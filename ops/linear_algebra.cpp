@@ -62,7 +62,8 @@ Expr linear_in_float64(Expr x, const Parameter& weight, const Parameter* bias) {
   return bias == nullptr ? product : product + widened(*bias);
 }
 
-Expr record_linear(Expr input, const Parameter& weight, const Parameter* bias) {
+[[gnu::noinline]] Expr linear_in_general(Expr input, const Parameter& weight,
+                                         const Parameter* bias) {
   const Argument x(input, "linear");
   Recorder& recorder = x.recorder;
   const ParameterId weight_id = recorder.intern(state_of(weight));
@@ -77,6 +78,10 @@ Expr record_linear(Expr input, const Parameter& weight, const Parameter* bias) {
   }
   const Interned interned = recorder.intern({Op::linear, x.type, weight_id, bias_id},
                                             [&] { return checked().signature(recorder, x.type); });
+  if (is_fixed(x.type)) {
+    recorder.remember_linear(*state_of(weight), bias == nullptr ? nullptr : state_of(*bias).get(),
+                             x.type, interned);
+  }
   return recorder.append_sized(interned, x.value_type().extent, std::array{x.node});
 }
 
@@ -179,10 +184,18 @@ Expr square_matrices(const Argument& x) {
 
 }  // namespace
 
-Expr linear(Expr x, const Parameter& weight) { return record_linear(x, weight, nullptr); }
+Expr linear(Expr x, const Parameter& weight) {
+  Expr y;
+  return Recorder::try_linear(y, x, *state_of(weight), nullptr)
+             ? y
+             : linear_in_general(x, weight, nullptr);
+}
 
 Expr linear(Expr x, const Parameter& weight, const Parameter& bias) {
-  return record_linear(x, weight, &bias);
+  Expr y;
+  return Recorder::try_linear(y, x, *state_of(weight), state_of(bias).get())
+             ? y
+             : linear_in_general(x, weight, &bias);
 }
 
 Expr matmul(Expr x, Expr y) {

@@ -44,7 +44,9 @@ void check_label(const Argument& x, Index label) {
   }
 }
 
-[[gnu::noinline]] Expr ragged_cross_entropy(const Argument& x, Index label) {
+/// For logits that are not fixed, or a label that is wrong.
+[[gnu::noinline]] Expr cross_entropy_in_general(Expr logits, Index label) {
+  const Argument x(logits, "cross_entropy");
   check_label(x, label);
   return record(Op::cross_entropy, {x}, {{}, x.dtype()}, RunDims{1, narrow(x.size())},
                 std::array{narrow(label)});
@@ -54,15 +56,17 @@ void check_label(const Argument& x, Index label) {
 
 Expr cross_entropy(Expr logits, Index label) {
   const Argument x(logits, "cross_entropy");
-  if (!is_fixed(x.type)) return ragged_cross_entropy(x, label);
-  const Interned interned = x.recorder.intern({Op::cross_entropy, x.type}, [&] {
-    check_label(x, label);
-    return Signature{
-        .op = Op::cross_entropy,
-        .type = x.recorder.intern(Shape{}, x.dtype()),
-        .attributes = {.dims = RunDims{1, narrow(x.shape().size())}, .operand_dtype = x.dtype()}};
+  if (!is_fixed(x.type) || label < 0 || label >= x.tape().types.shape(x.type).size()) {
+    return cross_entropy_in_general(logits, label);
+  }
+  const Interned interned = x.recorder.intern({Op::cross_entropy, x.type}, [logits] {
+    const Argument checked(logits, "cross_entropy");
+    check_label(checked, 0);
+    return Signature{.op = Op::cross_entropy,
+                     .type = checked.recorder.intern(Shape{}, checked.dtype()),
+                     .attributes = {.dims = RunDims{1, narrow(checked.size())},
+                                    .operand_dtype = checked.dtype()}};
   });
-  if (label < 0 || label >= x.tape().types.shape(x.type).size()) check_label(x, label);
   return x.recorder.append(interned, std::array{x.node}, std::array{narrow(label)});
 }
 

@@ -36,6 +36,15 @@ Index length_of_parts(const Argument& whole, int dim, Index count) {
   return extent / count;
 }
 
+/// Adds the signatures of all but the last of the equal parts of a value, and returns that one.
+Signature add_parts(const Argument& whole, Index count) {
+  const Index length = length_of_parts(whole, 0, count);
+  for (Index i = 1; i < count; ++i) {
+    whole.recorder.add_signature(slice_signature(whole, (i - 1) * length, i * length));
+  }
+  return slice_signature(whole, (count - 1) * length, count * length);
+}
+
 /// Cuts an axis into equal parts, one slice at a time.
 [[gnu::noinline]] void split_along(Expr x, int dim, std::span<Expr> parts) {
   const Composite whole(x, "split");
@@ -213,27 +222,21 @@ Expr slice(Expr x, int dim, Index start, Index end, Index step) {
   return take(whole, layout);
 }
 
-void split(Expr x, std::span<Expr> parts) {
-  const Argument whole(x, "split");
-  if (!is_plain(whole.type)) return split_along(whole, 0, parts);
-  const Index count = std::ssize(parts);
-  // One look-up serves all the parts: their signatures are made in a row, and the last has the key.
-  Interned part =
-      whole.recorder.intern({Op::slice, KeyScheme::split, whole.type, narrow(count)}, [&] {
-        const Index length = length_of_parts(whole, 0, count);
-        for (Index i = 1; i < count; ++i) {
-          whole.recorder.add_signature(slice_signature(whole, (i - 1) * length, i * length));
-        }
-        return slice_signature(whole, (count - 1) * length, count * length);
-      });
-  part.signature = part.signature - narrow(count - 1);
-  whole.recorder.append_each(part, whole.node, parts);
-}
+void split(Expr x, std::span<Expr> parts) { split(x, parts, 0); }
 
 void split(Expr x, std::span<Expr> parts, int dim) {
   const Argument whole(x, "split");
-  dim == 0 || (dim == -1 && whole.is_plain_vector()) ? split(x, parts)
-                                                     : split_along(whole, dim, parts);
+  if (dim == 0 ? !is_plain(whole.type) : dim != -1 || !whole.is_plain_vector()) {
+    return split_along(x, dim, parts);
+  }
+  // One look-up serves all the parts: their signatures are made in a row, and the last has the key.
+  const std::uint32_t count = narrow(parts.size());
+  Interned part =
+      whole.recorder.intern({Op::slice, KeyScheme::split, whole.type, count}, [x, count] {
+        return add_parts({x, "split"}, count);
+      });
+  part.signature = part.signature - (count - 1);
+  whole.recorder.append_each(part, whole.node, parts);
 }
 
 namespace {
@@ -260,8 +263,7 @@ Shape joined(const Argument& first, const Shape& head, const Shape& part, int ax
 
 /// Joins parts along the first axis that their types have, if they are all fixed or all rows and of
 /// one dtype. If not, it gives nothing.
-[[gnu::always_inline]] inline std::optional<Expr> cat_by_types(const Argument& first,
-                                                               std::span<const Expr> parts) {
+std::optional<Expr> cat_by_types(const Argument& first, std::span<const Expr> parts) {
   Recorder& recorder = first.recorder;
   const auto nodes = recorder.nodes_of(parts, "cat");
   const Tape& tape = recorder.tape();
@@ -303,6 +305,10 @@ struct Join {
 };
 
 [[gnu::noinline]] Expr cat_in_general(std::span<const Expr> given, int dim) {
+  if (const Argument first = first_of(given, "cat");
+      (dim == 0 || dim == -1) && first.is_plain_vector()) {
+    if (const auto vector = cat_by_types(first, given)) return *vector;
+  }
   const Composite op(given.front(), "cat");
   const int axis = op.axis(dim);
   Join join(op, given, axis);
@@ -333,11 +339,17 @@ struct Join {
 }  // namespace
 
 Expr cat(std::span<const Expr> parts, int dim) {
-  const Argument first = first_of(parts, "cat");
-  if ((dim == 0 || dim == -1) && first.is_plain_vector()) {
-    if (const auto vector = cat_by_types(first, parts)) return *vector;
-  }
-  return cat_in_general(parts, dim);
+  if (parts.size() != 2 || (dim != 0 && dim != -1)) return cat_in_general(parts, dim);
+  // The commonest case needs only one look-up.
+  const Argument left(parts[0], "cat"), right = left.beside(parts[1]);
+  if (!left.is_plain_vector() || !is_plain(right.type)) return cat_in_general(parts, dim);
+  const Interned interned =
+      left.recorder.intern({Op::cat, KeyScheme::pair, left.type, right.type}, [parts] {
+        const Argument first(parts[0], "cat");
+        const Shape shape = joined(first, first.shape(), parts[1].shape(), 0);
+        return Signature{Op::cat, first.recorder.intern(shape, DType::float32)};
+      });
+  return left.recorder.append(interned, std::array{left.node, right.node});
 }
 
 Expr stack(std::span<const Expr> parts, int dim) {

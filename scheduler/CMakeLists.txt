@@ -1,10 +1,11 @@
 target_sources(copse PRIVATE
   executor.cpp pipeline.cpp workspace.cpp
-  autodiff/activity.cpp autodiff/differentiate.cpp autodiff/gradient_terms.cpp
-  autodiff/segment_sums.cpp autodiff/use_capture.cpp
+  autodiff/activity.cpp autodiff/cell_gradients.cpp autodiff/differentiate.cpp
+  autodiff/gradient_terms.cpp autodiff/segment_sums.cpp autodiff/use_capture.cpp
   batching/bucket.cpp batching/bucket_values.cpp batching/buckets.cpp batching/inspect.cpp
   batching/list_scheduler.cpp batching/lower_bounds.cpp batching/merge.cpp
   batching/product_graph.cpp batching/select.cpp batching/sized_operands.cpp batching/windows.cpp
+  cells/compile.cpp cells/cuts.cpp cells/library.cpp cells/runs.cpp
   control/fiber.cpp control/loop.cpp control/stack_pool.cpp control/waiting_sample.cpp
   execution/checks.cpp execution/step_loop.cpp execution/watched_gradients.cpp
   planning/arena.cpp planning/fuse.cpp planning/link.cpp planning/plan_memory.cpp planning/prune.cpp

@@ -10,7 +10,7 @@ namespace copse::detail {
 struct MergedGraph {
   /// The state between two rounds.
   struct Mark {
-    BucketId buckets;
+    Buckets::Mark buckets;
     Code::Mark code;
   };
 
@@ -41,7 +41,7 @@ struct MergedGraph {
     return stored;
   }
 
-  Mark mark() const { return {buckets.end_id(), code.mark()}; }
+  Mark mark() const { return {buckets.mark(), code.mark()}; }
   /// Takes back a round, even one that threw halfway. `live` is what it selected.
   void roll_back(const Mark& mark, const LiveNodes& live) {
     buckets.truncate(mark.buckets, live);

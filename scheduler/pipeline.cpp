@@ -30,10 +30,10 @@ void list_wanted(const Tape& tape, const Goal& goal, const MergedGraph& graph, R
   std::ranges::for_each(goal.outputs, want);
   round.hooked.clear();
   if (goal.hooks != nullptr && !goal.hooks->empty()) {
-    const LiveNodes& live = round.selection.nodes;
-    live.for_each([&](std::uint32_t i) {
-      if (goal.hooks->contains(live.node(i))) round.hooked.push_back(live.node(i));
+    round.selection.nodes.for_results([&](NodeId node) {
+      if (goal.hooks->contains(node)) round.hooked.push_back(node);
     });
+    std::ranges::sort(round.hooked);
   }
   std::ranges::for_each(round.hooked, want);
   if (tape.has_computed_lookups) want_computed_ids(graph.code, round);
@@ -76,7 +76,7 @@ void plan_round(const Tape& tape, const Goal& goal, const PassOptions& options, 
   };
   Code& code = graph.code;
 
-  select_nodes(tape, goal.outputs, graph.buckets, round.selection);
+  select_nodes(tape, goal.outputs, graph.buckets, options, round.selection);
   done(Pass::select);
 
   bucket_nodes(tape, round.selection, options, graph.buckets, round.schedule, scratch.bucket);
@@ -95,7 +95,8 @@ void plan_round(const Tape& tape, const Goal& goal, const PassOptions& options, 
     const NodeId loss = goal.outputs.front();
     round.uses.emplace(tape, code);
     differentiate(code, graph.place(loss), dtype_of(tape.nodes[loss].type),
-                  {options.keeps_all, &*round.uses, goal.read_indices, round.first_value},
+                  {options.keeps_all, &*round.uses, goal.read_indices, round.first_value,
+                   &round.selection.library},
                   round.backward, scratch.differentiate);
     done(Pass::differentiate);
   }
@@ -144,7 +145,7 @@ void verify_after(Pass pass, const Tape& tape, const Goal& goal, const MergedGra
   constexpr std::size_t kMostStepsForEdges = 500;  // That check takes more than linear time.
   switch (pass) {
     case Pass::select:
-      return verify_selection(tape, goal.outputs, graph.buckets, round.selection.nodes);
+      return verify_selection(goal.outputs, graph.buckets, round.selection.nodes);
     case Pass::bucket:
       return verify_buckets(tape, round.selection.nodes, graph.buckets, round.schedule);
     case Pass::merge:

@@ -20,7 +20,7 @@ class Workspace::Transaction {
   Transaction& operator=(const Transaction&) = delete;
   ~Transaction() { graph_.roll_back(mark_, round_.selection.nodes); }
 
-  void commit() { mark_ = {graph_.buckets.end_id(), round_.forward_code}; }
+  void commit() { mark_ = {graph_.buckets.mark(), round_.forward_code}; }
 
  private:
   MergedGraph& graph_;
@@ -136,7 +136,7 @@ void Workspace::run(Goal goal, Transaction& transaction) {
 
   context_->keep(round_.plan);
   kept_floats_ += round_.plan.kept_floats;
-  finished.recomputed_ops = update_states();
+  finished.recomputed_ops = round_.selection.recomputed_ops + update_states();
   transaction.commit();
 
   counted_nodes_ = tape_.nodes.size();
@@ -167,7 +167,10 @@ Index Workspace::update_states() {
   Index recomputed = 0;
   for (const auto& [value, storage, offset] : round_.plan.placements) {
     ValueState& state = graph_.states[value];
-    if (state == ValueState::computed) recomputed += graph_.code[value].rows;
+    if (state == ValueState::computed) {
+      const CellProgram* cell = graph_.code[value].attributes.cell;
+      recomputed += graph_.code[value].rows * (cell == nullptr ? 1 : std::ssize(cell->steps));
+    }
     state = storage == Storage::kept ? ValueState::stored : ValueState::computed;
   }
   return recomputed;

@@ -2,6 +2,7 @@
 
 // Turns the refs and operands of a plan into host addresses.
 
+#include <array>
 #include <cstddef>
 #include <vector>
 
@@ -54,14 +55,26 @@ struct Range {
 struct Window {
   float* floats = nullptr;
   std::size_t capacity = 0, first_row = 0;
+  std::size_t width = 0;  ///< Of one row's share of it.
 };
 
 /// The rows that a step is working on.
 struct Block {
+  static constexpr std::size_t kMostRows = 64;  ///< That cheap ops take at a time.
+
   Block only(std::size_t row) const { return {{row, row + 1}, scratch, strips}; }
 
   Range rows;
   Window scratch, strips;
+};
+
+template <class Float>
+using BlockPointers = std::array<Float*, Block::kMostRows>;
+
+/// Rows that are `stride` floats apart.
+struct SpacedRows {
+  float* first;
+  std::size_t stride;
 };
 
 class Addresses {
@@ -84,6 +97,15 @@ class Addresses {
   /// What the block's first row reads.
   float* of(const Operand& operand, const Block& block) const {
     return of(code_.ref(operand, narrow(block.rows.first)), block);
+  }
+
+  /// What the block's rows read. Its `first` is null if they need an address each.
+  SpacedRows evenly_spaced(const Operand& operand, const Block& block) const {
+    if (operand.kind == Operand::Kind::gather) return {nullptr, 0};
+    if (operand.kind == Operand::Kind::repeat) return {of(operand, block), 0};
+    const Location& location = locations_[operand.first.value];
+    if (location.rows == Location::Rows::ragged) return {nullptr, 0};
+    return {of(operand, block), location.stride};
   }
 
   /// Writes the address that each row of the block reads.

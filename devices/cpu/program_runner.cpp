@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "devices/cpu/cell_runner.h"
 #include "devices/cpu/portable/moves.h"
 #include "runtime/ir/long_sums.h"
 #include "runtime/ir/row_refused.h"
@@ -15,15 +16,11 @@ namespace {
 
 /// A program's scratch stays within this part of the first-level cache.
 constexpr std::size_t kScratchFloats = 4096;
-constexpr std::size_t kMostProgramRows = 64;
-
-template <class Float>
-using BlockPointers = std::array<Float*, kMostProgramRows>;
 
 /// How many rows a program works on at a time.
 std::size_t block_rows(const Step& step) {
-  if (step.scratch_width * kMostProgramRows <= kScratchFloats) {
-    return std::min<std::size_t>(step.rows, kMostProgramRows);
+  if (step.scratch_width * Block::kMostRows <= kScratchFloats) {
+    return std::min<std::size_t>(step.rows, Block::kMostRows);
   }
   return std::clamp<std::size_t>(kScratchFloats / step.scratch_width, 1, step.rows);
 }
@@ -58,7 +55,7 @@ std::size_t ProgramRunner::totals_floats(ValueId id) const {
 void ProgramRunner::run(const Step& step, Tile tile, ThreadScratch& scratch) const {
   const std::size_t capacity = block_rows(step);
   scratch.floats.reserve(capacity * step.scratch_width + Strip::kMostRows * step.strip_width);
-  const Window blocks{scratch.floats.data(), capacity};
+  const Window blocks{scratch.floats.data(), capacity, 0, step.scratch_width};
   const auto all = plan_.placements_of(step);
   if (step.flops == 0) {
     return run_cheap_ops(all, {Range::share(step.rows, 1, tile), blocks}, scratch);
@@ -143,6 +140,11 @@ void ProgramRunner::run_rows(ValueId id, const Block& block, ThreadScratch& scra
     case KernelKind::runs:
       return arithmetic(
           [&](const Kernels& set, const RowTask& task) { set.runs(computation.run, task); });
+    case KernelKind::cell: {
+      const std::size_t offset = block.scratch.width - instruction.attributes.cell->scratch_width;
+      return run_cell(kernels_, code_, addresses_, id, block,
+                      block.scratch.floats + offset * block.scratch.capacity);
+    }
     case KernelKind::accumulate:
       return run_accumulate(id, block);
     case KernelKind::none:
@@ -187,7 +189,7 @@ void ProgramRunner::run_list(ValueId id, const Block& block, ThreadScratch& scra
   const std::uint32_t first = narrow(block.rows.first), rows = narrow(block.rows.size());
   // The lists of consecutive rows follow each other.
   const Ref* const begin = code_.list(lists, first).data();
-  std::array<std::uint32_t, kMostProgramRows> ends;
+  std::array<std::uint32_t, Block::kMostRows> ends;
   for (std::uint32_t i = 0; i < rows; ++i) {
     ends[i] = narrow(std::to_address(code_.list(lists, first + i).end()) - begin);
   }

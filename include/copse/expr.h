@@ -96,12 +96,13 @@ class Expr {
 
  private:
   friend class detail::Recorder;
-  Expr(detail::Recorder* recorder, std::uint32_t node, std::uint32_t epoch)
-      : recorder_(recorder), node_(node), epoch_(epoch) {}
+  Expr(detail::Recorder* recorder, std::uint64_t key) : recorder_(recorder), key_(key) {}
+
+  std::uint32_t node() const { return static_cast<std::uint32_t>(key_); }
+  std::uint32_t epoch() const { return static_cast<std::uint32_t>(key_ >> 32U); }
 
   detail::Recorder* recorder_ = nullptr;
-  std::uint32_t node_ = 0;
-  std::uint32_t epoch_ = 0;
+  std::uint64_t key_ = 0;  // One word, so that a handle stays in two registers.
 };
 
 /// As in `#12 tanh [150] float32, requires grad`. It runs nothing, and never throws for a handle.

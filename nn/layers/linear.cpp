@@ -1,6 +1,8 @@
 #include <copse/layers.h>
 
 #include "nn/layers/parts.h"
+#include "runtime/support/access.h"
+#include "runtime/tensors/parameter_state.h"
 
 namespace copse {
 
@@ -11,7 +13,7 @@ Linear::Linear(ParameterSet& parameters, const std::string& name, Index inputs, 
                         : Parameter(name + ".bias", Tensor(Shape{0, 0}))) {}
 
 Expr Linear::operator()(Expr x) const {
-  return bias.shape().rank() == 1 ? linear(x, weight, bias) : linear(x, weight);
+  return detail::state_of(bias)->shape.rank() == 1 ? linear(x, weight, bias) : linear(x, weight);
 }
 
 }  // namespace copse

@@ -86,23 +86,22 @@ Expr BatchNorm::operator()(Expr x, bool training) const {
   if (op.rank() == 1) {
     op.fail("a lone vector has no statistics; pass the list of all samples' vectors");
   }
-  const auto mean_of = [&](Expr terms) { return sum(terms, 0) / std::max<Index>(rows, 1); };
-  const Expr mean = mean_of(x), centred = x - mean, variance = mean_of(centred * centred);
+  const auto count = static_cast<double>(std::max<Index>(rows, 1));
+  const Expr total = sum(x, 0), centred = x - total / count, squares = sum(centred * centred, 0);
   if (rows > 1 && !op.recorder.in_gradcheck()) {
     const auto on_value = [&](Expr value, auto hook) {
       op.recorder.value_hooks().emplace(op.beside(value).node, std::move(hook));
     };
-    on_value(mean, [layer = *this](const Tensor& value) {
-      move_average(layer.running_mean, value, 1, layer.options_.momentum);
+    on_value(total, [layer = *this, count](const Tensor& value) {
+      move_average(layer.running_mean, value, 1 / count, layer.options_.momentum);
     });
-    const double unbiased = static_cast<double>(rows) / static_cast<double>(rows - 1);
-    on_value(variance, [layer = *this, unbiased](const Tensor& value) {
-      if (!move_average(layer.running_var, value, unbiased, layer.options_.momentum)) return;
-      Parameter count = layer.batches_tracked_;
-      count.assign(Tensor({}, std::vector{count.value().item<float>() + 1}));
+    on_value(squares, [layer = *this, count](const Tensor& value) {
+      if (!move_average(layer.running_var, value, 1 / (count - 1), layer.options_.momentum)) return;
+      Parameter batches = layer.batches_tracked_;
+      batches.assign(Tensor({}, std::vector{batches.value().item<float>() + 1}));
     });
   }
-  return normalised(centred, variance);
+  return normalised(centred, squares / count);
 }
 
 std::vector<Expr> BatchNorm::operator()(std::span<const Expr> parts, bool training) const {

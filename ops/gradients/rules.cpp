@@ -122,7 +122,8 @@ Operand GradientRules::gradient_of(std::size_t operand) {
       return gradient_by_callback(operand);
 
     // These have no operands, have no gradient, are gone after merging, or are themselves
-    // gradients. That of a computed lookup goes straight to the table.
+    // gradients. That of a computed lookup goes straight to the table, and a cell has a program for
+    // its own.
     case input:
     case parameter:
     case lookup:
@@ -142,6 +143,7 @@ Operand GradientRules::gradient_of(std::size_t operand) {
     case argmax:
     case topk:
     case call:
+    case cell:
     case tanh_gradient:
     case sigmoid_gradient:
     case relu_gradient:
@@ -151,6 +153,7 @@ Operand GradientRules::gradient_of(std::size_t operand) {
     case softmax_gradient:
     case layer_norm_gradient:
     case cross_entropy_gradient:
+    case cell_gradient:
     case custom_gradient:
     case accumulate:
     case accumulate_outer:

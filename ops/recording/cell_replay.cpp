@@ -21,7 +21,7 @@ Interned intern_replayed(Recorder& recorder, const Signature& signature,
   if (!takes_any_number(signature.op)) {
     for (const TypeId type : operands) words.push_back(signature.ragged ? 0 : type.index());
   }
-  const WordListId rest = recorder.intern(words);
+  const WordListId rest = recorder.intern({words.data(), words.size()});
   return recorder.intern({signature.op, KeyScheme::replayed, signature.type, rest},
                          [&] { return signature; });
 }

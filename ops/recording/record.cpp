@@ -23,8 +23,8 @@ Expr record_by_types(Op op, Operands operands, ValueType result, Dims dims, Data
     words.push_back(with_batching(operand.type, Batching::fixed).index());
     nodes.push_back(operand.node);
   }
-  const SignatureKey key(op, KeyScheme::general, result.id, recorder.intern(words),
-                         name_word(name));
+  const SignatureKey key(op, KeyScheme::general, result.id,
+                         recorder.intern({words.data(), words.size()}), name_word(name));
   const Interned interned = recorder.intern(key, [&] {
     return Signature{.op = op,
                      .type = result.id,
@@ -144,7 +144,7 @@ Expr record_ragged(const RaggedOp& ragged, const Argument& first, std::span<cons
                                  (ragged.host_known ? 16U : 0U) | (has_parameter ? 8U : 0U) |
                                  static_cast<std::uint32_t>(first.dtype());
   const std::uint32_t rest =
-      has_parameter ? recorder.intern(Words{ragged.parameter.index(), name_word(name)}).index()
+      has_parameter ? recorder.intern(std::array{ragged.parameter.index(), name_word(name)}).index()
                     : name_word(name);
   const Interned interned =
       recorder.intern({op, KeyScheme::ragged, result.id, settings, rest}, [&] {
@@ -202,7 +202,7 @@ WordListId intern_callee(Recorder& recorder, const void* callee, std::span<const
     if (is_plain(type)) continue;
     words.insert(words.end(), {extent, tape.signature_of(input).host_known ? 1U : 0U});
   }
-  return recorder.intern(words);
+  return recorder.intern({words.data(), words.size()});
 }
 
 std::vector<TensorType> types_of(const Tape& tape, std::span<const NodeId> nodes) {

@@ -151,6 +151,7 @@ Expr record_full(Recorder& recorder, ValueType type, Scalar value);
 /// Records an op of `Form::list`.
 Expr record_list(Op op, std::span<const Expr> terms, const char* function);
 
+using Words = boost::container::small_vector<std::uint32_t, 16>;
 void append_address(const void* address, Words& words);
 std::uint32_t pack_orders(const ProductOrders& orders);
 /// An id for a traced cell or a custom op together with the types of its inputs, to use in a key.

@@ -11,6 +11,7 @@
 namespace copse::detail {
 
 class CustomKernel;
+struct CellProgram;
 
 /// A product: `count` times, an `m` by `k` matrix times a `k` by `n` one.
 struct ProductDims {
@@ -104,6 +105,7 @@ struct Attributes {
   std::uint32_t differentiated_input = 0;  ///< For `Op::custom_gradient`.
   const char* name = nullptr;  ///< The function that the user called, if running it can fail.
   const CustomKernel* custom = nullptr;
+  const CellProgram* cell = nullptr;
 };
 
 /// What to call an op in a message.

@@ -128,7 +128,7 @@ Instruction Code::take_rows(Instruction instruction, std::span<const std::uint32
   instruction.rows = narrow(rows.size());
   instruction.set_widths(take_rows(instruction.widths(), rows));
   if (!instruction.shares_data) {
-    instruction.first_word = take(words_, instruction.first_word, info(instruction.op).data_words);
+    instruction.first_word = take(words_, instruction.first_word, instruction.data_words());
   }
   if (instruction.first_dims != kNone) {
     instruction.first_dims = take(words_, instruction.first_dims, Dims::kWords);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/ir/attributes.h"
+#include "runtime/ir/cell_program.h"
 #include "runtime/ir/ids.h"
 
 namespace copse::detail {
@@ -89,6 +90,10 @@ struct Instruction {
     starts = widths.starts;
   }
   bool is_ragged() const { return starts != kNone; }
+  /// How many words of data each row has.
+  std::uint32_t data_words() const {
+    return attributes.cell == nullptr ? info(op).data_words : attributes.cell->data_words;
+  }
 
   Op op;
   std::uint32_t rows;
@@ -210,7 +215,7 @@ class Code {
   /// share.
   std::span<const std::uint32_t> data(ValueId id, std::size_t first_row = 0) const {
     const Instruction& instruction = instructions_[id];
-    const std::size_t per_row = info(instruction.op).data_words;
+    const std::size_t per_row = instruction.data_words();
     if (instruction.shares_data) return {words_.data() + instruction.first_word, per_row};
     return {words_.data() + instruction.first_word + first_row * per_row,
             (instruction.rows - first_row) * per_row};

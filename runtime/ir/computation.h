@@ -24,6 +24,7 @@ enum class KernelKind : std::uint8_t {
   scatter,        ///< Adds to positions along an axis, starting from zero.
   expand,         ///< Makes a run out of each element.
   runs,           ///< Applies a `RunFunction`.
+  cell,           ///< Runs the steps of a `CellProgram`, which are of the kinds above.
   matmul,         ///< Multiplies two matrices that both differ from row to row.
   linear,         ///< Multiplies each row by a weight.
   outer_product,  ///< Adds a sum of outer products to a weight's gradient.

@@ -31,12 +31,20 @@ inline std::uint64_t flops(const Code& code, ValueId id) {
   return total;
 }
 
+constexpr std::uint64_t kWorkPerRow = 300;
+
+/// For one row.
+constexpr std::uint64_t work_of(const CellStep& step) {
+  return kWorkPerRow +
+         std::uint64_t{std::max(step.width, step.operand_width)} * info(step.op).work_per_element;
+}
+
 inline std::uint64_t work(const Code& code, ValueId id) {
   constexpr std::uint64_t kUnpackedSlowdown = 4;
-  constexpr std::uint64_t kPerRow = 300;
 
   const Instruction& instruction = code[id];
   std::uint64_t rows = instruction.rows;
+  if (const CellProgram* cell = instruction.attributes.cell) return rows * cell->work_per_row;
   if (instruction.op == Op::matmul) return kUnpackedSlowdown * flops(code, id);
   if (is_product(instruction.op)) return flops(code, id) / rows * std::max(rows, kRowsToHideWeight);
   std::uint64_t floats = code.start(instruction.widths(), rows);
@@ -49,7 +57,7 @@ inline std::uint64_t work(const Code& code, ValueId id) {
       floats = std::max<std::uint64_t>(floats, code.start(operand.widths(), rows));
     }
   }
-  return rows * kPerRow + floats * info(instruction.op).work_per_element;
+  return rows * kWorkPerRow + floats * info(instruction.op).work_per_element;
 }
 
 /// What planning and launching a step costs however few its rows are.

@@ -80,6 +80,7 @@ enum class Op : std::uint8_t {
   linear_transposed,
   matmul,
   call,
+  cell,
   custom,
   tanh_gradient,
   sigmoid_gradient,
@@ -90,6 +91,7 @@ enum class Op : std::uint8_t {
   softmax_gradient,
   layer_norm_gradient,
   cross_entropy_gradient,
+  cell_gradient,
   custom_gradient,
   accumulate,
   accumulate_outer,
@@ -108,7 +110,7 @@ enum class Form : std::uint8_t {
 /// Facts that hold for some ops. They combine with `|`.
 enum OpTrait : std::uint16_t {
   kUnique = 1U << 0U,       ///< Two nodes are never repeats, even with the same arguments.
-  kDerived = 1U << 1U,      ///< Only differentiation emits it; no tape has it.
+  kDerived = 1U << 1U,      ///< Only a pass emits it, such as differentiation; no tape has it.
   kRefuses = 1U << 2U,      ///< It may reject the values of its operands, with `RowRefused`.
   kMoves = 1U << 3U,        ///< It only moves elements, so the profile counts it as copying.
   kReal = 1U << 4U,         ///< It converts integers and booleans to float32 first.
@@ -247,6 +249,10 @@ constexpr OpInfo describe(Op op) {
     case Op::linear:            return {"linear",            product, K::linear, kAny, 0, kParameter};
     case Op::linear_transposed: return {"linear_transposed", product, K::linear, 1,    0, kParameter};
     case Op::matmul:            return {"matmul",            product, K::matmul, 2,    0};
+
+    // Each runs a `CellProgram`, which also says how much data it has. No tape has them.
+    case Op::cell:          return {"cell",          rowwise, K::cell, kAny, 0, kDerived};
+    case Op::cell_gradient: return {"cell_gradient", rowwise, K::cell, kAny, 0, kDerived};
 
     // A call of a traced cell, and a call of a user's `CustomOp`.
     case Op::call:   return {"call",   opaque, K::none,   kAny, 0,       kTapeOnly};

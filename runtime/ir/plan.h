@@ -67,6 +67,7 @@ constexpr StepKind step_kind(Op op) {
     case scatter:
     case expand:
     case runs:
+    case cell:
     case accumulate:
       break;
   }

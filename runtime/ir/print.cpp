@@ -46,7 +46,7 @@ const char* name_of(StepKind kind) {
 /// The rows' data, if there is any. A float32 constant that all rows share is shown as its value.
 std::string print_data(const Code& code, ValueId id) {
   const Instruction& instruction = code[id];
-  if (is_view(instruction.op) || info(instruction.op).data_words == 0) return "";
+  if (is_view(instruction.op) || instruction.data_words() == 0) return "";
   const auto words = code.data(id);
   const bool is_number = instruction.op == Op::full || has_trait(instruction.op, kNumber);
   if (is_number && !is_wide(instruction.attributes.dtype) &&
@@ -67,7 +67,15 @@ struct InstructionPrinter {
     std::vector<std::string> arguments;
     if (code[id].parameter != kNone) arguments.push_back(bindings.parameter(code[id])->name);
     for (const Operand& each : code.operands(id)) arguments.push_back(operand(each, code[id].rows));
-    return fmt::format("%{} = {}({})", id, info(code[id].op).name, fmt::join(arguments, ", "));
+    std::string name = info(code[id].op).name;
+    if (code[id].op == Op::cell) {
+      std::vector<const char*> ops;
+      for (const CellStep& step : code[id].attributes.cell->steps) {
+        ops.push_back(info(step.op).name);
+      }
+      name += fmt::format("[{}]", fmt::join(ops, " "));
+    }
+    return fmt::format("%{} = {}({})", id, name, fmt::join(arguments, ", "));
   }
 
   std::string operand(const Operand& operand, std::uint32_t rows) const {

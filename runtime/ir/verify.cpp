@@ -75,6 +75,9 @@ bool widths_fit(const Code& code, ValueId id, std::uint32_t row) {
       return in(0) == runs.count && out == times(runs.count, runs.length);
     case KernelKind::runs:
       return in(0) == times(runs.count, runs.length);
+    case KernelKind::cell:
+      return attributes.cell->width == instruction.width &&
+             std::ranges::equal(operands, attributes.cell->operand_widths, {}, &Operand::width);
     case KernelKind::matmul:
       return in(0) == times(product.count, product.m, product.k) &&
              in(1) == times(product.count, product.k, product.n) &&

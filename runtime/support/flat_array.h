@@ -16,12 +16,20 @@ class FlatArray {
  public:
   /// Appends `count` elements for the caller to fill in. It may move all the others.
   Element* extend(std::size_t count) {
+    make_room(count);
+    return extend_within_room(count);
+  }
+  /// The two halves of that.
+  void make_room(std::size_t count) {
     if (size_ + count > capacity_) [[unlikely]] {
       grow(size_ + count);
     }
+  }
+  Element* extend_within_room(std::size_t count) {
     size_ += count;
     return end() - count;
   }
+  std::size_t room() const { return capacity_ - size_; }
   void push_back(Element element) { *extend(1) = element; }
   /// Drops the elements from `size` on.
   void truncate(std::size_t size) { size_ = size; }

@@ -10,10 +10,10 @@ namespace copse {
 using detail::NodeId;
 using detail::Recorder;
 
-Shape Expr::shape() const { return Recorder::of(*this, "shape").tape().shape_of(NodeId(node_)); }
+Shape Expr::shape() const { return Recorder::of(*this, "shape").tape().shape_of(NodeId(node())); }
 
 DType Expr::dtype() const {
-  return detail::dtype_of(Recorder::of(*this, "dtype").tape().nodes[NodeId(node_)].type);
+  return detail::dtype_of(Recorder::of(*this, "dtype").tape().nodes[NodeId(node())].type);
 }
 
 DeviceKind Expr::device() const {
@@ -26,7 +26,7 @@ Graph& Expr::graph() const { return Recorder::of(*this, "graph").graph(); }
 
 Tensor Expr::value(CallSite site) const {
   Recorder& recorder = Recorder::of(*this, "value");
-  const NodeId node(node_);  // A copy: while this sample waits, another may move the handle.
+  const NodeId node(this->node());  // A copy: while this sample waits, another may move the handle.
   recorder.note_read(site);
   recorder.evaluate({&node, 1}, detail::Keep::everything);
   return recorder.read(node);
@@ -34,11 +34,11 @@ Tensor Expr::value(CallSite site) const {
 
 void Expr::backward(CallSite site) const {
   Recorder& recorder = Recorder::of(*this, "backward");
-  if (const Shape shape = recorder.tape().shape_of(NodeId(node_)); shape.size() != 1) {
+  if (const Shape shape = recorder.tape().shape_of(NodeId(node())); shape.size() != 1) {
     detail::fail("backward", "needs a loss with one element, but got shape {}", shape);
   }
   recorder.note_read({detail::ValueRead::Kind::backward, site, recorder.context().scope});
-  recorder.evaluator().backward(NodeId(node_));
+  recorder.evaluator().backward(NodeId(node()));
 }
 
 }  // namespace copse

@@ -23,24 +23,39 @@ class NodeList {
   template <class Operands = std::span<const NodeId>, class Data = std::span<const std::uint32_t>>
   [[gnu::always_inline]] NodeId append(Interned interned, const Operands& operands,
                                        const Data& data = {}) {
-    const std::size_t first = arguments_.size();
-    const std::size_t count = operands.size() + data.size();
-    if (first + count + size() > kMaxSize) reject_size();
-    NodeId* next = std::ranges::copy(operands, arguments_.extend(count)).out;
+    make_room(operands.size() + data.size() + 1);
+    return append_within_room(interned, operands, data);
+  }
+  /// Whether so many more nodes and arguments together need no allocation, and pass no limit.
+  bool has_room(std::size_t count) const { return count <= room_; }
+  template <class Operands, class Data = std::span<const std::uint32_t>>
+  [[gnu::always_inline]] NodeId append_within_room(Interned interned, const Operands& operands,
+                                                   const Data& data = {}) {
+    const std::uint32_t first = narrow(arguments_.size());
+    const NodeId id = end_id();
+    room_ -= operands.size() + data.size() + 1;
+    NodeId* next = arguments_.extend_within_room(operands.size() + data.size());
+    *nodes_.extend_within_room(1) = {interned.signature, interned.type, first,
+                                     narrow(operands.size())};
+    for (const NodeId operand : operands) *next++ = operand;
     for (const auto word : data) *next++ = NodeId(word);
-    nodes_.push_back({interned.signature, interned.type, narrow(first), narrow(operands.size())});
-    return nodes_.last_id();
+    return id;
   }
   /// Call it just before appending a node whose type is not fixed.
-  void prefix_extent(std::uint32_t extent) { arguments_.push_back(NodeId(extent)); }
+  void prefix_extent(std::uint32_t extent) {
+    make_room(1);
+    --room_;
+    *arguments_.extend_within_room(1) = NodeId(extent);
+  }
   /// Appends `count` nodes of one type, whose signatures follow each other from `first` on. They
   /// all have the one `operand`. Returns the first.
   NodeId append_each(Interned first, NodeId operand, std::size_t count) {
     const std::uint32_t argument = narrow(arguments_.size());
-    if (argument + count + size() > kMaxSize) reject_size();
-    arguments_.push_back(operand);
+    make_room(count + 1);
+    room_ -= count + 1;
+    *arguments_.extend_within_room(1) = operand;
     const NodeId id = end_id();
-    for (Node& node : std::span(nodes_.extend(count), count)) {
+    for (Node& node : std::span(nodes_.extend_within_room(count), count)) {
       node = {first.signature, first.type, argument, 1};
       ++first.signature;
     }
@@ -75,8 +90,18 @@ class NodeList {
   /// Of nodes and arguments together. The passes make a small multiple, and count in 32 bits.
   static constexpr std::size_t kMaxSize = std::size_t{1} << 28U;
   [[noreturn]] static void reject_size();
+  /// So many words after the last argument may be read, for comparing several at once.
+  static constexpr std::size_t kPadding = 3;
 
  private:
+  void make_room(std::size_t count) {
+    if (!has_room(count)) [[unlikely]] {
+      grow(count);
+    }
+  }
+  void grow(std::size_t count);
+
+  std::size_t room_ = 0;
   IdArray<NodeId, Node> nodes_;
   FlatArray<NodeId> arguments_;  // Data words too, so that a node's arguments are in one place.
 };

@@ -22,7 +22,7 @@ void Recorder::clear() {
 
 void Recorder::reject(Expr x, const char* op) {
   if (x.recorder_ == nullptr) fail(op, "got an empty Expr, which was never assigned");
-  if (x.epoch_ != x.recorder_->epoch_) {
+  if (x.epoch() != x.recorder_->epoch_) {
     fail(op, "got a stale Expr, whose graph has been cleared or destroyed");
   }
   fail(op, "got an Expr from another graph");
@@ -63,8 +63,10 @@ bool Recorder::is_current(ParameterId id) const {
 }
 
 void Recorder::forget_recent() {
-  recent_signatures_.fill({});
-  recent_parameters_.fill({});
+  for (RecentSignature& each : recent_signatures_) each.key.first = UINT64_MAX;
+  for (RecentParameter& each : recent_parameters_) each.seen.state = nullptr;
+  for (RecentLinear& each : recent_linears_) each.weight.state = nullptr;
+  for (auto& of_op : recent_elementwise_) of_op.fill({SignatureId(0), kNone});
 }
 
 RandomKey Recorder::next_random_key() {

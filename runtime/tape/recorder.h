@@ -24,9 +24,11 @@ inline constexpr const char* kTracedCell = "traced cell";
 class Recorder {
  public:
   /// One for tracing a cell. It has no evaluator, so whatever needs one throws.
-  Recorder() = default;
+  Recorder() { forget_recent(); }
   Recorder(Evaluator& evaluator, bool keeps_annotations)
-      : evaluator_(&evaluator), keeps_annotations_(keeps_annotations) {}
+      : evaluator_(&evaluator), keeps_annotations_(keeps_annotations) {
+    forget_recent();
+  }
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
 
@@ -44,15 +46,15 @@ class Recorder {
     if (!is_live(x)) reject(x, op);
     return *x.recorder_;
   }
-  static bool is_live(Expr x) { return x.recorder_ != nullptr && x.epoch_ == x.recorder_->epoch_; }
+  static bool is_live(Expr x) { return x.recorder_ != nullptr && x.epoch() == x.recorder_->epoch_; }
   /// The node of a live handle of this graph.
   NodeId node(Expr x, const char* op) const {
-    if (x.recorder_ != this || x.epoch_ != epoch_) reject(x, blame(op));
-    return NodeId(x.node_);
+    if (x.recorder_ != this || x.epoch() != epoch_) reject(x, blame(op));
+    return NodeId(x.node());
   }
   /// The same for several. The result is valid until the next call.
   std::span<const NodeId> nodes_of(std::span<const Expr> handles, const char* op);
-  Expr handle(NodeId node) { return {this, node.index(), epoch_}; }
+  Expr handle(NodeId node) { return {this, pack_words(epoch_, node.index())}; }
   /// The op that an error should name: `op`, unless another is recording it as one of its parts.
   const char* blame(const char* op) const {
     return context_.composite == nullptr ? op : context_.composite;
@@ -72,10 +74,9 @@ class Recorder {
     return recent.interned;
   }
   [[gnu::always_inline]] ParameterId intern(const std::shared_ptr<ParameterState>& state) {
-    RecentParameter& recent = recent_parameters_[WordHash()(state.get()) % kRecentParameters];
-    if (recent.state != state.get() || recent.version != state->values.version() ||
-        recent.frozen != state->frozen) [[unlikely]] {
-      recent = {state.get(), state->values.version(), state->frozen, find_or_add(state)};
+    RecentParameter& recent = recent_parameters_[slot_for(*state)];
+    if (!recent.seen.is(*state)) [[unlikely]] {
+      recent = {Seen::of(*state), find_or_add(state)};
     }
     return recent.id;
   }
@@ -83,7 +84,7 @@ class Recorder {
   ValueType intern(const Shape& shape, DType dtype, Batching batching) {
     return tape_.types.intern(shape, dtype, batching);
   }
-  WordListId intern(const Words& words) { return tape_.signatures.intern(words); }
+  WordListId intern(std::span<const std::uint32_t> words) { return tape_.signatures.intern(words); }
   /// Adds a signature that has no key of its own.
   Interned add_signature(Signature signature);
   /// Whether interning that parameter again now would give the same id.
@@ -101,10 +102,53 @@ class Recorder {
     if (!is_fixed(interned.type)) tape_.nodes.prefix_extent(extent);
     return append(interned, operands, data);
   }
+
+  // Shortcuts for the commonest ops. Each appends a node and returns true only if all is as it was
+  // for a recent node of that op, and calls nothing, so that its caller needs no stack frame.
+
+  /// For an elementwise op on float32 operands of one fixed type.
+  template <class... Others>
+  [[gnu::always_inline]] static bool try_elementwise(Op op, Expr& result, Expr x,
+                                                     Others... others) {
+    if (!is_live(x) || ((others.recorder_ != x.recorder_) || ...)) return false;
+    if (((others.epoch() != x.epoch()) || ...)) return false;
+    NodeList& nodes = x.recorder_->tape_.nodes;
+    const TypeId type = nodes[NodeId(x.node())].type;
+    const Interned recent = x.recorder_->recent_elementwise(op, type);
+    if (recent.type != type || ((nodes[NodeId(others.node())].type != type) || ...) ||
+        !nodes.has_room(2 + sizeof...(others))) {
+      return false;
+    }
+    const std::array operands{NodeId(x.node()), NodeId(others.node())...};
+    result = beside(x, nodes.append_within_room(recent, operands));
+    return true;
+  }
+  void remember_elementwise(Op op, Interned plain) { recent_elementwise(op, plain.type) = plain; }
+
+  /// For an `Op::linear` of a fixed vector.
+  [[gnu::always_inline]] static bool try_linear(Expr& result, Expr x, const ParameterState& weight,
+                                                const ParameterState* bias) {
+    if (!is_live(x)) return false;
+    NodeList& nodes = x.recorder_->tape_.nodes;
+    const RecentLinear& recent = x.recorder_->recent_linear(weight);
+    if (!recent.weight.is(weight) ||
+        !(bias == nullptr ? recent.bias.state == nullptr : recent.bias.is(*bias)) ||
+        recent.input != nodes[NodeId(x.node())].type || !nodes.has_room(2)) {
+      return false;
+    }
+    result = beside(x, nodes.append_within_room(recent.interned, std::array{NodeId(x.node())}));
+    return true;
+  }
+  void remember_linear(const ParameterState& weight, const ParameterState* bias, TypeId input,
+                       Interned interned) {
+    recent_linear(weight) = {Seen::of(weight), bias == nullptr ? Seen() : Seen::of(*bias), input,
+                             interned};
+  }
+
   /// Appends a node for each of `results`. See `NodeList::append_each`.
   void append_each(Interned first, NodeId operand, std::span<Expr> results) {
-    NodeId node = tape_.nodes.append_each(first, operand, results.size());
-    for (Expr& result : results) result = handle(std::exchange(node, node + 1));
+    Expr next = handle(tape_.nodes.append_each(first, operand, results.size()));
+    for (Expr& result : results) result = {this, next.key_++};
   }
   std::uint32_t add_input(std::span<const std::byte> bytes, DType dtype) {
     return tape_.add_input(bytes, dtype);
@@ -156,13 +200,42 @@ class Recorder {
     SignatureKey::Packed key{UINT64_MAX, 0};
     Interned interned{};
   };
-  struct RecentParameter {
-    const ParameterState* state = nullptr;
-    std::uint64_t version = 0;
-    bool frozen = false;
-    ParameterId id = kNone;
+  /// A parameter as it was at some point.
+  struct Seen {
+    static Seen of(const ParameterState& now) { return {&now, now.values.version(), now.frozen}; }
+    bool is(const ParameterState& now) const {
+      return state == &now && version == now.values.version() && frozen == now.frozen;
+    }
+
+    const ParameterState* state;
+    std::uint64_t version;
+    bool frozen;
   };
-  static constexpr std::size_t kRecentParameters = 64;
+  struct RecentParameter {
+    Seen seen;
+    ParameterId id;
+  };
+  struct RecentLinear {
+    Seen weight, bias;
+    TypeId input;
+    Interned interned;
+  };
+  static constexpr std::size_t kParameterBits = 6, kTypesPerOp = 4;
+
+  /// The handle of another node of the same graph.
+  static Expr beside(Expr x, NodeId node) {
+    return {x.recorder_, x.key_ - x.node() + node.index()};
+  }
+  static std::size_t slot_for(const ParameterState& state) {
+    return reinterpret_cast<std::uintptr_t>(&state) * 0x9E3779B97F4A7C15U >> (64 - kParameterBits);
+  }
+  RecentLinear& recent_linear(const ParameterState& weight) {
+    return recent_linears_[slot_for(weight)];
+  }
+  Interned& recent_elementwise(Op op, TypeId type) {
+    return recent_elementwise_[static_cast<std::size_t>(op)]
+                              [(type.index() >> kKindBits) % kTypesPerOp];
+  }
 
   [[noreturn]] static void reject(Expr x, const char* op);
   template <class Make>
@@ -199,7 +272,9 @@ class Recorder {
   // Direct-mapped caches, which answer nearly every look-up without probing a hash table. They hold
   // for one setting of `no_grad`.
   std::array<RecentSignature, 256> recent_signatures_;
-  std::array<RecentParameter, kRecentParameters> recent_parameters_;
+  std::array<RecentParameter, 1U << kParameterBits> recent_parameters_;
+  std::array<RecentLinear, 1U << kParameterBits> recent_linears_;
+  std::array<std::array<Interned, kTypesPerOp>, kOpCount> recent_elementwise_;
 };
 
 }  // namespace copse::detail

@@ -1,7 +1,5 @@
 #include "runtime/tape/signature.h"
 
-#include <numeric>
-
 namespace copse::detail {
 
 Interned SignatureTable::add(Signature signature) {
@@ -19,18 +17,10 @@ const Interned* SignatureTable::find(const SignatureKey::Packed& key) const {
   return found == by_key_.end() ? nullptr : &found->second;
 }
 
-std::size_t SignatureTable::ListHash::operator()(const Words& words) const {
-  return std::accumulate(words.begin(), words.end(), std::uint64_t{words.size()}, WordHash::mix);
-}
-
-WordListId SignatureTable::intern(const Words& words) {
-  return word_lists_.try_emplace(words, word_lists_.size()).first->second;
-}
-
 void SignatureTable::clear() {
   signatures_.clear();
   recycle(by_key_);
-  recycle(word_lists_);
+  word_lists_.clear();
 }
 
 }  // namespace copse::detail

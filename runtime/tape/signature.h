@@ -6,10 +6,9 @@
 #include <utility>
 #include <vector>
 
-#include <boost/container/small_vector.hpp>
-
 #include "runtime/ir/attributes.h"
 #include "runtime/ir/ids.h"
+#include "runtime/support/word_table.h"
 #include "runtime/tape/types.h"
 
 namespace copse::detail {
@@ -17,7 +16,6 @@ namespace copse::detail {
 struct Cell;
 
 using SignatureId = Id<struct SignatureTag>;
-using Words = boost::container::small_vector<std::uint32_t, 16>;
 /// Stands for a list of words that is too long for a `SignatureKey`.
 using WordListId = Id<struct WordListTag>;
 
@@ -69,6 +67,7 @@ enum class KeyScheme : std::uint8_t {
   part,         ///< That of `record_slice`.
   known_part,   ///< Likewise, for a value that is known on the host.
   split,        ///< The last of the equal slices of a value.
+  pair,         ///< Two vectors end to end.
   assign,       ///< A copy that is given a second value, which it does not read.
   cell_output,  ///< The slice that is one of the outputs of a call.
   ragged,       ///< That of `record_ragged`.
@@ -119,7 +118,9 @@ class SignatureTable {
   /// Null if no signature has that key.
   const Interned* find(const SignatureKey::Packed& key) const;
   /// The same id for equal lists.
-  WordListId intern(const Words& words);
+  WordListId intern(std::span<const std::uint32_t> words) {
+    return WordListId(word_lists_.intern(words));
+  }
 
   std::size_t size() const { return signatures_.size(); }
   const Signature& operator[](SignatureId id) const { return signatures_[id]; }
@@ -129,13 +130,9 @@ class SignatureTable {
   void clear();
 
  private:
-  struct ListHash {
-    std::size_t operator()(const Words& words) const;
-  };
-
   IdVector<SignatureId, Signature> signatures_;
   FlatMap<SignatureKey::Packed, Interned> by_key_;
-  FlatMap<Words, WordListId, ListHash> word_lists_;
+  WordTable word_lists_;
 };
 
 }  // namespace copse::detail

@@ -8,6 +8,14 @@ void NodeList::reject_size() {
   fail("graph", "it has over {} operations and operands; use smaller batches", kMaxSize);
 }
 
+void NodeList::grow(std::size_t count) {
+  const std::size_t allowed = kMaxSize - nodes_.size() - arguments_.size();
+  if (count > allowed) reject_size();
+  nodes_.make_room(count);
+  arguments_.make_room(count + kPadding);
+  room_ = std::min({allowed, nodes_.room(), arguments_.room() - kPadding});
+}
+
 std::uint32_t Tape::add_input(std::span<const std::byte> bytes, DType dtype) {
   // An input is known by where it starts, so even an empty one takes some room.
   const std::size_t gap = bytes.empty() ? 1 : 0;

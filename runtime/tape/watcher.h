@@ -22,6 +22,7 @@ struct Watcher {
 using Watchers = IdVector<WatcherId, Watcher>;
 
 /// Each is shown its node's value at the end of the round that computes it, and asks for no round.
+/// The node must be one that no cell can hold, such as a sum of rows.
 using ValueHooks = std::map<NodeId, std::function<void(const Tensor&)>>;
 
 }  // namespace copse::detail

@@ -47,6 +47,16 @@ bool Activity::is_plainly_active(const Code& code, ValueId id) const {
          std::ranges::any_of(code.operands(id), wholly_active, source);
 }
 
+bool Activity::has_active_row(const Code& code, const Operand& operand, std::uint32_t rows) const {
+  if (operand.kind != Operand::Kind::gather && !is_mixed(operand.first.value)) {
+    return is_active(operand.first);
+  }
+  for (std::uint32_t row = 0; row < rows; ++row) {
+    if (is_active(code, operand, row)) return true;
+  }
+  return false;
+}
+
 bool Activity::spans_active_row(const Code& code, Ref ref, std::uint32_t width) const {
   if (width == 0) return is_active(ref);
   const std::uint32_t last = code.advance(ref, width - 1).row;

@@ -34,6 +34,8 @@ class Activity {
     code.for_refs(operand, row, [&](Ref ref) { active = active || is_active(code, ref, width); });
     return active;
   }
+  /// Likewise for any of its `rows` rows. Not for lists.
+  bool has_active_row(const Code& code, const Operand& operand, std::uint32_t rows) const;
   /// Whether some rows of the value are active and others are not.
   bool is_mixed(ValueId id) const { return first_flag_[id] < kAllRows; }
 

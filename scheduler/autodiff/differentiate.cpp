@@ -4,6 +4,7 @@
 
 #include "ops/gradients/rules.h"
 #include "runtime/ir/views.h"
+#include "scheduler/autodiff/cell_gradients.h"
 #include "scheduler/autodiff/gradient_terms.h"
 #include "scheduler/autodiff/use_capture.h"
 
@@ -22,6 +23,7 @@ struct DifferentiateArrays {
 
   Activity activity;
   GradientTerms terms;
+  CellGradients cells;
   std::vector<std::uint32_t> active_rows;
   std::vector<Operand> active_operands;
   std::vector<Operand> operands;
@@ -44,6 +46,7 @@ class Differentiator {
     activity_.find(code_, loss.value);
     if (options_.capture != nullptr) options_.capture->begin(activity_.reached());
     terms_.reset(code_, activity_);
+    scratch_.cells.reset(code_, activity_, terms_, options_.library);
     scratch_.weight_terms.clear();
     scratch_.weight_operands.clear();
     recycle(scratch_.last_accumulation);
@@ -99,7 +102,11 @@ class Differentiator {
     primal.operands = operands_;
     // The rows that the loss does not depend on are left out. To give them a gradient of zero would
     // not do: an infinity in such a row would then turn the weights' gradients into NaN.
-    if (rows.size() < primal.instruction.rows) keep_rows(primal, operands_, rows);
+    if (rows.size() < primal.instruction.rows) primal.keep_rows(code_, operands_, rows);
+    if (primal.instruction.op == Op::cell) {
+      if (options_.capture != nullptr) options_.capture->note(primal);
+      return scratch_.cells.pass_to_operands(id, primal);
+    }
     primal.upstream = terms_.total(id, primal.instruction.origin).with(primal.result.widths());
     if (primal.instruction.op == Op::watch) {
       backward_.watched.push_back(code_.append(primal.instruction, {&primal.upstream, 1}));
@@ -111,13 +118,6 @@ class Differentiator {
     pass_to_operands(primal);
   }
 
-  /// Cuts all of `primal` but its upstream gradient down to some rows. `operands` are its own.
-  void keep_rows(Primal& primal, std::span<Operand> operands, std::span<const std::uint32_t> rows) {
-    primal.instruction = code_.take_rows(primal.instruction, rows);
-    primal.result = code_.take_rows(primal.result, rows);
-    for (Operand& operand : operands) operand = code_.take_rows(operand, rows);
-  }
-
   void pass_to_operands(const Primal& primal) {
     if (primal.instruction.op == Op::lookup_computed) return pass_to_tables(primal);
     GradientRules rules(code_, primal);
@@ -127,7 +127,7 @@ class Differentiator {
         pass_to_terms(primal, rules.gradient_of(i));
       } else if (shows_each_row(primal.instruction)) {
         pass_to_active_rows(primal, i);
-      } else if (has_active_row(operand, primal.instruction.rows)) {
+      } else if (activity_.has_active_row(code_, operand, primal.instruction.rows)) {
         terms_.add(operand, primal.instruction.rows, rules.gradient_of(i));
       }
     }
@@ -179,22 +179,11 @@ class Differentiator {
     if (rows.size() < primal.instruction.rows) {
       std::vector<Operand>& operands = scratch_.active_operands;
       operands.assign(primal.operands.begin(), primal.operands.end());
-      primal.operands = operands;
-      keep_rows(primal, operands, rows);
+      primal.keep_rows(code_, operands, rows);
       primal.upstream = code_.take_rows(primal.upstream, rows);
     }
     terms_.add(primal.operands[operand], primal.instruction.rows,
                GradientRules(code_, primal).gradient_of(operand));
-  }
-
-  bool has_active_row(const Operand& operand, std::uint32_t rows) const {
-    if (operand.kind != Operand::Kind::gather && !activity_.is_mixed(operand.first.value)) {
-      return activity_.is_active(operand.first);
-    }
-    for (std::uint32_t row = 0; row < rows; ++row) {
-      if (activity_.is_active(code_, operand, row)) return true;
-    }
-    return false;
   }
 
   void note_weight_term(const Primal& primal) {

@@ -18,6 +18,7 @@
 
 namespace copse::detail {
 
+class CellLibrary;
 class UseCapture;
 
 /// The instructions that a backward pass is run for.
@@ -38,6 +39,7 @@ struct DifferentiateOptions {
   UseCapture* capture = nullptr;
   ReadIndices read_indices;  ///< Needed only for an `Op::lookup_computed`.
   ValueId first_unrun{0};  ///< Of the instructions that may refuse a row, all before this have run.
+  CellLibrary* library = nullptr;  ///< Needed only for an `Op::cell`.
 };
 
 /// Appends the backward pass of the one element at `loss`.

@@ -91,6 +91,7 @@ void GradientTerms::for_singles(const Range& range, const Visit& visit) const {
 std::span<const std::uint32_t> GradientTerms::live_rows(ValueId value) {
   for (const std::uint32_t row : live_rows_) position_of_row_[row] = kNone;
   live_rows_.clear();
+  total_by_segments_.reset();
   const std::uint32_t rows = (*code_)[value].rows;
   if (position_of_row_.size() < rows) position_of_row_.resize(rows, kNone);
 
@@ -118,19 +119,51 @@ std::span<const std::uint32_t> GradientTerms::live_rows(ValueId value) {
 }
 
 Operand GradientTerms::total(ValueId value, Origin origin) {
+  return total(value, origin, {0, (*code_)[value].width});
+}
+
+Operand GradientTerms::total(ValueId value, Origin origin, Columns columns) {
   origin_ = origin;
   dtype_ = (*code_)[value].attributes.dtype;
-  if (is_irregular(value)) return total_by_segments(value);
+  if (total_by_segments_ || is_irregular(value)) {
+    if (!total_by_segments_) total_by_segments_ = total_by_segments(value);
+    const bool is_whole = columns.width == (*code_)[value].width;
+    return is_whole ? *total_by_segments_
+                    : total_by_segments_->columns(columns.first, columns.width);
+  }
   pieces_.clear();
   for (auto r = first_range_[value]; r != kNone; r = ranges_[r].next) {
-    pieces_.push_back({ranges_[r].column, total_of(ranges_[r])});
+    const Range& range = ranges_[r];
+    if (columns.contains(range.column, range.width)) {
+      pieces_.push_back({range.column, total_of(range)});
+    }
+  }
+  if (pieces_.size() == 1 && pieces_.front().gradient.width == columns.width) {
+    return pieces_.front().gradient;
   }
   std::ranges::sort(pieces_, {},
                     [](const Piece& p) { return std::pair(p.column, p.gradient.width); });
-  const std::uint32_t width = (*code_)[value].width;
-  Operand sum = take_layer(width);
-  while (!pieces_.empty()) sum = code_->emit(instruction(Op::add, width), {sum, take_layer(width)});
+  Operand sum = take_layer(columns);
+  while (!pieces_.empty()) {
+    sum = code_->emit(instruction(Op::add, columns.width), {sum, take_layer(columns)});
+  }
   return sum;
+}
+
+bool GradientTerms::mark_rows(ValueId value, Columns columns, std::uint64_t mark,
+                              std::span<std::uint64_t> words) const {
+  bool any = false;
+  for (auto r = first_range_[value]; r != kNone; r = ranges_[r].next) {
+    const Range& range = ranges_[r];
+    if (!columns.contains(range.column, range.width)) continue;
+    any = true;
+    if (range.first_aligned != kNone) {
+      for (std::uint64_t& word : words) word |= mark;
+      break;
+    }
+    for_singles(range, [&](const SingleTerm& term) { words[position_of_row_[term.row]] |= mark; });
+  }
+  return any;
 }
 
 // Each range of columns costs an instruction over all the live rows. That suits the few gates of a
@@ -191,9 +224,9 @@ Operand GradientTerms::total_of_singles(const Range& range) {
 
 // Ranges may overlap, so the whole gradient is a sum of layers. This takes out as many pieces as do
 // not overlap, and lays them side by side with zeros in the gaps.
-Operand GradientTerms::take_layer(std::uint32_t width) {
+Operand GradientTerms::take_layer(Columns columns) {
   parts_.clear();
-  std::uint32_t covered = 0;
+  std::uint32_t covered = columns.first;
   const auto fill_up_to = [&](std::uint32_t column) {
     if (column == covered) return;
     Instruction zeros = instruction(Op::full, column - covered);
@@ -211,9 +244,9 @@ Operand GradientTerms::take_layer(std::uint32_t width) {
     covered = piece.column + piece.gradient.width;
   }
   pieces_.resize(left);
-  fill_up_to(width);
+  fill_up_to(columns.first + columns.width);
   if (parts_.size() == 1) return parts_.front();
-  return code_->whole(code_->append(instruction(Op::cat, width), parts_));
+  return code_->whole(code_->append(instruction(Op::cat, columns.width), parts_));
 }
 
 Instruction GradientTerms::instruction(Op op, std::uint32_t width) const {

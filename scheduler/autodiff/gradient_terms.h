@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -9,6 +10,14 @@
 #include "scheduler/autodiff/segment_sums.h"
 
 namespace copse::detail {
+
+struct Columns {
+  bool contains(std::uint32_t column, std::uint32_t count) const {
+    return column >= first && column + count <= first + width;
+  }
+
+  std::uint32_t first, width;
+};
 
 /// Collects what the readers of each value contribute to its gradient, and emits code that adds it
 /// up. That code gathers: each row reads its own terms, and nothing is scattered into zeroed
@@ -34,6 +43,12 @@ class GradientTerms {
   std::span<const std::uint32_t> live_rows(ValueId value);
   /// Appends what computes the gradient of the rows that `live_rows` last returned.
   Operand total(ValueId value, Origin origin);
+  /// Likewise for some columns. No term may lie partly within them.
+  Operand total(ValueId value, Origin origin, Columns columns);
+  /// Sets `mark` in the word of each of those rows that has a term within the columns. Returns
+  /// whether any has.
+  bool mark_rows(ValueId value, Columns columns, std::uint64_t mark,
+                 std::span<std::uint64_t> words) const;
 
  private:
   /// Columns of a value that some operand reads. Ranges and terms are in linked lists.
@@ -75,7 +90,7 @@ class GradientTerms {
   Range& range(ValueId value, std::uint32_t column, std::uint32_t width);
   Operand total_of(const Range& range);
   Operand total_of_singles(const Range& range);
-  Operand take_layer(std::uint32_t width);
+  Operand take_layer(Columns columns);
   Instruction instruction(Op op, std::uint32_t width) const;
 
   Code* code_ = nullptr;
@@ -101,6 +116,7 @@ class GradientTerms {
   std::vector<Piece> pieces_;
   std::vector<Operand> parts_;
   SegmentSums segment_sums_;
+  std::optional<Operand> total_by_segments_;
 };
 
 }  // namespace copse::detail

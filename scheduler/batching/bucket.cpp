@@ -17,7 +17,7 @@ struct BucketArrays {
 
   LowerBounds bounds;
   ListScheduler list_scheduler;
-  /// By lead, signature and turn, which are all that decides a node's bucket.
+  /// By lead, kind and turn, which are all that decides a unit's bucket.
   FlatMap<std::pair<std::uint64_t, std::uint64_t>, BucketId> choices;
   FlatMap<std::pair<Time, std::uint64_t>, Siblings> siblings;
   IdVector<SignatureId, std::uint32_t> buckets_so_far, members_of_signature;
@@ -27,8 +27,8 @@ namespace {
 
 class Bucketer {
  public:
-  Bucketer(const Tape& tape, const Selection& selection, const PassOptions& options,
-           Buckets& buckets, BucketArrays& scratch)
+  Bucketer(const Tape& tape, Selection& selection, const PassOptions& options, Buckets& buckets,
+           BucketArrays& scratch)
       : tape_(tape),
         selection_(selection),
         options_(options),
@@ -63,7 +63,7 @@ class Bucketer {
   static constexpr std::uint32_t kMostSiblings = 8;
 
   void begin_placing() {
-    buckets_.begin_round(tape_, live_, options_);
+    buckets_.begin_round(live_, options_, selection_.library);
     product_buckets_ = 0;
     recycle(scratch_.choices);
     recycle(scratch_.siblings);
@@ -75,14 +75,14 @@ class Bucketer {
     begin_placing();
     const NodeList& nodes = tape_.nodes;
     Buckets& buckets = buckets_;
-    const LiveNodes& live = live_;
     BucketId last = kNone;
-    live.for_each([&](std::uint32_t i) {
-      const NodeId node = live.node(i);
+    const std::uint32_t* next_turn = turns.data();
+    live_.for_units([&](const Unit& unit) {
+      const std::uint32_t turn = next_turn == nullptr ? 0 : *next_turn++;
       BucketId id = last == kNone ? kNone : buckets[last].successor;
-      if (id == kNone || !buckets.add_if_regular(nodes, node, id)) {
-        id = find_bucket(node, turns.empty() ? 0 : turns[i], id);
-        buckets.add(nodes, node, id);
+      if (id == kNone || !buckets.add_if_regular(unit, id)) {
+        id = find_bucket(unit, turn, id);
+        buckets.add(nodes, unit, id);
         if (last != kNone) buckets[last].successor = id;
       }
       last = id;
@@ -100,9 +100,9 @@ class Bucketer {
           windowed && bucket_kind(tape_, live_.signature(i), options_) == Bucket::Kind::computed;
       const BucketId barrier = waits ? windows.barrier(node) : kNone;
       const BucketId id = options_.policy == Policy::none
-                              ? buckets_.open(tape_, options_, node, i + 1, kNone, 0)
-                              : find_bucket(node, 0, kNone, barrier);
-      buckets_.add(tape_.nodes, node, id);
+                              ? buckets_.open(tape_, options_, live_[i], i + 1, kNone, 0)
+                              : find_bucket(live_[i], 0, kNone, barrier);
+      buckets_.add(tape_.nodes, live_[i], id);
       if (waits) windows.note(id);
     });
   }
@@ -114,47 +114,54 @@ class Bucketer {
     if ((product_buckets_ - bound) * kNodesPerProduct < live_.size()) return;
     const Turns turns = scratch_.list_scheduler.by_critical_path(tape_, selection_);
     if (turns.count >= product_buckets_) return;
-    buckets_.truncate(buckets_.of_round().first, live_);
+    buckets_.truncate({buckets_.of_round().first, live_.end_node()}, live_);
     place(turns.of_node);
   }
 
-  BucketId find_bucket(NodeId node, std::uint32_t turn, BucketId guess, BucketId lead = kNone) {
-    for (const NodeId operand : tape_.nodes.operands(node)) {
+  [[gnu::always_inline]] BucketId find_bucket(const Unit& unit, std::uint32_t turn, BucketId guess,
+                                              BucketId lead = kNone) {
+    Time latest = lead == kNone ? 0 : buckets_[lead].time;
+    for (const NodeId operand : unit.operands()) {
       const BucketId other = buckets_.slot(operand).bucket;
-      if (lead == kNone || buckets_[other].time > buckets_[lead].time) lead = other;
+      if (const Time time = buckets_[other].time; lead == kNone || time > latest) {
+        lead = other;
+        latest = time;
+      }
     }
-    const SignatureId signature = tape_.nodes[node].signature;
     if (guess != kNone) {
       const Bucket& bucket = buckets_[guess];
-      if (bucket.signature == signature && bucket.lead == lead && bucket.turn == turn) return guess;
+      const bool follows = bucket.lead == lead || (bucket.starts_rank && latest < bucket.time);
+      if (bucket.unit_kind == unit.kind && follows && bucket.turn == turn) return guess;
     }
     auto& choices = scratch_.choices;
-    const std::pair<std::uint64_t, std::uint64_t> key{pack_words(lead.index(), signature.index()),
-                                                      turn};
+    const std::pair<std::uint64_t, std::uint64_t> key{pack_words(lead.index(), unit.kind), turn};
     if (const auto found = choices.find(key); found != choices.end()) return found->second;
-    return choices[key] = choose_bucket(node, lead, turn);
+    return choices[key] = choose_bucket(unit, lead, turn);
   }
 
-  [[gnu::noinline]] BucketId choose_bucket(NodeId node, BucketId lead, std::uint32_t turn) {
-    const SignatureId signature = tape_.nodes[node].signature;
+  [[gnu::noinline]] BucketId choose_bucket(const Unit& unit, BucketId lead, std::uint32_t turn) {
+    const SignatureId signature = tape_.nodes[unit.node].signature;
     const Time lead_time = lead == kNone ? 0 : buckets_[lead].time;
     if (bucket_kind(tape_, signature, options_) == Bucket::Kind::slice) {
-      return buckets_.open(tape_, options_, node, lead_time, lead, turn);
+      return buckets_.open(tape_, options_, unit, lead_time, lead, turn);
     }
 
     const bool product = is_heavy(tape_.signatures[signature].op);
     Time time = lead_time + 1;
+    bool starts_rank = false;
     if (turn != 0) {
       time = turn * kProductTick;
     } else if (product && options_.policy == Policy::automatic) {
       const Time start_of_rank = selection_.products.rank(signature) * kRankTick;
       time = std::max(lead_time - lead_time % kProductTick, start_of_rank) + kProductTick;
+      starts_rank = time == start_of_rank + kProductTick;
     }
     // Nothing fuses with what an earlier round computed, so such a lead keeps no nodes apart.
     const bool splits_by_lead = options_.fusion && !product && lead_time > 0;
-    auto& siblings = scratch_.siblings[{time, signature.index()}];
+    auto& siblings = scratch_.siblings[{time, unit.kind}];
     if (siblings.count < (splits_by_lead ? kMostSiblings : 1)) {
-      siblings = {buckets_.open(tape_, options_, node, time, lead, turn), siblings.count + 1};
+      siblings = {buckets_.open(tape_, options_, unit, time, lead, turn), siblings.count + 1};
+      buckets_[siblings.last].starts_rank = starts_rank;
       product_buckets_ += product ? 1 : 0;
     }
     return siblings.last;
@@ -162,7 +169,9 @@ class Bucketer {
 
   void put_in_order(std::vector<BucketId>& order) const {
     order.clear();
-    for (const BucketId id : buckets_.of_round()) order.push_back(id);
+    for (const BucketId id : buckets_.of_round()) {
+      if (buckets_[id].kind != Bucket::Kind::output) order.push_back(id);
+    }
     if (options_.policy == Policy::none) return;  // The tape's order is right already.
     std::ranges::sort(order, [&buckets = buckets_](BucketId a, BucketId b) {
       return buckets[a].time != buckets[b].time ? buckets[a].time < buckets[b].time : a < b;
@@ -188,7 +197,7 @@ class Bucketer {
   }
 
   const Tape& tape_;
-  const Selection& selection_;
+  Selection& selection_;
   const LiveNodes& live_ = selection_.nodes;
   const PassOptions options_;
   Buckets& buckets_;
@@ -198,7 +207,7 @@ class Bucketer {
 
 }  // namespace
 
-void bucket_nodes(const Tape& tape, const Selection& selection, const PassOptions& options,
+void bucket_nodes(const Tape& tape, Selection& selection, const PassOptions& options,
                   Buckets& buckets, Schedule& schedule, BucketScratch& scratch) {
   Bucketer(tape, selection, options, buckets, scratch.get()).run(schedule);
 }

@@ -35,7 +35,7 @@ struct Schedule {
 using BucketScratch = Scratch<struct BucketArrays>;
 
 /// Puts each selected node into a new bucket, which it adds to `buckets`.
-void bucket_nodes(const Tape& tape, const Selection& selection, const PassOptions& options,
+void bucket_nodes(const Tape& tape, Selection& selection, const PassOptions& options,
                   Buckets& buckets, Schedule& schedule, BucketScratch& scratch);
 
 }  // namespace copse::detail

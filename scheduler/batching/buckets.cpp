@@ -19,19 +19,22 @@ Bucket::Kind bucket_kind(const Tape& tape, SignatureId id, const PassOptions& op
   return is_view(signature.op) ? Bucket::Kind::source : Bucket::Kind::computed;
 }
 
-void Buckets::begin_round(const Tape& tape, const LiveNodes& live, const PassOptions& options) {
+void Buckets::begin_round(const LiveNodes& live, const PassOptions& options, CellLibrary& library) {
+  library_ = &library;
   for (; first_of_round_ < end_id(); ++first_of_round_) buckets_[first_of_round_].time = 0;
   entries_.clear();
   arguments_.clear();
   repeats_ = 0;
-  const std::size_t new_nodes = tape.nodes.size() - slots_.size();
-  std::ranges::fill(std::as_writable_bytes(std::span(slots_.extend(new_nodes), new_nodes)),
-                    std::byte{0xFF});  // That makes each bucket `kNone`, at the speed of `memset`.
-  if (options.dedup) chains_.assign(std::bit_ceil(live.size() / 2 + 1), kNone);
+  const std::size_t new_nodes = live.end_node() - slots_.end_id();
+  std::fill_n(slots_.extend(new_nodes), new_nodes, Slot{kNone, 0});
+  entries_.make_room(live.size());
+  chain_shift_ = std::countl_zero(std::uint64_t{live.size()} | 1U);
+  if (options.dedup) chains_.assign((UINT64_MAX >> chain_shift_) + 1, kNone);
 }
 
-BucketId Buckets::open(const Tape& tape, const PassOptions& options, NodeId node, Time time,
+BucketId Buckets::open(const Tape& tape, const PassOptions& options, const Unit& unit, Time time,
                        BucketId lead, std::uint32_t turn) {
+  const NodeId node = unit.node;
   const SignatureId signature = tape.nodes[node].signature;
   const Signature& facts = tape.signatures[signature];
   const Op op = facts.op;
@@ -40,6 +43,7 @@ BucketId Buckets::open(const Tape& tape, const PassOptions& options, NodeId node
   const bool is_unique = has_trait(op, kUnique) || (op == Op::full && facts.ragged);
   const Bucket::Kind kind = bucket_kind(tape, signature, options);
   Bucket bucket{.time = time,
+                .unit_kind = unit.kind,
                 .signature = signature,
                 .first_node = node,
                 .lead = lead,
@@ -49,7 +53,11 @@ BucketId Buckets::open(const Tape& tape, const PassOptions& options, NodeId node
                 .merges_repeats = options.dedup && !is_unique && !observed,
                 .lists_nodes = kind == Bucket::Kind::computed && (options.keeps_all || observed),
                 .has_extents = !is_fixed(facts.type)};
-  const auto operands = tape.nodes.operands(node);
+  if (unit.is_cell()) {
+    bucket.data_words = static_cast<std::uint8_t>(program(bucket).data_words);
+    bucket.ops = static_cast<std::uint8_t>(program(bucket).steps.size());
+  }
+  const auto operands = unit.operands();
   const bool can_be_regular = !operands.empty() && operands.size() <= 2 &&
                               info(op).form != Form::list && bucket.data_words == 0 &&
                               !bucket.lists_nodes &&
@@ -58,47 +66,15 @@ BucketId Buckets::open(const Tape& tape, const PassOptions& options, NodeId node
     bucket.front = slots_[operands.front()];
     bucket.back = slots_[operands.back()];
   }
+  const BucketId id = end_id();
   buckets_.push_back(bucket);
-  return buckets_.last_id();
-}
-
-std::uint32_t Buckets::irregular_member(const NodeList& nodes, NodeId node, BucketId id) {
-  Bucket& bucket = buckets_[id];
-  const std::uint32_t data_words = bucket.data_words;
-  if (bucket.kind == Bucket::Kind::source) return data_words == 0 ? 0 : nodes.data(node);
-
-  const auto operands = nodes.operands(node);
-  const std::uint32_t first = narrow(arguments_.size());
-  const std::uint32_t count = narrow(operands.size() + data_words + (bucket.has_extents ? 1 : 0));
-  const std::span wanted(arguments_.extend(count), count);
-  Slot* next = wanted.data();
-  std::uint64_t hash = WordHash::mix(0, id.index());
-  const auto append = [&](Slot argument) {
-    *next++ = argument;
-    hash = WordHash::mix(hash, std::bit_cast<std::uint64_t>(argument));
-  };
-  for (const NodeId operand : operands) append(slots_[operand]);
-  const auto append_word = [&](std::uint32_t word) {
-    append(std::bit_cast<Slot>(pack_words(word, kNone)));
-  };
-  if (bucket.has_extents) append_word(nodes.type(node).extent);
-  for (std::uint32_t i = 0; i < data_words; ++i) append_word(nodes.data(node, i));
-
-  std::uint32_t same_hash = kNone;
-  if (bucket.merges_repeats) {
-    std::uint32_t& chain = chains_[hash & (chains_.size() - 1)];
-    for (std::uint32_t i = chain; i != kNone; i = entries_[i].same_hash) {
-      const Entry& other = entries_[i];
-      if (other.slot.bucket == id && std::ranges::equal(arguments(other), wanted)) {
-        arguments_.truncate(first);
-        ++repeats_;
-        return other.slot.member;
-      }
-    }
-    same_hash = std::exchange(chain, narrow(entries_.size()));
+  if (unit.is_cell()) {
+    const std::size_t outputs = program(bucket).parts.size();
+    bucket.kind = Bucket::Kind::output;
+    bucket.front = {id, 0};
+    buckets_.insert(buckets_.end(), outputs, bucket);
   }
-  entries_.push_back({node, first, count, {id, bucket.size}, same_hash});
-  return bucket.size++;
+  return id;
 }
 
 void Buckets::end_round() {
@@ -115,10 +91,10 @@ void Buckets::end_round() {
   }
 }
 
-void Buckets::truncate(BucketId first, const LiveNodes& live) {
-  if (first == end_id()) return;
-  live.for_each([&](std::uint32_t i) { slots_[live.node(i)].bucket = kNone; });
-  buckets_.resize(first.index());
+void Buckets::truncate(const Mark& mark, const LiveNodes& live) {
+  if (mark.end != end_id()) live.for_results([&](NodeId node) { slots_[node].bucket = kNone; });
+  buckets_.resize(mark.end.index());
+  slots_.truncate(mark.first_unseen_node.index());
 }
 
 void Buckets::clear() {

@@ -21,7 +21,7 @@ std::string print_buckets(const Tape& tape, const LiveNodes& live, const Buckets
 
 /// Checks that the outputs and the operands of live nodes are all either live or `earlier`, and not
 /// both.
-void verify_selection(const Tape& tape, std::span<const NodeId> outputs, const Buckets& earlier,
+void verify_selection(std::span<const NodeId> outputs, const Buckets& earlier,
                       const LiveNodes& live);
 /// Checks that each live node is in a bucket of its signature that comes after its operands', and
 /// that only identical nodes share a row.

@@ -31,7 +31,6 @@ Turns ListScheduler::by_critical_path(const Tape& tape, const Selection& selecti
   distance_.assign(live.size(), 0);
   urgency_.assign(live.size(), kAtOnce);
   for (std::uint32_t i = live.size(); i-- > 0;) {
-    if (!live.is_live(i)) continue;
     if (const SignatureId id = live.signature(i); is_heavy(tape.signatures[id].op)) {
       urgency_[i] = ++distance_[i] - static_cast<double>(selection.products.rank(id)) * live.size();
     }

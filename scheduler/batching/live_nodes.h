@@ -1,129 +1,96 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
 
 #include "runtime/tape/node_list.h"
+#include "scheduler/cells/cuts.h"
 
 namespace copse::detail {
 
-/// The nodes that a round must compute: the ancestors of its outputs that no earlier round has.
-///
-/// Those recorded since the last round are held as a range with gaps, and older ones as a list. So
-/// a loop that reads a value in each iteration does not sweep over its whole past each time.
+/// What a round computes as one: a node, or an instance of a cell.
+struct Unit {
+  /// Set in the `kind` of an instance, whose other bits are then its `CellId`.
+  static constexpr std::uint32_t kCell = 1U << 31U;
+
+  bool is_cell() const { return kind >= kCell; }
+  CellId cell() const { return CellId(kind - kCell); }
+  std::span<const NodeId> operands() const { return {arguments, operand_count}; }
+  std::uint32_t data(std::size_t word) const { return arguments[operand_count + word].index(); }
+
+  NodeId node;              ///< For an instance, its last one.
+  std::uint32_t kind;       ///< Only units of one kind merge. That of a node is its signature.
+  const NodeId* arguments;  ///< Its operands, followed by its data.
+  std::uint32_t operand_count;
+  /// For an instance: how many of its nodes are read outside it. Each comes before `arguments`, as
+  /// the node and its number among the cell's ops.
+  std::uint32_t output_count;
+};
+
+/// The units that a round must compute: the ancestors of its outputs that no earlier round has.
+/// Passes index their arrays by *position*, in which each unit comes after those that it reads.
 class LiveNodes {
  public:
-  /// Bits that flow from each node to all its ancestors. The top one says that a node is live.
-  using Tags = std::uint64_t;
-
-  /// Finds the ancestors of `outputs`, stopping at nodes for which `placed` holds. It holds for
-  /// none from `first_new` on. For each live node, last to first, it calls `tag(the node's
-  /// signature, its descendants' tags)` for the tags to add.
-  template <class Placed, class Tag>
-  void find(const NodeList& nodes, std::span<const NodeId> outputs, NodeId first_new,
-            const Placed& placed, const Tag& tag) {
-    reset();
-    nodes_ = &nodes;
-    tags_.resize(nodes.size());
-    if (outputs.empty()) return;
-
-    first_ = first_new;
-    end_ = std::max(std::ranges::max(outputs) + 1, first_new);
-    NodeId first = end_;
-    Tags* const tags_of = tags_.data();  // A local, which the compiler need not load again.
-    const auto want = [&](NodeId id, Tags tags) {
-      if (id >= first_new) {
-        // Of the plain numbers, since `std::min` of ids goes through memory.
-        first = NodeId(std::min(first.index(), id.index()));
-      } else if (placed(id)) {
-        return;
-      } else if (tags_of[id.index()] == 0) {
-        add_unvisited(id);
-      }
-      tags_of[id.index()] |= tags;
-    };
-    const auto visit = [&](NodeId id) {
-      const Tags own = tags_of[id.index()];
-      const Tags tags = own | tag(nodes[id].signature, own & ~kLive);
-      for (const NodeId operand : nodes.operands(id)) want(operand, tags);
-    };
-    for (const NodeId output : outputs) want(output, kLive);
-    for (NodeId id = end_; id > first;) {
-      if (tags_of[(--id).index()] != 0) visit(id);
-    }
-    first_ = first;
-    while (!unvisited_.empty()) {
-      older_.push_back(unvisited_.front());
-      std::ranges::pop_heap(unvisited_);
-      unvisited_.pop_back();
-      visit(older_.back());
-    }
-    std::ranges::reverse(older_);
-  }
-
-  /// For a new tape.
-  void clear() {
-    tags_.clear();
-    forget();
-  }
-
-  /// Passes index their arrays by position. Positions follow the tape's order, and include the
-  /// gaps.
-  std::uint32_t size() const { return older() + (end_ - first_); }
-  NodeId node(std::uint32_t i) const { return i < older() ? older_[i] : first_ + (i - older()); }
-  bool is_live(std::uint32_t i) const { return tags_[node(i)] != 0; }
+  std::uint32_t size() const { return narrow(units_.size()); }
+  const Unit& operator[](std::uint32_t i) const { return units_[size() - 1 - i]; }
+  NodeId node(std::uint32_t i) const { return (*this)[i].node; }
   SignatureId signature(std::uint32_t i) const { return (*nodes_)[node(i)].signature; }
-  /// `kNone` if the node is not live.
+  /// No node from this one on is live, or was in an earlier round.
+  NodeId end_node() const { return end_; }
+  /// Of the unit that gives a node's value. `kNone` if there is none.
   std::uint32_t position(NodeId id) const {
-    if (tags_[id] == 0) return kNone;
-    return id >= first_ ? older() + (id - first_)
-                        : narrow(std::ranges::lower_bound(older_, id) - older_.begin());
+    return tags_[id] == 0 ? kNone : size() - narrow(tags_[id]);
+  }
+  /// Calls `visit` with each node that has a position.
+  template <class Visit>
+  void for_results(const Visit& visit) const {
+    for (const Unit& unit : units_) {
+      if (!unit.is_cell()) visit(unit.node);
+      for_outputs(unit, [&](NodeId node, std::uint32_t /*op*/) { visit(node); });
+    }
   }
 
-  /// Calls `visit` with the position of each live node, in order.
+  /// Calls `visit` with each unit, in order.
+  template <class Visit>
+  void for_units(const Visit& visit) const {
+    for (const Unit *unit = units_.end(), *last = units_.begin(); unit != last;) visit(*--unit);
+  }
+  /// Likewise with each position.
   template <class Visit>
   void for_each(const Visit& visit) const {
-    const std::span tags(tags_.data() + first_.index(), end_ - first_);
-    for (std::uint32_t i = 0, listed = older(); i < listed + tags.size(); ++i) {
-      if (i < listed || tags[i - listed] != 0) visit(i);
-    }
+    for (std::uint32_t i = 0; i < size(); ++i) visit(i);
   }
-  /// Calls `visit` with the position of each live operand of a node.
+  /// Calls `visit` with the position of each live operand of a unit.
   template <class Visit>
   void for_operands(std::uint32_t i, const Visit& visit) const {
-    for (const NodeId operand : nodes_->operands(node(i))) {
+    for (const NodeId operand : (*this)[i].operands()) {
       if (tags_[operand] != 0) visit(position(operand));
+    }
+  }
+  /// Calls `visit(node, its number among the cell's ops)` for each output of an instance.
+  template <class Visit>
+  [[gnu::always_inline]] static void for_outputs(const Unit& unit, const Visit& visit) {
+    for (const NodeId* pair = unit.arguments - std::size_t{2} * unit.output_count;
+         pair != unit.arguments; pair += 2) {
+      visit(pair[0], pair[1].index());
     }
   }
 
  private:
-  static constexpr Tags kLive = Tags{1} << 63U;
-
-  std::uint32_t older() const { return narrow(older_.size()); }
-  [[gnu::noinline]] void add_unvisited(NodeId id) {
-    unvisited_.push_back(id);
-    std::ranges::push_heap(unvisited_);
-  }
-  /// Zeroes only the tags that the last round set, even if it threw halfway.
-  void reset() {
-    std::fill(tags_.begin() + first_.index(), tags_.begin() + end_.index(), 0);
-    for (const NodeId id : older_) tags_[id] = 0;
-    for (const NodeId id : unvisited_) tags_[id] = 0;
-    forget();
-  }
-  void forget() {
-    older_.clear();
-    unvisited_.clear();
-    first_ = end_ = NodeId(0);
-  }
+  friend class Selector;
+  /// Not `std::uint64_t`, a store of which might change any size for all the compiler knows.
+  using Tags = unsigned long long;
 
   const NodeList* nodes_ = nullptr;
-  IdVector<NodeId, Tags> tags_;  // Zero for a node that is not live.
-  NodeId first_{0}, end_{0};
-  std::vector<NodeId> older_;
-  std::vector<NodeId> unvisited_;  // A heap of the older nodes whose operands are still to be seen.
+  NodeId end_{0};
+  FlatArray<Unit> units_;  // The last first, as they are found.
+  FlatArray<NodeId> instance_arguments_;
+  /// Zero for a node that is not live. Until a live one is visited, it has the products that depend
+  /// on it. From then on it has one more than the index of its unit.
+  IdVector<NodeId, Tags> tags_;
+  bool is_complete_ = true;        // Whether every node with a tag has its unit.
+  std::vector<NodeId> unvisited_;  // A heap of the live nodes from before the last round.
 };
 
 }  // namespace copse::detail

@@ -72,6 +72,7 @@ class Merger {
         return {signature.is_cell_output ? part_of_cat(slice) : slice, first_rows};
       }
       case Bucket::Kind::computed:
+      case Bucket::Kind::output:  // Its cell gives it its result.
         break;
     }
     Instruction instruction{.op = signature.op,
@@ -80,10 +81,30 @@ class Merger {
                             .parameter = signature.parameter,
                             .attributes = signature.attributes,
                             .origin = {.bucket = id, .beyond_bound = bucket.beyond_bound}};
+    if (bucket.has_cells()) return {emit_cells(bucket, instruction)};
     if (signature.is_uniform()) return {emit_bucket(bucket, signature, instruction)};
     SizedOperands sized(tape_, buckets_, code_, values_, scratch_.sized, id);
     return {emit_sized(bucket, signature, instruction, sized),
             batching_of(signature.type) == Batching::rows ? sized.add_first_rows() : kNone};
+  }
+
+  Operand emit_cells(const Bucket& bucket, Instruction& instruction) {
+    const CompiledCell& program = buckets_.program(bucket);
+    instruction.op = Op::cell;
+    instruction.width = program.width;
+    instruction.attributes = {.flow = program.flow, .cell = &program};
+    if (bucket.data_words > 0) add_row_data(bucket, instruction);
+    operands_.clear();
+    for (const CompiledCell::Source& source : program.sources) {
+      const std::uint32_t width = program.operand_widths[source.index];
+      operands_.push_back(stack_operand(bucket, source.index, width).columns(source.column, width));
+    }
+    const Operand all = code_.whole(code_.append(instruction, operands_));
+    BucketId output = instruction.origin.bucket;
+    for (const CompiledCell::Part& part : program.parts) {
+      values_.results[++output] = {all.columns(part.column, part.width)};
+    }
+    return all;
   }
 
   /// For a bucket whose members differ in size.

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "scheduler/batching/live_nodes.h"
+#include "runtime/tape/signature.h"
 
 namespace copse::detail {
 
@@ -16,7 +16,7 @@ namespace copse::detail {
 class ProductGraph {
  public:
   /// A bit for each product. Beyond `kBits` they share bits, which only costs batching.
-  using Set = LiveNodes::Tags;
+  using Set = std::uint64_t;
   static constexpr std::size_t kBits = 63;
 
   /// For a new tape.

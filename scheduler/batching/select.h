@@ -6,6 +6,8 @@
 //   #1 = linear(W, #0)                      ranks:  linear(W) 0, linear(V) 1
 //   #2 = tanh(#1)                  ==>
 //   #3 = linear(V, #1)
+//
+// It passes over the inside of each cell that it finds, and later passes see the cell as one unit.
 
 #include "runtime/tape/tape.h"
 #include "scheduler/batching/buckets.h"
@@ -16,17 +18,20 @@ namespace copse::detail {
 
 struct Selection {
   /// For a new tape.
-  void clear() {
-    nodes.clear();
-    products.clear();
-  }
+  void clear();
 
   LiveNodes nodes;
   ProductGraph products;
+  /// How many of the nodes an earlier round has computed already, inside a cell.
+  Index recomputed_ops = 0;
+  // What finds the cells among them.
+  RunFinder runs;
+  Cutter cutter;
+  CellLibrary library;
 };
 
 /// Selects the ancestors of `outputs` that are in none of the `earlier` rounds' buckets.
 void select_nodes(const Tape& tape, std::span<const NodeId> outputs, const Buckets& earlier,
-                  Selection& selection);
+                  const PassOptions& options, Selection& selection);
 
 }  // namespace copse::detail

@@ -94,7 +94,7 @@ class MemoryPlanner {
     scratch_.strips.clear();
     scratch_.dying_temporaries.clear();
     scratch_.dying_strips.clear();
-    std::uint32_t segment = 0;
+    std::uint32_t segment = 0, cell_scratch = 0;
     const std::uint32_t end = step.first_placement + step.placement_count;
     for (std::uint32_t index = step.first_placement; index < end; ++index) {
       Placement& placement = plan_.placements[index];
@@ -103,13 +103,16 @@ class MemoryPlanner {
         release(scratch_.dying_strips);
       }
       place(placement, lifetime, keep_before);
+      if (const CellProgram* cell = code_[placement.value].attributes.cell) {
+        cell_scratch = std::max(cell_scratch, cell->scratch_width);
+      }
       for_reads(placement.value, [&](std::uint32_t /*position*/, const Lifetime& source) {
         if (source.step != id) hazards_.push_back({source.step, id});
         if (source.last_reader == index) retire(plan_.placements[source.placement]);
       });
     }
     release(scratch_.dying_temporaries);
-    step.scratch_width = scratch_.scratch.size();
+    step.scratch_width = scratch_.scratch.size() + cell_scratch;
     step.strip_width = scratch_.strips.size();
   }
 
@@ -117,7 +120,8 @@ class MemoryPlanner {
     auto& [value, storage, offset] = placement;
     if (has_trait(code_[value].op, kAccumulates)) {
       storage = Storage::none;
-    } else if (!lifetime.is_root && lifetime.first_reading_step == kNone) {
+    } else if (!lifetime.is_root && lifetime.first_reading_step == kNone &&
+               !awaits_backward_pass(value, lifetime, keep_before)) {
       storage = lifetime.leaves_segment ? Storage::strip : Storage::scratch;
       Arena& arena = lifetime.leaves_segment ? scratch_.strips : scratch_.scratch;
       offset = arena.take(row_size_of(value), lifetime.step, hazards_);
@@ -128,6 +132,12 @@ class MemoryPlanner {
       storage = Storage::temporary;
       offset = scratch_.temporaries.take(size_of(value), lifetime.step, hazards_);
     }
+  }
+
+  /// If all of the code may be kept, it has no backward pass yet. One that comes later would have
+  /// to run a product again to get back what goes into or comes out of it.
+  bool awaits_backward_pass(ValueId value, const Lifetime& lifetime, ValueId keep_before) const {
+    return lifetime.leaves_segment && keep_before == code_.end_id() && code_[value].needs_gradient;
   }
 
   // A step runs all its instructions on a few rows at a time, so its first one still reads after

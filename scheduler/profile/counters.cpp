@@ -171,17 +171,26 @@ void Counters::count_instruction(const FinishedRound& round, ValueId id, double 
         kFloat;
   }
 
-  const auto count_in = [&](PartProfile& part) {
-    part.nodes += instruction.rows;
-    ++part.buckets;
+  const Buckets& buckets = round.buckets;
+  const bool is_alone = instruction.rows == 1 && instruction.origin.bucket != kNone;
+  const bool is_unmatched = is_alone && buckets[instruction.origin.bucket].only_one;
+  const auto count_in = [&](PartProfile& part, Index ops, double share) {
+    part.nodes += ops * instruction.rows;
+    part.buckets += ops;
     part.flops += arithmetic;
-    part.seconds += seconds;
-    if (instruction.rows > 1 || instruction.origin.bucket == kNone) return;
-    ++(round.buckets[instruction.origin.bucket].only_one ? part.alone_unmatched
-                                                         : part.alone_out_of_step);
+    part.seconds += share * seconds;
+    if (is_alone) (is_unmatched ? part.alone_unmatched : part.alone_out_of_step) += ops;
   };
-  count_in(figures.ops[static_cast<std::size_t>(instruction.op)]);
-  if (!figures.scopes.empty()) count_in(figures.scopes[round.scope(instruction).index()]);
+  const CellProgram* cell = instruction.attributes.cell;
+  if (!figures.scopes.empty()) {
+    count_in(figures.scopes[round.scope(instruction).index()],
+             cell == nullptr ? 1 : std::ssize(cell->steps), 1);
+  }
+  if (cell == nullptr) return count_in(figures.ops[static_cast<std::size_t>(instruction.op)], 1, 1);
+  for (const CellStep& step : cell->steps) {
+    const double share = seconds > 0 ? ratio(work_of(step), cell->work_per_row) : 0;
+    count_in(figures.ops[static_cast<std::size_t>(step.op)], 1, share);
+  }
 }
 
 Counters& Counters::operator+=(const Counters& other) {

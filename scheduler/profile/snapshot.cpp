@@ -36,21 +36,23 @@ class SnapshotBuilder {
     std::map<NodeId, std::uint32_t> drawn;
     for (std::uint32_t i = 0; i < links_.size() && snapshot_.recorded.size() < kMostDrawnNodes;
          ++i) {
-      if (!live_.is_live(i)) continue;
       const NodeId node = live_.node(i);
       const Signature& signature = round_.tape.signature_of(node);
-      std::vector<std::uint32_t> inputs = drawn_among(round_.tape.nodes.operands(node), drawn);
+      std::vector<std::uint32_t> inputs = drawn_among(live_[i].operands(), drawn);
       if (signature.op == Op::slice) {  // It is drawn as what it is cut from.
         if (!inputs.empty()) drawn[node] = inputs.front();
         continue;
       }
-      std::string text =
-          describe(round_.tape, name_of(signature.op, signature.attributes), signature.parameter);
+      const char* op =
+          live_[i].is_cell() ? info(Op::cell).name : name_of(signature.op, signature.attributes);
+      std::string text = describe(round_.tape, op, signature.parameter);
       text += fmt::format("\n{} {}", round_.tape.shape_of(node), links_[i].text);
       drawn[node] = narrow(snapshot_.recorded.size());
-      snapshot_.recorded.push_back(
-          {text, is_view(signature.op) ? kNone : round_.buckets.slot(node).bucket, inputs,
-           step_of(node)});
+      LiveNodes::for_outputs(live_[i],
+                             [&](NodeId output, std::uint32_t) { drawn[output] = drawn[node]; });
+      snapshot_.recorded.push_back({text,
+                                    is_view(signature.op) ? kNone : round_.buckets.owner(node),
+                                    inputs, step_of(node)});
     }
   }
 
@@ -148,7 +150,6 @@ class SnapshotBuilder {
       if (const std::uint32_t i = live_.position(node); i < links_.size()) links_[i].text = text;
     }
     for (auto i = narrow(links_.size()); i-- > 0;) {
-      if (!live_.is_live(i)) continue;
       Link& link = links_[i];
       link.size = is_heavy(round_.tape.signatures[live_.signature(i)].op) ? 1 : 0;
       link.height += link.size;

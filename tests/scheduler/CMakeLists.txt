@@ -1,5 +1,5 @@
 copse_add_tests(scheduler
-  growth_test.cpp lifetimes_test.cpp matrices_test.cpp memory_test.cpp out_of_memory_test.cpp
+  cells_test.cpp growth_test.cpp lifetimes_test.cpp matrices_test.cpp memory_test.cpp out_of_memory_test.cpp
   random_graphs_test.cpp
   random_options_test.cpp step_counts_test.cpp execution/checks_test.cpp execution/reentry_test.cpp
   execution/same_failures_test.cpp profile/diagnosis_test.cpp profile/profile_test.cpp

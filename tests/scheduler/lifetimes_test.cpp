@@ -40,6 +40,21 @@ TEST_CASE("a value that was never stored is recomputed to the same bits, and cou
   CHECK(fused.profile().recomputed_ops == 2);
 }
 
+TEST_CASE("a backward pass after an evaluation runs no tall product again") {
+  ParameterSet parameters;
+  const Linear first(parameters, "first", 32, 32), second(parameters, "second", 32, 32);
+  const auto flops = [&](bool evaluates_first) {
+    Executor executor;
+    Graph graph(executor);
+    const Expr loss = sum(tanh(second(relu(first(graph.constant(random_tensor({4000, 32}, 1)))))));
+    if (evaluates_first) loss.value();
+    loss.backward();
+    const Profile profile = executor.profile();
+    return profile.forward.flops + profile.backward.flops;
+  };
+  CHECK(flops(true) == flops(false));
+}
+
 TEST_CASE("a loop that reads as it goes recomputes each step at most once") {
   const auto recomputed = [](Index steps, bool infer) {
     Executor executor;

@@ -78,6 +78,7 @@ class Interpreter {
         return typed([&](auto zero) { multiply<decltype(zero)>(task); });
       // Lowering makes other tasks or other commands of these.
       case KernelKind::none:
+      case KernelKind::cell:
       case KernelKind::linear:
       case KernelKind::outer_product:
       case KernelKind::accumulate:

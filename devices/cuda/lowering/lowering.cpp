@@ -92,7 +92,7 @@ void Lowering::add_program(const Step& step) {
       error_check_due_ = true;
     }
   }
-  program_.add_step(*code_, plan_->placements_of(step));
+  program_.add_step(*code_, plan_->placements_of(step), step.scratch_width);
   launch_program(step.scratch_width);
 }
 

@@ -73,7 +73,8 @@ Dims largest_dims(const Code& code, const Instruction& instruction) {
 
 void ProgramBuilder::begin(std::uint32_t rows) {
   rows_ = rows;
-  rows_whole_ = false;
+  rows_whole_ = mixes_scratch_ = false;
+  scratch_value_width_.reset();
   tasks_.clear();
 }
 
@@ -85,11 +86,60 @@ void ProgramBuilder::add_zeros(Rows to, std::uint32_t floats) {
   add({.computation = KernelKind::fill, .out = to}, floats);
 }
 
-void ProgramBuilder::add_step(const Code& code, std::span<const Placement> placements) {
+void ProgramBuilder::add_step(const Code& code, std::span<const Placement> placements,
+                              std::size_t scratch_width) {
+  scratch_width_ = scratch_width;
   for (const Placement& placement : placements) {
     add_instruction(code, placement.value);
     rows_whole_ = rows_whole_ || !stays_in_column(code, placement.value, placements);
+    if (placement.storage == Storage::scratch) note_scratch(code[placement.value].width);
   }
+}
+
+void ProgramBuilder::note_scratch(std::uint32_t width) {
+  mixes_scratch_ = mixes_scratch_ || scratch_value_width_.value_or(width) != width;
+  scratch_value_width_ = width;
+}
+
+void ProgramBuilder::add_cell(const Code& code, ValueId id) {
+  const CellProgram& program = *code[id].attributes.cell;
+  const Address data = program.data_words == 0 ? 0 : upload_.add(code.data(id));
+  const Address constants =
+      program.constants.empty() ? 0 : upload_.add<std::uint32_t>(program.constants);
+  const auto rows_of = [&](const CellPlace& place, std::uint32_t width) -> Rows {
+    if (place.in == CellPlace::In::operand) {
+      return locator_.rows(code.operands(id)[place.index].columns(place.column, width), rows_);
+    }
+    if (place.in == CellPlace::In::result) return locator_.result(id).from(place.column);
+    return {scratch_width_ - program.scratch_width + place.index + place.column, 0,
+            Rows::Kind::scratch};
+  };
+  for (const CellStep& step : program.steps) {
+    const Computation& computation = info(step.op).computation;
+    const bool by_runs = computation.kind == KernelKind::runs;
+    const bool shares_data = step.has_constants || code[id].shares_data;
+    Task task{.computation = computation,
+              .dtype = step.dtype,
+              .operand_dtype = step.operand_dtype,
+              .lanes_adjacent = by_runs,
+              .data_step = static_cast<std::uint8_t>(shares_data ? 0 : program.data_words),
+              .operand_count = step.operand_count,
+              .size = {step.dims},
+              .out = rows_of(step.out, step.width)};
+    for (std::size_t i = 0; i < step.operand_count; ++i) {
+      // The last operand of a cross-entropy's gradient is narrower than the first.
+      const bool is_given = step.in[i].in == CellPlace::In::operand;
+      const std::uint32_t rest =
+          is_given ? program.operand_widths[step.in[i].index] - step.in[i].column : 0;
+      task.in[i] = rows_of(step.in[i], std::min(rest, step.operand_width));
+    }
+    if (step.operand_count == 1) task.in[1] = task.in[0];
+    if (info(step.op).data_words > 0) {
+      task.data = advance(step.has_constants ? constants : data, step.first_word);
+    }
+    by_runs ? add(task, step.dims.count, lanes_for_run(step.dims.length)) : add(task, step.width);
+  }
+  rows_whole_ = rows_whole_ || !program.is_elementwise;
 }
 
 template <class SizeOf>
@@ -139,6 +189,8 @@ void ProgramBuilder::add_instruction(const Code& code, ValueId id) {
       return add_scatter(code, id);
     case KernelKind::runs:
       return add_runs(code, id);
+    case KernelKind::cell:
+      return add_cell(code, id);
     case KernelKind::accumulate: {
       const Rows gradient = locator_.gradient_rows(id);
       const Rows terms = locator_.rows(AccumulateView(code, id).terms, rows_);
@@ -288,6 +340,9 @@ std::optional<Launch> ProgramBuilder::finish(std::size_t scratch_width, Address 
   constexpr std::size_t kSharedFloats =
       (Launch::kMostSharedBytes - scratch_start(kThreads)) / sizeof(float);
   const bool spills = scratch_width > kSharedFloats;
+  // Blocks that share a row would share its spilled scratch, where values of different widths may
+  // overlap at other columns than their own.
+  rows_whole_ = rows_whole_ || (spills && mixes_scratch_);
   std::size_t rows_per_block = std::min<std::size_t>(kThreads / per_row, rows_);
   if (!spills && scratch_width > 0) {
     rows_per_block = std::min(rows_per_block, kSharedFloats / scratch_width);

@@ -32,7 +32,7 @@ class ProgramBuilder {
   void add_copy(Rows to, Rows from, std::uint32_t floats);
   void add_zeros(Rows to, std::uint32_t floats);
   /// Adds a step's instructions.
-  void add_step(const Code& code, std::span<const Placement> placements);
+  void add_step(const Code& code, std::span<const Placement> placements, std::size_t scratch_width);
 
   /// Puts the program in the upload. There is no launch if it has nothing to do.
   std::optional<Launch> finish(std::size_t scratch_width, Address error);
@@ -49,6 +49,8 @@ class ProgramBuilder {
                     std::size_t lanes = 1);
 
   void add_instruction(const Code& code, ValueId id);
+  void add_cell(const Code& code, ValueId id);
+  void note_scratch(std::uint32_t width);
   void add_copies(const Code& code, ValueId id);
   Task describe(const Code& code, ValueId id);
   void add_runs(const Code& code, ValueId id);
@@ -63,6 +65,9 @@ class ProgramBuilder {
   StagingBuffer& staging_;
   std::uint32_t rows_ = 0;
   bool rows_whole_ = false;  // Whether one block must have all the items of a row.
+  std::size_t scratch_width_ = 0;
+  std::optional<std::uint32_t> scratch_value_width_;
+  bool mixes_scratch_ = false;  // Whether the values in scratch have different widths.
   std::vector<Task> tasks_;
   std::vector<std::uint32_t> starts_;
   std::vector<RowSize> sizes_;

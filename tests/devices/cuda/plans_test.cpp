@@ -6,6 +6,7 @@
 
 #include "tests/devices/cuda/on_gpu.h"
 #include "tests/ops/hypotenuse.h"
+#include "tests/support/cell_models.h"
 #include "tests/support/errors.h"
 #include "tests/support/forest.h"
 #include "tests/support/random_graph.h"
@@ -28,6 +29,17 @@ TEST_CASE("random graphs give the reference's results, however they batch") {
       const auto found = graph.run(executors[index], seed % 2 == 1);
       REQUIRE(error(found.values, expected.values) < 1e-5);
       REQUIRE(error(found.gradients, expected.gradients) < 1e-5);
+    }
+  }
+}
+
+TEST_CASE("cells give the reference's results, also where their inner values spill") {
+  if (!has_gpu()) return;
+  Executor oracle(oracle_options()), gpu(on_gpu());
+  for (const CellModel& model : cell_models()) {
+    for (const Index width : {5, 1100}) {
+      INFO(model.name, ", width ", width);
+      CHECK(error(model.run(gpu, width, 2), model.run(oracle, width, 2)) < 1e-5);
     }
   }
 }

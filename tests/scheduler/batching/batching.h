@@ -10,13 +10,13 @@ namespace copse::detail {
 /// A hand-built tape, and the passes over its nodes. Each function runs the passes up to its own,
 /// verifies what they make, and returns the last one's as text.
 struct HandBatch : HandTape {
-  std::string select(const std::vector<NodeId>& outputs) {
-    select_nodes(tape, outputs, buckets, selection);
-    verify_selection(tape, outputs, buckets, selection.nodes);
+  std::string select(const std::vector<NodeId>& outputs, const PassOptions& options = {}) {
+    select_nodes(tape, outputs, buckets, options, selection);
+    verify_selection(outputs, buckets, selection.nodes);
     return print_selection(tape, selection);
   }
   std::string bucket(const std::vector<NodeId>& outputs, const PassOptions& options = {}) {
-    select(outputs);
+    select(outputs, options);
     bucket_nodes(tape, selection, options, buckets, schedule, bucket_scratch);
     verify_buckets(tape, selection.nodes, buckets, schedule);
     return print_buckets(tape, selection.nodes, buckets, schedule);

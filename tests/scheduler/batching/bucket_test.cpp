@@ -51,8 +51,13 @@ TEST_CASE_FIXTURE(Chains, "the policy none gives each node a bucket") {
   CHECK(schedule.order.size() == tape.nodes.size());
 }
 
-TEST_CASE_FIXTURE(TwoGates, "with fusion, each gate of a cell has a bucket of its own") {
-  CHECK(bucket(ends).ends_with("sigmoid: #3 #10\nsigmoid: #5 #12\nmul: #6 #13\n"));
+TEST_CASE_FIXTURE(TwoGates, "the gates of a cell and their product are one unit") {
+  CHECK(bucket(ends) == "input: #0 #7\nlinear(W): #1 #8\ncell: (#6) (#13)\n");
+}
+
+TEST_CASE_FIXTURE(TwoGates, "with fusion but no cells, each gate has a bucket of its own") {
+  CHECK(bucket(ends, {.policy = Policy::depth})
+            .ends_with("sigmoid: #3 #10\nsigmoid: #5 #12\nmul: #6 #13\n"));
 }
 
 TEST_CASE_FIXTURE(TwoGates, "without fusion, the gates of a cell share a bucket") {
@@ -108,7 +113,7 @@ TEST_CASE_FIXTURE(Chains, "the verifier finds each fault of the buckets") {
     CHECK_FAULT(verify(), "#6 is beyond its bucket's rows");
   }
   SUBCASE("no bucket") {
-    buckets.truncate(BucketId(0), selection.nodes);
+    buckets.truncate({BucketId(0), tape.nodes.end_id()}, selection.nodes);
     schedule.order.clear();
     CHECK_FAULT(verify(), "#0 is in no bucket");
   }

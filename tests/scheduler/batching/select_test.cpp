@@ -39,9 +39,9 @@ TEST_CASE_FIXTURE(HandBatch, "the verifier finds a selection that has too little
   const NodeId x = input();
   const std::array y{op(Op::tanh, {x})};
   select({x});
-  CHECK_FAULT(verify_selection(tape, y, buckets, selection.nodes), "#1 is needed");
+  CHECK_FAULT(verify_selection(y, buckets, selection.nodes), "#1 is needed");
   bucket({y[0]});
-  CHECK_FAULT(verify_selection(tape, y, buckets, selection.nodes), "#0 is selected a second time");
+  CHECK_FAULT(verify_selection(y, buckets, selection.nodes), "#0 is selected a second time");
 }
 
 }  // namespace copse::detail

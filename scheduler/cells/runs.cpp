@@ -1,0 +1,170 @@
+#include "scheduler/cells/runs.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "runtime/support/buffer.h"
+
+namespace copse::detail {
+namespace {
+
+Role role_of(const Signature& signature) {
+  if (!signature.is_uniform()) return Role::boundary;
+  const Op op = signature.op;
+  if (op == Op::parameter || op == Op::full || op == Op::dropout_mask) return Role::passenger;
+  const KernelKind kind = kernel_kind(op);
+  const bool fits = kind == KernelKind::map || kind == KernelKind::runs ||
+                    kind == KernelKind::expand || (op == Op::slice && !signature.is_cell_output);
+  const Attributes& attributes = signature.attributes;
+  if (!fits || !is_plain(signature.type) || attributes.operand_dtype != DType::float32) {
+    return Role::boundary;
+  }
+  return attributes.flow == Flow::never ? Role::frozen_member : Role::member;
+}
+
+}  // namespace
+
+void RunFinder::clear() {
+  signatures_.clear();
+  patterns_.clear();
+  recycle(patterns_by_hash_);
+  checks_.clear();
+  ties_.clear();
+  of_round_.clear();
+}
+
+[[gnu::always_inline]] inline bool RunFinder::matches(const NodeList& nodes, const Pattern& pattern,
+                                                      NodeId first, NodeId end) const {
+  if (pattern.size > end - first) return false;
+  const Node* const own = &nodes[first];
+  const auto same = [](const Node& a, const Node& b) { return a.signature == b.signature; };
+  if (!std::equal(own, own + pattern.size, &nodes[pattern.example], same)) return false;
+
+  const NodeId* const words = nodes.operands(first).data();
+  FourWords differences{};
+  const NodeId* next_words = words;
+  for (const Check& check : std::span(&checks_[pattern.first_check], pattern.check_count)) {
+    FourWords four;
+    std::memcpy(&four, std::exchange(next_words, next_words + 4), sizeof four);
+    differences |= ((four - first.index()) & check.masks) ^ check.expected;
+  }
+  const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(differences);
+  if ((halves[0] | halves[1]) != 0) return false;
+  for (const auto [word, leader] : std::span(&ties_[pattern.first_tie], pattern.tie_count)) {
+    if (words[word] != words[leader] || words[word] >= first) return false;
+  }
+  return pattern.size == end - first || pattern.is_full ||
+         !continues(role(own->signature), own[pattern.size].signature);
+}
+
+std::span<const Run> RunFinder::find(const Tape& tape, IdRange<NodeId> range) {
+  while (signatures_.size() < tape.signatures.size()) {
+    signatures_.push_back({role_of(tape.signatures[signatures_.end_id()])});
+  }
+  for (const PatternId id : of_round_) patterns_[id].count = 0;
+  of_round_.clear();
+  runs_.clear();
+
+  const NodeList& nodes = tape.nodes;
+  if (range.last - range.first < kLeastCellOps) return {};
+  const NodeId last_start = range.last - kLeastCellOps;
+  const Node* const all = &nodes[NodeId(0)];
+  const SignatureFacts* const facts = signatures_.data();
+  for (NodeId node = range.first; node <= last_start;) {
+    const Role kind = facts[all[node.index()].signature.index()].role;
+    if (kind < Role::member || !continues(kind, all[node.index() + 1].signature)) {
+      ++node;
+      continue;
+    }
+    PatternId& id = signatures_[nodes[node - 1].signature].next;  // A member has an operand.
+    if (id == kNone || !matches(nodes, patterns_[id], node, range.last)) {
+      id = find_pattern(tape, node, range.last);
+    }
+    Pattern& pattern = patterns_[id];
+    if (pattern.ops >= kLeastCellOps) {
+      if (pattern.count == 0) of_round_.push_back(id);
+      ++pattern.count;
+      runs_.push_back({node, id});
+    }
+    node = node + pattern.size;
+  }
+  drop_rare_runs();
+  return runs_;
+}
+
+[[gnu::noinline]] PatternId RunFinder::find_pattern(const Tape& tape, NodeId first, NodeId end) {
+  constexpr std::uint32_t kMostOperands = 3;
+  const NodeList& nodes = tape.nodes;
+  const Role kind = role(nodes[first].signature);
+  Pattern pattern{first};
+  std::uint64_t hash = 0;
+  std::uint32_t reads = 0;
+  NodeId node = first;
+  for (; node < end && !pattern.is_full && continues(kind, nodes[node].signature); ++node) {
+    hash = WordHash::mix(hash, nodes[node].signature.index());
+    for (const NodeId operand : nodes.operands(node)) {
+      hash = WordHash::mix(hash, operand < first ? kNone : operand - first);
+    }
+    reads += std::max(nodes[node].operand_count, 1U);
+    pattern.is_full = reads + kMostOperands > kMostRunSize;
+  }
+  pattern.size = node - first;
+  // Patterns that differ only in their ties have one hash, and take the numbers after it.
+  for (auto found = patterns_by_hash_.find(hash); found != patterns_by_hash_.end();
+       found = patterns_by_hash_.find(++hash)) {
+    if (matches(nodes, patterns_[found->second], first, end)) return found->second;
+  }
+
+  for (const NodeId each : IdRange<NodeId>{first, node}) {
+    const bool is_member = role(nodes[each].signature) == kind;
+    pattern.ops += is_member && tape.signature_of(each).op != Op::slice ? 1 : 0;
+  }
+  const Node& last = nodes[node - 1];
+  pattern.check_count =
+      narrow(divide_up(last.first_argument + last.operand_count - nodes[first].first_argument, 4));
+  add_checks(nodes, pattern);
+  patterns_.push_back(pattern);
+  return patterns_by_hash_[hash] = patterns_.last_id();
+}
+
+void RunFinder::add_checks(const NodeList& nodes, Pattern& pattern) {
+  const NodeId first = pattern.example;
+  const NodeId* words = nodes.operands(first).data();
+  pattern.first_check = narrow(checks_.size());
+  pattern.first_tie = narrow(ties_.size());
+  checks_.resize(checks_.size() + pattern.check_count);
+  for (const NodeId node : IdRange<NodeId>{first, first + pattern.size}) {
+    for (const NodeId& operand : nodes.operands(node)) {
+      const auto word = narrow(&operand - words);
+      if (operand >= first) {
+        Check& check = checks_[pattern.first_check + word / 4];
+        check.masks[word % 4] = UINT32_MAX;
+        check.expected[word % 4] = operand - first;
+        continue;
+      }
+      const auto same = std::find_if(ties_.begin() + pattern.first_tie, ties_.end(),
+                                     [&](Tie tie) { return words[tie.word] == operand; });
+      if (same == ties_.end()) {
+        ties_.push_back({word, word});
+      } else if (same->word != word) {  // The slices of a split share one word.
+        ties_.push_back({word, same->word});
+      }
+    }
+  }
+  pattern.tie_count = narrow(ties_.size()) - pattern.first_tie;
+}
+
+// Different cells never merge, though their ops one by one might. So where a round has many
+// patterns, only the frequent ones become cells.
+void RunFinder::drop_rare_runs() {
+  constexpr std::size_t kFewPatterns = 12;
+  constexpr std::uint32_t kFrequent = 16;
+  if (of_round_.size() <= kFewPatterns) return;
+  const auto is_rare = [&](Run run) { return patterns_[run.pattern].count < kFrequent; };
+  runs_.truncate(std::remove_if(runs_.begin(), runs_.end(), is_rare) - runs_.begin());
+}
+
+}  // namespace copse::detail
