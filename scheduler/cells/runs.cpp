@@ -157,14 +157,22 @@ void RunFinder::add_checks(const NodeList& nodes, Pattern& pattern) {
   pattern.tie_count = narrow(ties_.size()) - pattern.first_tie;
 }
 
-// Different cells never merge, though their ops one by one might. So where a round has many
-// patterns, only the frequent ones become cells.
+// A pattern that the tape has only once would not repay its cutting and compiling. And different
+// cells never merge, though their ops one by one might, so where a round has many patterns only
+// the frequent ones become cells.
 void RunFinder::drop_rare_runs() {
   constexpr std::size_t kFewPatterns = 12;
   constexpr std::uint32_t kFrequent = 16;
-  if (of_round_.size() <= kFewPatterns) return;
-  const auto is_rare = [&](Run run) { return patterns_[run.pattern].count < kFrequent; };
-  runs_.truncate(std::remove_if(runs_.begin(), runs_.end(), is_rare) - runs_.begin());
+  const std::uint32_t least = of_round_.size() <= kFewPatterns ? 1 : kFrequent;
+  const auto is_rare = [&](const Pattern& pattern, NodeId first) {
+    return pattern.count < least || (pattern.count == 1 && pattern.example == first);
+  };
+  const auto may_be_rare = [&](PatternId id) {
+    return is_rare(patterns_[id], patterns_[id].example);
+  };
+  if (std::ranges::none_of(of_round_, may_be_rare)) return;
+  const auto drops = [&](Run run) { return is_rare(patterns_[run.pattern], run.first); };
+  runs_.truncate(std::remove_if(runs_.begin(), runs_.end(), drops) - runs_.begin());
 }
 
 }  // namespace copse::detail

@@ -3,6 +3,7 @@
 #include "scheduler/cells/library.h"
 #include "tests/support/cell_models.h"
 #include "tests/support/forest.h"
+#include "tests/support/random_graph.h"
 
 namespace copse {
 namespace {
@@ -14,6 +15,20 @@ std::size_t cells_in(const std::string& plan) {
     ++count;
   }
   return count;
+}
+
+/// Shows an executor more cells than its library keeps.
+void overflow_library(Executor& executor) {
+  Graph graph(executor);
+  for (std::size_t i = 0; i <= detail::CellLibrary::kMostEntries; ++i) {
+    std::vector<Expr> ends;
+    for (const unsigned seed : {1, 2}) {
+      const Expr x = graph.constant(random_tensor({static_cast<Index>(i + 1)}, seed));
+      ends.push_back(tanh(sigmoid(x) * x));
+    }
+    REQUIRE(cells_in(graph.explain(ends)) == 1);
+    graph.evaluate(ends);
+  }
 }
 
 }  // namespace
@@ -31,23 +46,23 @@ TEST_CASE("cells give the reference's values and gradients") {
 
 TEST_CASE("the library of cells changes no bit, whether it is empty, warm or full") {
   Executor warm;
-  const auto overflow = [&] {
-    Graph graph(warm);
-    for (std::size_t i = 0; i <= detail::CellLibrary::kMostEntries; ++i) {
-      const Expr x = graph.constant(random_tensor({static_cast<Index>(i + 1)}, i));
-      const Expr y = tanh(sigmoid(x) * x);
-      REQUIRE(cells_in(graph.explain({&y, 1})) == 1);
-      y.value();
-    }
-  };
   for (const CellModel& model : cell_models()) {
     INFO(model.name);
     Executor cold;
     const std::vector<Tensor> expected = model.run(cold);
     model.run(warm, 5, 1);
     CHECK(same_bits(model.run(warm), expected));
-    overflow();
+    overflow_library(warm);
     CHECK(same_bits(model.run(warm), expected));
+  }
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    CAPTURE(seed);
+    if (seed % 100 == 50) overflow_library(warm);
+    const RandomGraph graph(seed, {1 + seed % 3, 12, 12});
+    Executor cold;
+    const auto expected = graph.run(cold), found = graph.run(warm);
+    REQUIRE(same_bits(found.values, expected.values));
+    REQUIRE(same_bits(found.gradients, expected.gradients));
   }
 }
 
@@ -62,35 +77,44 @@ TEST_CASE("a tree-LSTM has one cell for each level, from its first batch on") {
   CHECK(graph.explain(roots) == plan);
 }
 
-TEST_CASE("samples that are evaluated one after another each have their cells") {
+TEST_CASE("samples that are evaluated one by one have cells from the second on") {
   Executor executor;
   Graph graph(executor);
   std::vector<Expr> ends;
-  for (const float value : {1.0F, 2.0F}) ends.push_back(tanh(exp(-graph.input({value}))));
+  for (const float value : {1.0F, 2.0F, 3.0F}) ends.push_back(tanh(exp(-graph.input({value}))));
+  std::vector<std::size_t> cells;
   for (const Expr& end : ends) {
-    CHECK(cells_in(graph.explain({&end, 1})) == 1);
+    cells.push_back(cells_in(graph.explain({&end, 1})));
     end.value();
   }
+  CHECK(cells == std::vector<std::size_t>{0, 1, 1});
 }
 
 TEST_CASE("samples that share an input are rows of one cell") {
   Executor executor;
   Graph graph(executor);
-  const Expr x = graph.input({1, 2});
   std::vector<Expr> ends;
-  for (const float shift : {1.0F, 2.0F, 3.0F, 4.0F}) ends.push_back(-exp(x + shift));
+  for (const float value : {1.0F, 2.0F}) {
+    const Expr x = graph.input({value});
+    for (const float shift : {1.0F, 2.0F, 4.0F}) ends.push_back(-exp(x + shift));
+  }
   CHECK(cells_in(graph.explain(ends)) == 1);
-  CHECK(error(values_of(ends)[3], Tensor({2}, {-std::exp(5.0F), -std::exp(6.0F)})) < 1e-6);
+  CHECK(values_of(ends).back()[0] == doctest::Approx(-std::exp(6)));
   CHECK(profile_of(executor, "exp").buckets == 1);
 }
 
-TEST_CASE("a node that no round has computed does not count as recomputed") {
+TEST_CASE("reading inside a cell counts as recomputing only what the cell had computed") {
   Executor executor;
   Graph graph(executor);
-  const Expr inner = exp(-graph.input({1, 2}));
-  const Expr unread = log(inner);
-  tanh(inner).value();
-  CHECK(unread.value()[1] == doctest::Approx(-2));
+  std::vector<Expr> unread, ends;
+  for (const float value : {1.0F, 2.0F}) {
+    const Expr inner = exp(-graph.input({value}));
+    unread.push_back(log(inner));
+    ends.push_back(tanh(inner));
+  }
+  REQUIRE(cells_in(graph.explain(ends)) == 1);
+  graph.evaluate(ends);
+  CHECK(unread.back().value()[0] == doctest::Approx(-2));
   CHECK(executor.profile().recomputed_ops == 2);  // The negation and `inner`.
 }
 
