@@ -100,8 +100,8 @@ void UseCapture::report(DeviceContext& context) {
     context.read(code_, {copies_[i], 0, 0}, std::as_writable_bytes(std::span(uses.vectors)));
     reports_[weight].uses.push_back(std::move(uses));
   }
-  for (auto& [id, report] : reports_) {
-    tape_.parameters[id].state->observers.notify(&BackwardObserver::on_uses, std::move(report));
+  for (const auto& [id, report] : reports_) {
+    tape_.parameters[id].state->observers.notify(&BackwardObserver::on_uses, report);
   }
 }
 

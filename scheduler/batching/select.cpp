@@ -1,6 +1,7 @@
 #include "scheduler/batching/select.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "runtime/support/bits.h"
@@ -23,10 +24,10 @@ class Selector {
     live_.end_ = end;
     live_.units_.make_room(end - first_new_);
     for (const NodeId output : outputs) want(output, kLive);
-    for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
-      const NodeId after = run->first + selection_.runs[run->pattern].size;
+    for (const Run run : std::views::reverse(runs)) {
+      const NodeId after = run.first + selection_.runs[run.pattern].size;
       sweep(after, end);
-      end = visit_pieces(*run, after) ? run->first : after;
+      end = visit_pieces(run, after) ? run.first : after;
     }
     sweep(first_new_, end);
     for (std::vector<NodeId>& older = live_.unvisited_; !older.empty();) {
