@@ -1,6 +1,7 @@
 #include "scheduler/autodiff/activity.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace copse::detail {
 
@@ -11,8 +12,8 @@ void Activity::find(const Code& code, ValueId loss) {
   if (first_flag_.size() < code.size()) first_flag_.resize(code.size(), kNoRow);
   flags_.clear();
   find_reached(code, loss);
-  for (auto id = reached_.rbegin(); id != reached_.rend(); ++id) {
-    if (!is_plainly_active(code, *id)) first_flag_[*id] = flag_rows(code, *id);
+  for (const ValueId id : std::views::reverse(reached_)) {
+    if (!is_plainly_active(code, id)) first_flag_[id] = flag_rows(code, id);
   }
 }
 
