@@ -102,7 +102,8 @@ class Expr {
   std::uint32_t epoch() const { return static_cast<std::uint32_t>(key_ >> 32U); }
 
   detail::Recorder* recorder_ = nullptr;
-  std::uint64_t key_ = 0;  // One word, so that a handle stays in two registers.
+  // The node and the epoch share one word, so that a handle stays in two registers.
+  std::uint64_t key_ = 0;
 };
 
 /// As in `#12 tanh [150] float32, requires grad`. It runs nothing, and never throws for a handle.

@@ -28,8 +28,8 @@ void record_call(const std::shared_ptr<CellCache>& cell, std::span<const Expr> i
 /// A function of `Inputs` expressions that runs once per combination of their types. From then on
 /// a call on vectors records one node, and a view of it per output if there are several. A call
 /// that involves matrices or indices repeats the ops that were recorded, so that all sizes batch.
-/// Values have the same bits as the plain function's. It pays where recording costs as much as the
-/// arithmetic.
+/// Values have the same bits as the plain function's. It pays only for narrow models in large
+/// batches; for one sample at a time, plain code is quicker.
 ///
 ///     const copse::Traced<2> join{[&](Expr l, Expr r) { return tanh(layer(l * r)); }};
 ///     const Expr parent = join(left, right);

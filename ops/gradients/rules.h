@@ -10,8 +10,8 @@ namespace copse::detail {
 
 /// An instruction being differentiated, cut down to the rows that the loss depends on.
 struct Primal {
-  /// Cuts all but the upstream gradient down to some rows. `own` is a copy of its operands, which
-  /// it has from then on.
+  /// Cuts all but the upstream gradient down to some rows. `own` must hold a copy of `operands`.
+  /// That copy is what is cut down, and `operands` then points to it.
   void keep_rows(Code& code, std::span<Operand> own, std::span<const std::uint32_t> rows) {
     instruction = code.take_rows(instruction, rows);
     result = code.take_rows(result, rows);

@@ -31,6 +31,7 @@ inline std::uint64_t flops(const Code& code, ValueId id) {
   return total;
 }
 
+/// What each row of a cheap op costs, whatever its width.
 constexpr std::uint64_t kWorkPerRow = 300;
 
 /// For one row.

@@ -12,7 +12,7 @@ constexpr bool has_bit(std::uint64_t set, std::uint32_t number) {
   return (set >> number & 1U) != 0;
 }
 
-/// How many of a set's numbers are less than one.
+/// How many of a set's numbers are less than `number`.
 constexpr std::uint32_t bits_below(std::uint64_t set, std::uint32_t number) {
   return std::popcount(set & (bit(number) - 1));
 }

@@ -19,7 +19,7 @@ class FlatArray {
     make_room(count);
     return extend_within_room(count);
   }
-  /// The two halves of that.
+  /// `extend` in two parts, so that a loop can make room once and then append with no check.
   void make_room(std::size_t count) {
     if (size_ + count > capacity_) [[unlikely]] {
       grow(size_ + count);

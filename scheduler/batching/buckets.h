@@ -52,9 +52,10 @@ struct alignas(kCacheLine) Bucket {
   bool is_output : 1 = false;     ///< Whether the user has asked for one of its values.
   bool beyond_bound : 1 = false;  ///< See `Origin`.
   bool ends_phase : 1 = false;    ///< Whether a loop's window has later buckets wait for it.
-  bool starts_rank : 1 =
-      false;                  ///< Whether it takes every product of its kind that is ready by then.
-  bool only_one : 1 = false;  ///< Whether it is the round's only bucket of its signature.
+  bool only_one : 1 = false;      ///< Whether it is the round's only bucket of its signature.
+  /// Whether it has the first time of its product's rank. Every product of its kind whose operands
+  /// are earlier then joins it, whatever their lead.
+  bool starts_rank : 1 = false;
 
   /// Its first `regular` members need no list of operands: member r has the operands `front` and
   /// `back`, each moved on by r. For an op with one operand, those two are the same. Most of

@@ -36,7 +36,7 @@ class LiveNodes {
   const Unit& operator[](std::uint32_t i) const { return units_[size() - 1 - i]; }
   NodeId node(std::uint32_t i) const { return (*this)[i].node; }
   SignatureId signature(std::uint32_t i) const { return (*nodes_)[node(i)].signature; }
-  /// No node from this one on is live, or was in an earlier round.
+  /// The end of the tape that rounds have looked at, this one included.
   NodeId end_node() const { return end_; }
   /// Of the unit that gives a node's value. `kNone` if there is none.
   std::uint32_t position(NodeId id) const {

@@ -3,9 +3,10 @@
 // Cuts a run into cells, given which of its nodes are read from outside it.
 //
 // A cell waits for all of its inputs, so each of its outputs must truly depend on them all. If not,
-// it would hold up a product that could have run sooner. The run's ops are therefore grouped by the
-// inputs that the outputs which they lead to depend on. That also parts two cells that were written
-// interleaved. A group that has few inner values is left as *loose* nodes.
+// it would hold up a product that could have run sooner. So each output has a *key*, the set of
+// inputs that it depends on, and every other op takes the key of its readers. Connected ops with
+// one key are a group, which also parts two cells that were written interleaved. A group becomes a
+// cell if enough of its values are read only inside it, and is otherwise left as *loose* nodes.
 //
 //   #5 = tanh(#1)     #6 = exp(#2)
 //   #7 = mul(#5, #3)  #8 = neg(#6)                  ==>    cell(#1, #3) of #5 #7 #9
