@@ -22,6 +22,14 @@ target_link_libraries(copse-bench-worker PRIVATE copse::copse benchmark::benchma
 copse_add_benchmark(copse-bench-matrices matrix_worker.cpp matrix_workloads.cpp)
 target_link_libraries(copse-bench-matrices PRIVATE copse::copse)
 
+copse_add_benchmark(copse-bench-eigen eigen_worker.cpp)
+target_link_libraries(copse-bench-eigen PRIVATE Eigen3::Eigen)
+if(NOT CMAKE_CROSSCOMPILING)
+  # GCC 12 takes the unused lanes in its own AVX-512 headers for uninitialised.
+  target_compile_options(copse-bench-eigen PRIVATE -march=native -ffp-contract=fast
+    -ftree-slp-vectorize $<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized -Wno-maybe-uninitialized>)
+endif()
+
 copse_add_benchmark(copse-bench-growth growth_axes.cpp growth_worker.cpp)
 target_link_libraries(copse-bench-growth PRIVATE copse::copse)
 

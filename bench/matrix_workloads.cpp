@@ -2,12 +2,14 @@
 
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include <nlohmann/json.hpp>
 
 #include <copse/copse.h>
 
+#include "bench/query_plan.h"
 #include "samples/molecules/model.h"
 
 namespace bench {
@@ -68,7 +70,7 @@ class Gin {
     return squared_error(head_.second(relu(head_.first(mean(x, 0)))), molecule.property);
   }
 
- private:
+ protected:
   static constexpr Index kWidth = 64;
   struct Layer {
     Linear first, second;
@@ -78,6 +80,44 @@ class Gin {
   Linear embed_;
   Head head_;
   std::vector<Layer> layers_;
+};
+
+/// The same network with a vector for each atom.
+class GinByAtom : Gin {
+ public:
+  struct Sample {
+    Molecule molecule;
+    std::vector<std::vector<Index>> neighbours;
+  };
+  static Sample read(const Json& json) {
+    Sample sample{to_molecule(json)};
+    const Molecule& molecule = sample.molecule;
+    sample.neighbours.resize(molecule.atom_count());
+    for (Index edge = 0; edge < molecule.edge_count(); ++edge) {
+      sample.neighbours[molecule.targets[edge]].push_back(molecule.sources[edge]);
+    }
+    return sample;
+  }
+
+  using Gin::Gin;
+
+  Expr loss(Graph& graph, const Sample& sample) const {
+    const auto& [molecule, neighbours] = sample;
+    std::vector<Expr> x(neighbours.size()), next(x.size()), terms;
+    for (std::size_t atom = 0; atom < x.size(); ++atom) {
+      x[atom] = embed_(
+          graph.input(std::span(molecule.atoms).subspan(atom * kAtomFeatures, kAtomFeatures)));
+    }
+    for (const auto& [first, second, norm] : layers_) {
+      for (std::size_t atom = 0; atom < x.size(); ++atom) {
+        terms.assign(1, x[atom]);
+        for (const Index other : neighbours[atom]) terms.push_back(x[other]);
+        next[atom] = relu(norm(second(relu(first(copse::sum(terms))))));
+      }
+      x.swap(next);
+    }
+    return squared_error(head_.second(relu(head_.first(copse::mean(x)))), molecule.property);
+  }
 };
 
 /// The graph attention network of Velickovic et al. (2018).
@@ -192,17 +232,11 @@ class Transformer {
 /// The tree convolution with which Bao (Marcus et al. 2021) scores a query plan.
 class TreeConvolution {
  public:
-  struct Sample {
-    std::vector<float> nodes;
-    std::vector<Index> triples;  ///< Each node and its children, counted from 1. None is 0.
-    float cost;
-  };
-  static Sample read(const Json& sample) {
-    return {sample.at("rows"), sample.at("triples"), sample.at("target")};
-  }
+  using Sample = QueryPlan;
+  static Sample read(const Json& sample) { return read_plan(sample); }
 
   explicit TreeConvolution(ParameterSet& parameters) : head_(parameters, 64, 32) {
-    for (Index inputs = kFeatures; const Index outputs : {256, 128, 64}) {
+    for (Index inputs = QueryPlan::kFeatures; const Index outputs : {256, 128, 64}) {
       layers_.emplace_back(parameters, numbered("convolution", layers_.size()), 3 * inputs,
                            outputs);
       inputs = outputs;
@@ -210,9 +244,9 @@ class TreeConvolution {
   }
 
   Expr loss(Graph& graph, const Sample& plan) const {
-    const Index nodes = std::ssize(plan.nodes) / kFeatures;
+    const Index nodes = std::ssize(plan);
     const Expr triples = graph.indices(plan.triples);
-    Expr x = graph.input(plan.nodes, {nodes, kFeatures});
+    Expr x = graph.input(plan.rows, {nodes, QueryPlan::kFeatures});
     for (const Linear& layer : layers_) {
       const Expr padded = cat(graph.zeros({1, x.shape()[1]}), x);
       x = layer(reshape(index_select(padded, 0, triples), {nodes, -1}));
@@ -222,10 +256,43 @@ class TreeConvolution {
   }
 
  private:
-  static constexpr Index kFeatures = 32;
-
   Head head_;
   std::vector<Linear> layers_;
+};
+
+/// QPPNet (Marcus and Papaemmanouil 2019), which has a net for each kind of node of a query plan.
+class QppNet {
+ public:
+  using Sample = QueryPlan;
+  static Sample read(const Json& sample) { return read_plan(sample); }
+
+  explicit QppNet(ParameterSet& parameters) : nets_(QueryPlan::kKinds) {
+    for (std::size_t kind = 0; kind < nets_.size(); ++kind) {
+      Index inputs = QueryPlan::kFeatures + 2 * kState;
+      for (const Index outputs : {Index{128}, Index{128}, Index{128}, kState}) {
+        nets_[kind].emplace_back(parameters, numbered("layer", 4 * kind + nets_[kind].size()),
+                                 std::exchange(inputs, outputs), outputs);
+      }
+    }
+  }
+
+  Expr loss(Graph& graph, const QueryPlan& plan) const {
+    std::vector<Expr> states;
+    states.reserve(plan.size() + 1);
+    states.push_back(graph.zeros(kState));
+    for (std::size_t node = 0; node < plan.size(); ++node) {
+      const std::vector<Linear>& net = nets_[plan.kinds[node]];
+      const Expr x = copse::cat(
+          {graph.input(plan.features(node)), states[plan.left(node)], states[plan.right(node)]});
+      states.push_back(net[3](relu(net[2](relu(net[1](relu(net[0](x))))))));
+    }
+    return squared_error(select(states.back(), 0, 0), plan.cost);
+  }
+
+ private:
+  static constexpr Index kState = 32;
+
+  std::vector<std::vector<Linear>> nets_;
 };
 
 /// One layer, on samples that need no batching.
@@ -265,6 +332,8 @@ class WithSamples final : public MatrixWorkload {
 std::unique_ptr<MatrixWorkload> make_matrix_workload(std::string_view name,
                                                      ParameterSet& parameters) {
   if (name == "gin") return std::make_unique<WithSamples<Gin>>(parameters);
+  if (name == "gin-by-atom") return std::make_unique<WithSamples<GinByAtom>>(parameters);
+  if (name == "qppnet") return std::make_unique<WithSamples<QppNet>>(parameters);
   if (name == "gat") return std::make_unique<WithSamples<Gat>>(parameters);
   if (name == "d-mpnn") return std::make_unique<WithSamples<Dmpnn>>(parameters);
   if (name == "transformer") return std::make_unique<WithSamples<Transformer>>(parameters);

@@ -1,7 +1,8 @@
 #pragma once
 
-// Models that hold a sample as a matrix, with a row for each atom, word or node. These are the
-// definitions that pytorch/matrix_models.py must match.
+// Models of molecules, sentences and query plans. Most hold a sample as a matrix, with a row for
+// each atom, word or node. These are the definitions that pytorch/matrix_models.py and
+// eigen_worker.cpp must match.
 
 #include <memory>
 #include <string_view>

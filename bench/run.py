@@ -16,12 +16,15 @@ from driver.growth import growth
 from driver.instructions import instructions
 from driver.matrices import matrices
 from driver.peers import find_peers
+from driver.requests import requests
 from driver.sections import SECTIONS, peer_settings
 from driver.suite import Suite
 
 # The largest batch that a section uses, whatever --limit says.
 LEAST_TREES = 640
-DEFAULT_SECTIONS = SECTIONS | {"matrices": matrices, "growth": growth, "instructions": instructions}
+DEFAULT_SECTIONS = SECTIONS | {
+    section.__name__: section for section in (matrices, requests, growth, instructions)
+}
 ALL_SECTIONS = DEFAULT_SECTIONS | {"kfac": training.kfac, "ranks": training.ranks} | gpu.SECTIONS
 
 

@@ -1,6 +1,6 @@
 """The section on models that hold a sample as a matrix."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -25,13 +25,20 @@ class MatrixJob:
         return f"{self.workload} {self.mode}"
 
 
+def molecules_of(suite: Suite) -> list[samples.Sample]:
+    if suite.molecules:
+        return samples.read_molecules(suite.molecules, suite.limit)
+    return samples.molecules(suite.limit)
+
+
+def job_on(suite: Suite, data: list[samples.Sample], workload: str, batch: int) -> MatrixJob:
+    """Writes the samples to a file, and returns the job of inference on them."""
+    samples.write(data, path := suite.trees.with_name(f"{workload}.jsonl"))
+    return MatrixJob(workload, batch, path, "infer")
+
+
 def write_jobs(suite: Suite) -> list[MatrixJob]:
-    count = suite.limit
-    molecules = (
-        samples.read_molecules(suite.molecules, count)
-        if suite.molecules
-        else samples.molecules(count)
-    )
+    count, molecules = suite.limit, molecules_of(suite)
     table = [
         ("gin", 50, molecules),
         ("gat", 50, molecules),
@@ -40,11 +47,8 @@ def write_jobs(suite: Suite) -> list[MatrixJob]:
         ("tree-convolution", 32, samples.plans(4 * count)),
         ("linear", 1, samples.tall_matrices(max(count // 32, 1))),
     ]
-    jobs = []
-    for workload, batch, data in table:
-        samples.write(data, path := suite.trees.with_name(f"{workload}.jsonl"))
-        jobs += [MatrixJob(workload, batch, path, mode) for mode in ("infer", "train")]
-    return jobs
+    jobs = [job_on(suite, data, workload, batch) for workload, batch, data in table]
+    return [replace(job, mode=mode) for job in jobs for mode in ("infer", "train")]
 
 
 def torch_choices(job: MatrixJob) -> Choices:
@@ -61,26 +65,29 @@ def torch_command(python: str, job: MatrixJob, settings: list[str]) -> Command:
     return [python, str(worker), *job.arguments(), *(f"--setting={each}" for each in settings)]
 
 
+def torch_peer(suite: Suite, job: MatrixJob) -> tuple[dict[str, Command], list[str]]:
+    """PyTorch's command, if it is present, and the settings that were chosen."""
+    torch = next(peer.program for peer in suite.peers if peer.name == "PyTorch")
+    if not torch:
+        return {}, []
+    command = partial(torch_command, torch[0], job)
+    settings = fastest_settings(suite, torch_choices(job), command, LOSS_TOLERANCE[job.mode])
+    return {"PyTorch": command(settings)}, settings
+
+
+def copse_command(suite: Suite, job: MatrixJob) -> Command:
+    return [str(suite.programs / "copse-bench-matrices"), *job.arguments()]
+
+
 def growth(result: Result) -> str:
     last = result.reports[-1]
     return megabytes(last["peak_resident_bytes"] - last["resident_bytes_at_rest"])
 
 
 def matrices(suite: Suite) -> None:
-    torch = next(peer.program for peer in suite.peers if peer.name == "PyTorch")
-
     def row(job: MatrixJob) -> Row:
-        commands: dict[str, Command] = {
-            "Copse": [str(suite.programs / "copse-bench-matrices"), *job.arguments()]
-        }
-        settings: list[str] = []
-        if torch:
-            command = partial(torch_command, torch[0], job)
-            settings = fastest_settings(
-                suite, torch_choices(job), command, LOSS_TOLERANCE[job.mode]
-            )
-            commands["PyTorch"] = command(settings)
-        results = suite.measure(job, commands)
+        peer, settings = torch_peer(suite, job)
+        results = suite.measure(job, {"Copse": copse_command(suite, job)} | peer)
         ours, theirs = results["Copse"], results.get("PyTorch")
         return {
             "workload": job.workload,

@@ -5,7 +5,8 @@ Matrices are flat lists in row-major order. The keys are:
 - a molecule: `rows` of 72 features, `edges` of 14, their `sources` and `targets`, and a `target`.
   Edge `i ^ 1` is the reverse of edge `i`;
 - a pair of sentences: the words of the `first` and the `second`, and a `label`;
-- a query plan: `rows` of 32 features, `triples` of each node and its children, and a `target`;
+- a query plan: `rows` of 32 features, `triples` of each node and its children, the nodes' `kinds`
+  and a `target`;
 - a plain matrix: `rows` of 64.
 """
 
@@ -22,6 +23,8 @@ Sample = dict[str, Any]
 # How many features each number of an atom or a bond is spread over.
 ATOM_FIELDS = (38, 7, 6, 5, 6, 8, 2)
 BOND_FIELDS = (5, 1, 1, 7)
+# The kinds of node in a query plan.
+SCANS, JOINS = (0, 1), (2, 3, 4)
 
 
 def one_hot(numbers: list[int], fields: tuple[int, ...]) -> list[int]:
@@ -95,7 +98,9 @@ def plans(count: int) -> list[Sample]:
     for _ in range(count):
         triples: list[int] = []
         nodes = grow(triples, rng.randint(1, 5))
-        samples.append({"rows": features(rng, 32 * nodes), "triples": triples, "target": nodes / 5})
+        rows = features(rng, 32 * nodes)
+        kinds = [rng.choice(JOINS if left else SCANS) for left in triples[1::3]]
+        samples.append({"rows": rows, "triples": triples, "kinds": kinds, "target": nodes / 5})
     return samples
 
 

@@ -31,8 +31,10 @@ inline nlohmann::json matrix_sample(const std::string& model, Index size, unsign
     return {{"first", positions(size, 100)}, {"second", positions(size, 100)}, {"label", seed % 3}};
   }
   if (model == "tree-convolution") {
-    return {
-        {"rows", features(32 * size)}, {"triples", positions(3 * size, size + 1)}, {"target", 1}};
+    return {{"rows", features(32 * size)},
+            {"triples", positions(3 * size, size + 1)},
+            {"kinds", positions(size, 5)},
+            {"target", 1}};
   }
   const Index edges = 2 * (size - 1);
   return {{"rows", features(72 * size)},
