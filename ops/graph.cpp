@@ -38,6 +38,26 @@ Expr widened_for_gradcheck(const Recorder& recorder, Expr weight) {
   return recorder.in_gradcheck() ? to(weight, DType::float64) : weight;
 }
 
+[[gnu::noinline]] Expr parameter_in_general(Recorder& recorder, const Parameter& parameter) {
+  const ParameterId id = recorder.intern(state_of(parameter));
+  const Interned interned = recorder.intern({Op::parameter, id}, [&] {
+    return Signature{Op::parameter, recorder.intern(parameter.shape(), DType::float32), id};
+  });
+  return widened_for_gradcheck(recorder, recorder.append(interned, {}));
+}
+
+[[gnu::noinline]] Expr lookup_in_general(Recorder& recorder, const Parameter& table, Index row) {
+  const ParameterState& state = *state_of(table);
+  const ParameterId id = recorder.intern(state_of(table));
+  const Interned interned = recorder.intern({Op::lookup, id}, [&] {
+    if (state.shape.rank() == 0) fail("lookup", "table '{}' is a scalar", state.name);
+    return Signature{Op::lookup,
+                     recorder.intern(Shape(state.shape.extents().subspan(1)), DType::float32), id};
+  });
+  if (row < 0 || row >= static_cast<Index>(state.rows)) reject_row(recorder, table, row);
+  return widened_for_gradcheck(recorder, recorder.append(interned, {}, std::array{narrow(row)}));
+}
+
 }  // namespace
 
 Expr Graph::input(std::span<const float> values, const Shape& shape) {
@@ -66,24 +86,18 @@ Expr Graph::parameter(const Tensor& value) {
 }
 
 Expr Graph::parameter(const Parameter& parameter) {
-  const ParameterId id = recorder_->intern(detail::state_of(parameter));
-  const Interned interned = recorder_->intern({Op::parameter, id}, [&] {
-    return Signature{Op::parameter, recorder_->intern(parameter.shape(), DType::float32), id};
-  });
-  return widened_for_gradcheck(*recorder_, recorder_->append(interned, {}));
+  Expr result;
+  const bool is_done = recorder_->try_of_parameter<0>(Op::parameter, result, *state_of(parameter), {});
+  return is_done ? result : parameter_in_general(*recorder_, parameter);
 }
 
 Expr Graph::lookup(const Parameter& table, Index row) {
-  const ParameterState& state = *detail::state_of(table);
-  const ParameterId id = recorder_->intern(detail::state_of(table));
-  const Interned interned = recorder_->intern({Op::lookup, id}, [&] {
-    if (state.shape.rank() == 0) fail("lookup", "table '{}' is a scalar", state.name);
-    return Signature{
-        Op::lookup, recorder_->intern(Shape(state.shape.extents().subspan(1)), DType::float32), id};
-  });
-  if (row < 0 || row >= static_cast<Index>(state.rows)) reject_row(*recorder_, table, row);
-  return widened_for_gradcheck(*recorder_,
-                               recorder_->append(interned, {}, std::array{narrow(row)}));
+  const ParameterState& state = *state_of(table);
+  Expr result;
+  const bool is_done =
+      static_cast<std::size_t>(row) < state.rows &&
+      recorder_->try_of_parameter(Op::lookup, result, state, std::array{narrow(row)});
+  return is_done ? result : lookup_in_general(*recorder_, table, row);
 }
 
 template <class>

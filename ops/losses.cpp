@@ -44,30 +44,28 @@ void check_label(const Argument& x, Index label) {
   }
 }
 
-/// For logits that are not fixed, or a label that is wrong.
 [[gnu::noinline]] Expr cross_entropy_in_general(Expr logits, Index label) {
   const Argument x(logits, "cross_entropy");
   check_label(x, label);
-  return record(Op::cross_entropy, {x}, {{}, x.dtype()}, RunDims{1, narrow(x.size())},
-                std::array{narrow(label)});
+  const RunDims dims{1, narrow(x.size())};
+  const std::array data{narrow(label)};
+  if (!is_fixed(x.type)) return record(Op::cross_entropy, {x}, {{}, x.dtype()}, dims, data);
+  const Interned interned = x.recorder.intern({Op::cross_entropy, KeyScheme::by_types, x.type}, [&] {
+    return Signature{.op = Op::cross_entropy,
+                     .type = x.recorder.intern(Shape{}, x.dtype()),
+                     .attributes = {.dims = dims, .operand_dtype = x.dtype()}};
+  });
+  return x.recorder.append(interned, std::array{x.node}, data);
 }
 
 }  // namespace
 
 Expr cross_entropy(Expr logits, Index label) {
-  const Argument x(logits, "cross_entropy");
-  if (!is_fixed(x.type) || label < 0 || label >= x.tape().types.shape(x.type).size()) {
-    return cross_entropy_in_general(logits, label);
-  }
-  const Interned interned = x.recorder.intern({Op::cross_entropy, x.type}, [logits] {
-    const Argument checked(logits, "cross_entropy");
-    check_label(checked, 0);
-    return Signature{.op = Op::cross_entropy,
-                     .type = checked.recorder.intern(Shape{}, checked.dtype()),
-                     .attributes = {.dims = RunDims{1, narrow(checked.size())},
-                                    .operand_dtype = checked.dtype()}};
-  });
-  return x.recorder.append(interned, std::array{x.node}, std::array{narrow(label)});
+  Expr result;
+  const bool is_done =
+      Recorder::is_live(logits) && label >= 0 && label < Recorder::typed_shape(logits).size() &&
+      Recorder::try_by_types(Op::cross_entropy, result, std::array{narrow(label)}, logits);
+  return is_done ? result : cross_entropy_in_general(logits, label);
 }
 
 Expr cross_entropy(Expr logits, Expr target, std::optional<Expr> weight, Reduction reduction,

@@ -126,6 +126,16 @@ Expr variance_of_centred(const Argument& x, const IndexList& dims, double correc
   return sum(mul(x, x), dims, keepdim) / std::max(run_length(x, dims) - correction, 0.0);
 }
 
+/// The usual layer norm, whose operands are float32 vectors of one type. Its key needs only that.
+Expr layer_norm_of_vector(const Argument& x, NodeId weight, NodeId bias, double epsilon) {
+  const Interned interned = x.recorder.intern({Op::layer_norm, x.type}, [&] {
+    return Signature{
+        .op = Op::layer_norm, .type = x.type, .attributes = {.dims = RunDims{1, narrow(x.size())}}};
+  });
+  return x.recorder.append(interned, std::array{x.node, weight, bias},
+                           fill_pattern(epsilon, DType::float32));
+}
+
 }  // namespace
 
 Expr sum(Expr x, const IndexList& dims, bool keepdim) {
@@ -247,6 +257,12 @@ Expr standardize(Expr x, const IndexList& dims, double epsilon) {
 Expr layer_norm(Expr x, const Shape& normalized, std::optional<Expr> weight,
                 std::optional<Expr> bias, double epsilon) {
   const Composite op(x, "layer_norm");
+  if (weight && bias && op.is_plain_vector() && op.tape().types.shape(op.type) == normalized) {
+    const Argument scale = op.beside(*weight), shift = op.beside(*bias);
+    if (scale.type == op.type && shift.type == op.type) {
+      return layer_norm_of_vector(op, scale.node, shift.node, epsilon);
+    }
+  }
   const Shape shape = op.shape();
   if (normalized.rank() == 0 || normalized.rank() > shape.rank() ||
       Shape(shape.extents().last(normalized.extents().size())) != normalized) {

@@ -45,9 +45,14 @@ Signature add_parts(const Argument& whole, Index count) {
   return slice_signature(whole, (count - 1) * length, count * length);
 }
 
-/// Cuts an axis into equal parts, one slice at a time.
-[[gnu::noinline]] void split_along(Expr x, int dim, std::span<Expr> parts) {
+[[gnu::noinline]] void split_in_general(Expr x, std::span<Expr> parts, int dim) {
   const Composite whole(x, "split");
+  if (dim == 0 ? is_plain(whole.type) : dim == -1 && whole.is_plain_vector()) {
+    const SignatureKey key(Op::slice, KeyScheme::split, whole.type, narrow(parts.size()));
+    const Interned last =
+        whole.recorder.intern(key, [&] { return add_parts(whole, std::ssize(parts)); });
+    return whole.recorder.append_parts(last, whole.node, parts);
+  }
   const Index length = length_of_parts(whole, dim, std::ssize(parts));
   for (Index i = 0; i < std::ssize(parts); ++i) {
     parts[i] = slice(whole, dim, i * length, (i + 1) * length);
@@ -225,18 +230,9 @@ Expr slice(Expr x, int dim, Index start, Index end, Index step) {
 void split(Expr x, std::span<Expr> parts) { split(x, parts, 0); }
 
 void split(Expr x, std::span<Expr> parts, int dim) {
-  const Argument whole(x, "split");
-  if (dim == 0 ? !is_plain(whole.type) : dim != -1 || !whole.is_plain_vector()) {
-    return split_along(x, dim, parts);
-  }
-  // One look-up serves all the parts: their signatures are made in a row, and the last has the key.
-  const std::uint32_t count = narrow(parts.size());
-  Interned part =
-      whole.recorder.intern({Op::slice, KeyScheme::split, whole.type, count}, [x, count] {
-        return add_parts({x, "split"}, count);
-      });
-  part.signature = part.signature - (count - 1);
-  whole.recorder.append_each(part, whole.node, parts);
+  const bool is_first_axis =
+      dim == 0 || (dim == -1 && Recorder::is_live(x) && Recorder::typed_shape(x).rank() == 1);
+  if (!is_first_axis || !Recorder::try_split(x, parts)) split_in_general(x, parts, dim);
 }
 
 namespace {
@@ -304,9 +300,22 @@ struct Join {
   bool all_fixed = true, all_scalars = true, all_known = true, any_rows = false;
 };
 
+/// The commonest case, which has a key of its own for `Recorder::try_by_types`.
+Expr cat_two_vectors(const Argument& left, const Argument& right) {
+  const Interned interned =
+      left.recorder.intern({Op::cat, KeyScheme::by_types, left.type, right.type}, [&] {
+        const Shape shape = joined(left, left.shape(), right.shape(), 0);
+        return Signature{Op::cat, left.recorder.intern(shape, DType::float32)};
+      });
+  return left.recorder.append(interned, std::array{left.node, right.node});
+}
+
 [[gnu::noinline]] Expr cat_in_general(std::span<const Expr> given, int dim) {
   if (const Argument first = first_of(given, "cat");
       (dim == 0 || dim == -1) && first.is_plain_vector()) {
+    if (const Argument last = first.beside(given.back()); given.size() == 2 && is_plain(last.type)) {
+      return cat_two_vectors(first, last);
+    }
     if (const auto vector = cat_by_types(first, given)) return *vector;
   }
   const Composite op(given.front(), "cat");
@@ -339,17 +348,10 @@ struct Join {
 }  // namespace
 
 Expr cat(std::span<const Expr> parts, int dim) {
-  if (parts.size() != 2 || (dim != 0 && dim != -1)) return cat_in_general(parts, dim);
-  // The commonest case needs only one look-up.
-  const Argument left(parts[0], "cat"), right = left.beside(parts[1]);
-  if (!left.is_plain_vector() || !is_plain(right.type)) return cat_in_general(parts, dim);
-  const Interned interned =
-      left.recorder.intern({Op::cat, KeyScheme::pair, left.type, right.type}, [parts] {
-        const Argument first(parts[0], "cat");
-        const Shape shape = joined(first, first.shape(), parts[1].shape(), 0);
-        return Signature{Op::cat, first.recorder.intern(shape, DType::float32)};
-      });
-  return left.recorder.append(interned, std::array{left.node, right.node});
+  Expr result;
+  const bool is_done = parts.size() == 2 && (dim == 0 || dim == -1) &&
+                       Recorder::try_by_types<0>(Op::cat, result, {}, parts[0], parts[1]);
+  return is_done ? result : cat_in_general(parts, dim);
 }
 
 Expr stack(std::span<const Expr> parts, int dim) {

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstddef>
+#include <utility>
 #include <vector>
 
 #include "devices/cpu/kernels.h"
@@ -35,6 +36,7 @@ struct Location {
 struct ThreadScratch {
   Buffer floats;
   std::vector<const float*> pointers;
+  FlatArray<float*> cell_pointers;
   std::vector<InputPart> parts;
 };
 
@@ -71,11 +73,17 @@ struct Block {
 template <class Float>
 using BlockPointers = std::array<Float*, Block::kMostRows>;
 
-/// Rows that are `stride` floats apart.
-struct SpacedRows {
-  float* first;
-  std::size_t stride;
-};
+/// Writes the addresses of some rows that are `stride` floats apart.
+template <class Float>
+[[gnu::always_inline]] inline void list_spaced(float* first, std::size_t stride, std::size_t count,
+                                               Float** pointers) {
+  // Two at a time. Most lists are too short to repay a vectorised loop's preamble.
+  if (count % 2 != 0) *pointers++ = std::exchange(first, first + stride);
+  for (count /= 2; count > 0; --count, pointers += 2, first += 2 * stride) {
+    pointers[0] = first;
+    pointers[1] = first + stride;
+  }
+}
 
 class Addresses {
  public:
@@ -99,31 +107,21 @@ class Addresses {
     return of(code_.ref(operand, narrow(block.rows.first)), block);
   }
 
-  /// What the block's rows read. Its `first` is null if they need an address each.
-  SpacedRows evenly_spaced(const Operand& operand, const Block& block) const {
-    if (operand.kind == Operand::Kind::gather) return {nullptr, 0};
-    if (operand.kind == Operand::Kind::repeat) return {of(operand, block), 0};
-    const Location& location = locations_[operand.first.value];
-    if (location.rows == Location::Rows::ragged) return {nullptr, 0};
-    return {of(operand, block), location.stride};
-  }
-
   /// Writes the address that each row of the block reads.
   template <class Float>
-  void list(const Operand& operand, const Block& block, Float** pointers) const {
+  [[gnu::always_inline]] void list(const Operand& operand, const Block& block, Float** pointers) const {
     const std::uint32_t first = narrow(block.rows.first);
     const std::uint32_t count = narrow(block.rows.size());
     const bool is_view = operand.kind == Operand::Kind::view;
     if (operand.kind == Operand::Kind::gather) {
-      return list(operand, code_.listed_refs(operand, first + count).subspan(first), pointers);
+      return list(operand, code_.index_list(operand, first, count), pointers);
     }
     if (is_view && locations_[operand.first.value].rows == Location::Rows::ragged) {
       for (std::uint32_t i = 0; i < count; ++i) pointers[i] = of(code_.ref(operand, first + i));
       return;
     }
-    Float* start = of(operand, block);
-    const std::size_t stride = is_view ? locations_[operand.first.value].stride : 0;
-    for (std::size_t i = 0; i < count; ++i) pointers[i] = start + i * stride;
+    list_spaced(of(operand, block), is_view ? locations_[operand.first.value].stride : 0, count,
+                pointers);
   }
 
   /// Writes the address of each of some refs that an operand lists. Those are never in scratch.
@@ -132,7 +130,12 @@ class Addresses {
     const std::uint32_t shift = operand.first.column;
     const ValueId sole = operand.listed_value;
     if (sole == kNone || locations_[sole].rows != Location::Rows::strided) {
-      for (const Ref& ref : refs) *pointers++ = of(ref) + shift;
+      const Location* const all = locations_.data();
+      for (const Ref& ref : refs) {
+        const Location& location = all[ref.value.index()];
+        const bool is_strided = location.rows == Location::Rows::strided;
+        *pointers++ = location.base + shift + (is_strided ? ref.row * location.stride + ref.column : code_.offset(ref));
+      }
       return;
     }
     Float* const base = locations_[sole].base + shift;

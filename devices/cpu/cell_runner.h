@@ -4,9 +4,9 @@
 
 namespace copse::detail::cpu {
 
-/// Runs the `CellProgram` of an instruction on a block of rows. `scratch` has room for its own
-/// values, for as many rows as the block's scratch.
+/// Runs the `CellProgram` of an instruction on a block of rows. Its own values take the end of the
+/// block's scratch. `pointers` is room to list rows in.
 void run_cell(const Kernels& kernels, const Code& code, const Addresses& addresses, ValueId id,
-              const Block& block, float* scratch);
+              const Block& block, FlatArray<float*>& pointers);
 
 }  // namespace copse::detail::cpu

@@ -7,6 +7,7 @@
 
 #include "devices/cpu/cell_runner.h"
 #include "devices/cpu/portable/moves.h"
+#include "devices/cpu/row_kernel.h"
 #include "runtime/ir/long_sums.h"
 #include "runtime/ir/row_refused.h"
 #include "runtime/ir/views.h"
@@ -105,7 +106,6 @@ void ProgramRunner::run_rows(ValueId id, const Block& block, ThreadScratch& scra
   const Computation& computation = info(instruction.op).computation;
   const auto data = [&](std::uint32_t row) { return code_.data(id, row).data(); };
   const auto each_row = [&](const auto& visit) { for_rows(id, block, visit); };
-  const auto arithmetic = [&](const auto& kernel) { run_arithmetic(id, block, kernel); };
   using Row = std::uint32_t;
   using Out = std::span<float>;
 
@@ -129,22 +129,13 @@ void ProgramRunner::run_rows(ValueId id, const Block& block, ThreadScratch& scra
     case KernelKind::list_max:
       return run_list(id, block, scratch);
     case KernelKind::expand:
-      return arithmetic([](const Kernels& set, const RowTask& task) { set.expand(task); });
     case KernelKind::convert:
-      return arithmetic([](const Kernels& set, const RowTask& task) { set.convert(task); });
     case KernelKind::where:
-      return arithmetic([](const Kernels& set, const RowTask& task) { set.where(task); });
     case KernelKind::map:
-      return arithmetic(
-          [&](const Kernels& set, const RowTask& task) { set.map(computation.element, task); });
     case KernelKind::runs:
-      return arithmetic(
-          [&](const Kernels& set, const RowTask& task) { set.runs(computation.run, task); });
-    case KernelKind::cell: {
-      const std::size_t offset = block.scratch.width - instruction.attributes.cell->scratch_width;
-      return run_cell(kernels_, code_, addresses_, id, block,
-                      block.scratch.floats + offset * block.scratch.capacity);
-    }
+      return run_arithmetic(id, block);
+    case KernelKind::cell:
+      return run_cell(kernels_, code_, addresses_, id, block, scratch.cell_pointers);
     case KernelKind::accumulate:
       return run_accumulate(id, block);
     case KernelKind::none:
@@ -209,8 +200,7 @@ void ProgramRunner::run_list(ValueId id, const Block& block, ThreadScratch& scra
                            .dtype = dtype});
 }
 
-template <class Kernel>
-void ProgramRunner::run_arithmetic(ValueId id, const Block& block, const Kernel& kernel) const {
+void ProgramRunner::run_arithmetic(ValueId id, const Block& block) const {
   const Instruction& instruction = code_[id];
   const OpInfo& op = info(instruction.op);
   const auto operands = code_.operands(id);
@@ -242,7 +232,7 @@ void ProgramRunner::run_arithmetic(ValueId id, const Block& block, const Kernel&
     addresses_.list(operands[i], listed, in[i].data());
   }
   addresses_.list(code_.whole(id), listed, out.data());
-  kernel(kernels_for(task.operand_dtype), task);
+  run_row_kernel(kernels_for(task.operand_dtype), op.computation, task);
 }
 
 void ProgramRunner::run_accumulate(ValueId id, const Block& block) const {

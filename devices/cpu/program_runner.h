@@ -29,9 +29,7 @@ class ProgramRunner {
   void run_indexing(ValueId id, const Block& block) const;
   void run_list(ValueId id, const Block& block, ThreadScratch& scratch) const;
   void run_accumulate(ValueId id, const Block& block) const;
-  /// Calls `kernel(kernels for its dtype, task)` with the instruction's rows.
-  template <class Kernel>
-  void run_arithmetic(ValueId id, const Block& block, const Kernel& kernel) const;
+  void run_arithmetic(ValueId id, const Block& block) const;
   /// Calls `visit(row, its result)` for each row.
   template <class Visit>
   void for_rows(ValueId id, const Block& block, const Visit& visit) const;

@@ -99,7 +99,6 @@ class Expr {
   Expr(detail::Recorder* recorder, std::uint64_t key) : recorder_(recorder), key_(key) {}
 
   std::uint32_t node() const { return static_cast<std::uint32_t>(key_); }
-  std::uint32_t epoch() const { return static_cast<std::uint32_t>(key_ >> 32U); }
 
   detail::Recorder* recorder_ = nullptr;
   // The node and the epoch share one word, so that a handle stays in two registers.

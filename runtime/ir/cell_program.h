@@ -31,16 +31,17 @@ struct CellStep {
   std::uint32_t first_word;
   std::uint32_t width, operand_width;
   RunDims dims;
-  CellPlace out;
-  std::array<CellPlace, 3> in;
+  std::uint32_t out;  ///< Among the program's places, like `in`.
+  std::array<std::uint32_t, 3> in;
+  /// Whether it goes element by element, on values whose rows lie end to end.
+  bool is_dense = false;
 };
 
 /// What an `Op::cell` or an `Op::cell_gradient` does to each of its rows. It is compiled once, and
 /// serves for any number of them. Its results lie side by side in the instruction's value.
 struct CellProgram {
-  static constexpr std::size_t kMostOperands = 192;
-
   std::vector<CellStep> steps;
+  std::vector<CellPlace> places;  ///< Each once, so that a device finds its rows once.
   std::vector<std::uint32_t> constants;
   std::vector<std::uint32_t> operand_widths;
   std::uint32_t width = 0;

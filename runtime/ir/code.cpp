@@ -15,43 +15,51 @@ ValueId sole_value(std::span<const Ref> refs) {
 
 }  // namespace
 
-[[gnu::always_inline]] inline void Code::note_read(ValueId value, bool is_aligned,
-                                                   std::uint32_t first_read) {
-  std::uint32_t& last = last_read_[value];
-  if (last >= first_read && last < reads_.size() && reads_[last].value == value) {
-    reads_[last].aligned &= is_aligned;
-  } else {
-    last = narrow(reads_.size());
-    reads_.push_back({value, is_aligned});
+[[gnu::always_inline]] inline void Code::note_reads(const Instruction& instruction,
+                                                    std::span<const Operand> operands) {
+  const std::size_t first = reads_.size();
+  const std::uint64_t first_number = next_read_;
+  std::uint64_t* const numbers = last_read_.data();
+  const auto note = [&](ValueId value, bool is_aligned) {
+    std::uint64_t& number = numbers[value.index()];
+    if (number < first_number) {
+      number = next_read_++;
+      reads_.push_back({value, is_aligned});
+    } else if (!is_aligned) {
+      reads_[first + (number - first_number)].aligned = false;
+    }
+  };
+  for (const Operand& operand : operands) {
+    if (operand.kind == Operand::Kind::view || operand.kind == Operand::Kind::repeat) {
+      note(operand.first.value, aligned(operand, instruction.rows));
+    } else if (operand.listed_value != kNone) {
+      note(operand.listed_value, false);
+    } else {
+      for (const Ref& ref : listed_refs(operand, instruction.rows)) note(ref.value, false);
+    }
   }
+  if (instruction.after != kNone) note(instruction.after, false);
 }
 
-ValueId Code::append(Instruction instruction, std::span<const Operand> operands) {
-  instruction.phase = phase_;
-  instruction.first_operand = narrow(operands_.size());
-  instruction.operand_count = narrow(operands.size());
-  instruction.first_read = narrow(reads_.size());
-  for (const Operand& operand : operands) {
-    operands_.push_back(operand);
-    if (operand.kind == Operand::Kind::view || operand.kind == Operand::Kind::repeat) {
-      note_read(operand.first.value, aligned(operand, instruction.rows), instruction.first_read);
-    }
-    auto listed = listed_refs(operand, instruction.rows);
-    if (operand.listed_value != kNone) listed = listed.first(1);
-    for (const Ref& ref : listed) note_read(ref.value, false, instruction.first_read);
-  }
-  if (instruction.after != kNone) note_read(instruction.after, false, instruction.first_read);
-  instruction.read_count = narrow(reads_.size()) - instruction.first_read;
-
+ValueId Code::append(const Instruction& instruction, std::span<const Operand> operands) {
+  const std::uint32_t first_operand = narrow(operands_.size()), first_read = narrow(reads_.size());
+  for (const Operand& operand : operands) operands_.push_back(operand);
+  note_reads(instruction, operands);
   const Attributes& attributes = instruction.attributes;
-  instruction.needs_gradient = attributes.flow == Flow::always;
+  bool needs_gradient = attributes.flow == Flow::always;
   if (attributes.flow == Flow::if_operands_do && is_floating(attributes.dtype)) {
-    for (const Read& read : std::span(reads_).subspan(instruction.first_read)) {
-      instruction.needs_gradient |= instructions_[read.value].needs_gradient;
+    for (const Read* read = reads_.data() + first_read; read != reads_.end() && !needs_gradient; ++read) {
+      needs_gradient = instructions_[read->value].needs_gradient;
     }
   }
   last_read_.push_back(0);
-  instructions_.push_back(instruction);
+  Instruction& added = instructions_.push_back(instruction);
+  added.phase = phase_;
+  added.needs_gradient = needs_gradient;
+  added.first_operand = first_operand;
+  added.operand_count = narrow(operands.size());
+  added.first_read = first_read;
+  added.read_count = narrow(reads_.size()) - first_read;
   return instructions_.last_id();
 }
 
@@ -166,11 +174,11 @@ Code::Mark Code::mark() const {
 }
 
 void Code::truncate(const Mark& mark) {
-  instructions_.resize(mark.instructions);
-  phase_ = instructions_.empty() ? 0 : instructions_.back().phase;
-  last_read_.resize(mark.instructions);
-  operands_.resize(mark.operands);
-  reads_.resize(mark.reads);
+  instructions_.truncate(mark.instructions);
+  phase_ = mark.instructions == 0 ? 0 : instructions_[instructions_.last_id()].phase;
+  last_read_.truncate(mark.instructions);
+  operands_.truncate(mark.operands);
+  reads_.truncate(mark.reads);
   refs_.truncate(mark.refs);
   words_.resize(mark.words);
   nodes_.resize(mark.nodes);

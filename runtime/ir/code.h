@@ -136,7 +136,7 @@ class Code {
 
   /// Within one plan, what is appended from now on waits for all that was appended before.
   void begin_phase() { ++phase_; }
-  ValueId append(Instruction instruction, std::span<const Operand> operands);
+  ValueId append(const Instruction& instruction, std::span<const Operand> operands);
   /// Appends an instruction and returns all of its value.
   Operand emit(const Instruction& instruction, std::initializer_list<Operand> operands) {
     return whole(append(instruction, {operands.begin(), operands.size()}));
@@ -300,6 +300,10 @@ class Code {
     if (operand.kind != Operand::Kind::lists) return visit(ref(operand, row));
     for (const Ref& term : list(operand, row)) visit(term);
   }
+  /// Part of a gather's index list.
+  std::span<const Ref> index_list(const Operand& gather, std::size_t first, std::size_t count) const {
+    return {refs_.data() + gather.table + first, count};
+  }
   /// The index list of an operand with `rows` rows, or all the terms of its lists. Empty for a view
   /// or a repeat.
   std::span<const Ref> listed_refs(const Operand& operand, std::uint32_t rows) const;
@@ -313,18 +317,20 @@ class Code {
   bool same_rows(const Operand& a, const Operand& b, std::uint32_t rows) const;
 
  private:
-  void note_read(ValueId value, bool is_aligned, std::uint32_t first_read);
+  void note_reads(const Instruction& instruction, std::span<const Operand> operands);
 
   std::uint32_t phase_ = 0;
-  IdVector<ValueId, Instruction> instructions_;
-  std::vector<Operand> operands_;
-  std::vector<Read> reads_;
+  IdArray<ValueId, Instruction> instructions_;
+  FlatArray<Operand> operands_;
+  FlatArray<Read> reads_;
   FlatArray<Ref> refs_;
-  std::vector<std::uint32_t>
-      words_;  // Rows' data, dims and widths, and where lists start in `refs_`.
+  // Rows' data, dims and widths, and where lists start in `refs_`.
+  std::vector<std::uint32_t> words_;
   std::vector<NodeId> nodes_;
-  // Where in `reads_` each value was last noted, so that an instruction lists it only once.
-  IdVector<ValueId, std::uint32_t> last_read_;
+  // Reads are numbered from 1, and truncating takes no number back. With the number of each value's
+  // last one, an instruction lists it only once.
+  std::uint64_t next_read_ = 1;
+  IdArray<ValueId, std::uint64_t> last_read_;
 };
 
 }  // namespace copse::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <memory>
+#include <new>
 #include <type_traits>
 
 namespace copse::detail {
@@ -11,7 +12,7 @@ namespace copse::detail {
 /// several elements with one check and without first zeroing them.
 template <class Element>
 class FlatArray {
-  static_assert(std::is_trivial_v<Element>);
+  static_assert(std::is_trivially_copyable_v<Element>);
 
  public:
   /// Appends `count` elements for the caller to fill in. It may move all the others.
@@ -30,7 +31,12 @@ class FlatArray {
     return end() - count;
   }
   std::size_t room() const { return capacity_ - size_; }
-  void push_back(Element element) { *extend(1) = element; }
+  Element& push_back(const Element& element) {
+    if (size_ == capacity_) [[unlikely]] {
+      return grow_and_push(element);
+    }
+    return data()[size_++] = element;
+  }
   /// Drops the elements from `size` on.
   void truncate(std::size_t size) { size_ = size; }
   void clear() { size_ = 0; }
@@ -42,14 +48,23 @@ class FlatArray {
   Element& operator[](std::size_t i) const { return data()[i]; }
 
  private:
+  struct Free {
+    void operator()(Element* elements) const { ::operator delete(elements, kAlignment); }
+  };
+  static constexpr std::align_val_t kAlignment{alignof(Element)};
+
+  /// What it does not copy stays untouched, and so takes no memory until it is used.
   [[gnu::noinline]] void grow(std::size_t size) {
-    auto larger = std::make_unique_for_overwrite<Element[]>(2 * size);
-    std::copy(begin(), end(), larger.get());
-    elements_ = std::move(larger);
+    auto* larger = static_cast<Element*>(::operator new(2 * size * sizeof(Element), kAlignment));
+    std::uninitialized_copy(begin(), end(), larger);
+    elements_.reset(larger);
     capacity_ = 2 * size;
   }
 
-  std::unique_ptr<Element[]> elements_;
+  /// It takes a copy, since growing frees the array that the element may be in.
+  [[gnu::always_inline]] Element& grow_and_push(Element element) { return *extend(1) = element; }
+
+  std::unique_ptr<Element, Free> elements_;
   std::size_t size_ = 0;
   std::size_t capacity_ = 0;
 };

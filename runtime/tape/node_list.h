@@ -20,20 +20,27 @@ struct Node {
 /// Unless its type is fixed, the extent of its `ValueType` comes before them.
 class NodeList {
  public:
+  /// Nearly all nodes have at most this many arguments, and one comparison finds room for them.
+  static constexpr std::size_t kFewArguments = 8;
+
   template <class Operands = std::span<const NodeId>, class Data = std::span<const std::uint32_t>>
   [[gnu::always_inline]] NodeId append(Interned interned, const Operands& operands,
                                        const Data& data = {}) {
-    make_room(operands.size() + data.size() + 1);
+    const std::size_t arguments = operands.size() + data.size();
+    if (arguments > kFewArguments || !has_room()) [[unlikely]] {
+      make_room(1, arguments);
+    }
     return append_within_room(interned, operands, data);
   }
-  /// Whether so many more nodes and arguments together need no allocation, and pass no limit.
-  bool has_room(std::size_t count) const { return count <= room_; }
+  /// Whether so many more nodes with few arguments need no allocation, and pass no limit.
+  bool has_room(std::size_t count = 1) const { return size() + count - 1 < end_of_room_; }
+  /// Makes room for some nodes that have so many arguments together.
+  void make_room(std::size_t count, std::size_t arguments);
   template <class Operands, class Data = std::span<const std::uint32_t>>
   [[gnu::always_inline]] NodeId append_within_room(Interned interned, const Operands& operands,
                                                    const Data& data = {}) {
     const std::uint32_t first = narrow(arguments_.size());
     const NodeId id = end_id();
-    room_ -= operands.size() + data.size() + 1;
     NodeId* next = arguments_.extend_within_room(operands.size() + data.size());
     *nodes_.extend_within_room(1) = {interned.signature, interned.type, first,
                                      narrow(operands.size())};
@@ -41,35 +48,41 @@ class NodeList {
     for (const auto word : data) *next++ = NodeId(word);
     return id;
   }
-  /// Call it just before appending a node whose type is not fixed.
+  /// Call it just before appending a node whose type is not fixed. It takes the room of a node.
   void prefix_extent(std::uint32_t extent) {
-    make_room(1);
-    --room_;
+    if (!has_room()) make_room(1, 1);
+    --end_of_room_;
     *arguments_.extend_within_room(1) = NodeId(extent);
   }
   /// Appends `count` nodes of one type, whose signatures follow each other from `first` on. They
-  /// all have the one `operand`. Returns the first.
-  NodeId append_each(Interned first, NodeId operand, std::size_t count) {
+  /// all have the one `operand`. It calls `visit(its number among them)` for each.
+  template <class Visit>
+  [[gnu::always_inline]] void append_each_within_room(Interned first, NodeId operand,
+                                                      std::size_t count, const Visit& visit) {
     const std::uint32_t argument = narrow(arguments_.size());
-    make_room(count + 1);
-    room_ -= count + 1;
     *arguments_.extend_within_room(1) = operand;
-    const NodeId id = end_id();
-    for (Node& node : std::span(nodes_.extend_within_room(count), count)) {
-      node = {first.signature, first.type, argument, 1};
-      ++first.signature;
+    Node* const added = nodes_.extend_within_room(count);
+    for (std::size_t i = 0; i < count; ++i, ++first.signature) {
+      added[i] = {first.signature, first.type, argument, 1};
+      visit(i);
     }
-    return id;
   }
   void clear() {
     nodes_.clear();
     arguments_.clear();
+    end_of_room_ = 0;
   }
 
   std::size_t size() const { return nodes_.size(); }
   NodeId end_id() const { return nodes_.end_id(); }
   IdRange<NodeId> ids() const { return nodes_.ids(); }
   const Node& operator[](NodeId id) const { return nodes_[id]; }
+
+  /// For loops that keep these in registers: all nodes, and the arguments that they point to.
+  const Node* data() const { return nodes_.data(); }
+  const NodeId* arguments() const { return arguments_.data(); }
+  /// How many arguments a node and all after it have.
+  std::size_t arguments_from(NodeId id) const { return arguments_.size() - nodes_[id].first_argument; }
 
   ValueType type(NodeId id) const {
     const Node& node = nodes_[id];
@@ -94,14 +107,7 @@ class NodeList {
   static constexpr std::size_t kPadding = 3;
 
  private:
-  void make_room(std::size_t count) {
-    if (!has_room(count)) [[unlikely]] {
-      grow(count);
-    }
-  }
-  void grow(std::size_t count);
-
-  std::size_t room_ = 0;
+  std::size_t end_of_room_ = 0;  // The size that nodes with few arguments may bring it to.
   IdArray<NodeId, Node> nodes_;
   FlatArray<NodeId> arguments_;  // Data words too, so that a node's arguments are in one place.
 };

@@ -5,7 +5,7 @@
 namespace copse::detail {
 
 void Recorder::clear() {
-  ++epoch_;
+  first_key_ += pack_words(1, 0);
   // A `Scope` or a `NoGrad` lasts until its object is destroyed, whatever happens to the graph.
   context_ = {.scope = context_.scope, .no_grad = context_.no_grad};
   in_gradcheck_ = false;
@@ -22,7 +22,7 @@ void Recorder::clear() {
 
 void Recorder::reject(Expr x, const char* op) {
   if (x.recorder_ == nullptr) fail(op, "got an empty Expr, which was never assigned");
-  if (x.epoch() != x.recorder_->epoch_) {
+  if (!x.recorder_->is_in_epoch(x)) {
     fail(op, "got a stale Expr, whose graph has been cleared or destroyed");
   }
   fail(op, "got an Expr from another graph");
@@ -30,11 +30,12 @@ void Recorder::reject(Expr x, const char* op) {
 
 std::span<const NodeId> Recorder::nodes_of(std::span<const Expr> handles, const char* op) {
   listed_nodes_.clear();
-  for (const Expr x : handles) listed_nodes_.push_back(node(x, op));
+  NodeId* next = listed_nodes_.extend(handles.size());
+  for (const Expr x : handles) *next++ = node(x, op);
   return listed_nodes_;
 }
 
-Interned Recorder::add_signature(Signature signature) {
+Interned Recorder::add_signature(Signature&& signature) {
   // A graph's first op always needs a new signature, so checking here costs other ops nothing.
   if (tape_.signatures.size() == 0 && !is_tracing()) evaluator_->begin_recording();
   Flow& flow = signature.attributes.flow;
@@ -43,7 +44,7 @@ Interned Recorder::add_signature(Signature signature) {
   return tape_.signatures.add(std::move(signature));
 }
 
-Interned Recorder::add_keyed(const SignatureKey::Packed& key, Signature signature) {
+Interned Recorder::add_keyed(const SignatureKey::Packed& key, Signature&& signature) {
   const Interned interned = add_signature(std::move(signature));
   tape_.signatures.set_key(key, interned);
   return interned;
@@ -63,7 +64,6 @@ bool Recorder::is_current(ParameterId id) const {
 }
 
 void Recorder::forget_recent() {
-  for (RecentSignature& each : recent_signatures_) each.key.first = UINT64_MAX;
   for (RecentParameter& each : recent_parameters_) each.seen.state = nullptr;
   for (RecentLinear& each : recent_linears_) each.weight.state = nullptr;
   for (auto& of_op : recent_elementwise_) of_op.fill({SignatureId(0), kNone});

@@ -46,15 +46,15 @@ class Recorder {
     if (!is_live(x)) reject(x, op);
     return *x.recorder_;
   }
-  static bool is_live(Expr x) { return x.recorder_ != nullptr && x.epoch() == x.recorder_->epoch_; }
+  static bool is_live(Expr x) { return x.recorder_ != nullptr && x.recorder_->is_in_epoch(x); }
   /// The node of a live handle of this graph.
   NodeId node(Expr x, const char* op) const {
-    if (x.recorder_ != this || x.epoch() != epoch_) reject(x, blame(op));
-    return NodeId(x.node());
+    if (!owns(x)) reject(x, blame(op));
+    return node_of(x);
   }
   /// The same for several. The result is valid until the next call.
   std::span<const NodeId> nodes_of(std::span<const Expr> handles, const char* op);
-  Expr handle(NodeId node) { return {this, pack_words(epoch_, node.index())}; }
+  Expr handle(NodeId node) { return {this, first_key_ + node.index()}; }
   /// The op that an error should name: `op`, unless another is recording it as one of its parts.
   const char* blame(const char* op) const {
     return context_.composite == nullptr ? op : context_.composite;
@@ -65,13 +65,8 @@ class Recorder {
   /// The signature for `key`. Only the first time, `make` checks the shapes and builds it.
   template <class Make>
   [[gnu::always_inline]] Interned intern(const SignatureKey& key, const Make& make) {
-    const SignatureKey::Packed packed = key.packed();
-    RecentSignature& recent = recent_signatures_[key.digest()];
-    if (((recent.key.first ^ packed.first) | (recent.key.second ^ packed.second)) != 0)
-        [[unlikely]] {
-      recent = {packed, find_or_add(packed, make)};
-    }
-    return recent.interned;
+    const Interned* found = tape_.signatures.find(pack(key));
+    return found != nullptr ? *found : add_made(pack(key), make);
   }
   [[gnu::always_inline]] ParameterId intern(const std::shared_ptr<ParameterState>& state) {
     RecentParameter& recent = recent_parameters_[slot_for(*state)];
@@ -86,7 +81,7 @@ class Recorder {
   }
   WordListId intern(std::span<const std::uint32_t> words) { return tape_.signatures.intern(words); }
   /// Adds a signature that has no key of its own.
-  Interned add_signature(Signature signature);
+  Interned add_signature(Signature&& signature);
   /// Whether interning that parameter again now would give the same id.
   bool is_current(ParameterId id) const;
 
@@ -104,24 +99,18 @@ class Recorder {
   }
 
   // Shortcuts for the commonest ops. Each appends a node and returns true only if all is as it was
-  // for a recent node of that op, and calls nothing, so that its caller needs no stack frame.
+  // for an earlier node of that op, and calls nothing, so that its caller needs no stack frame.
 
   /// For an elementwise op on float32 operands of one fixed type.
   template <class... Others>
   [[gnu::always_inline]] static bool try_elementwise(Op op, Expr& result, Expr x,
                                                      Others... others) {
-    if (!is_live(x) || ((others.recorder_ != x.recorder_) || ...)) return false;
-    if (((others.epoch() != x.epoch()) || ...)) return false;
-    NodeList& nodes = x.recorder_->tape_.nodes;
-    const TypeId type = nodes[NodeId(x.node())].type;
-    const Interned recent = x.recorder_->recent_elementwise(op, type);
-    if (recent.type != type || ((nodes[NodeId(others.node())].type != type) || ...) ||
-        !nodes.has_room(2 + sizeof...(others))) {
-      return false;
-    }
-    const std::array operands{NodeId(x.node()), NodeId(others.node())...};
-    result = beside(x, nodes.append_within_room(recent, operands));
-    return true;
+    if (!are_live_together(x, others...)) return false;
+    Recorder& self = *x.recorder_;
+    const TypeId type = self.type_of(x);
+    const Interned recent = self.recent_elementwise(op, type);
+    return recent.type == type && ((self.type_of(others) == type) && ...) &&
+           self.try_append(result, recent, std::array{self.node_of(x), self.node_of(others)...});
   }
   void remember_elementwise(Op op, Interned plain) { recent_elementwise(op, plain.type) = plain; }
 
@@ -129,15 +118,12 @@ class Recorder {
   [[gnu::always_inline]] static bool try_linear(Expr& result, Expr x, const ParameterState& weight,
                                                 const ParameterState* bias) {
     if (!is_live(x)) return false;
-    NodeList& nodes = x.recorder_->tape_.nodes;
-    const RecentLinear& recent = x.recorder_->recent_linear(weight);
-    if (!recent.weight.is(weight) ||
-        !(bias == nullptr ? recent.bias.state == nullptr : recent.bias.is(*bias)) ||
-        recent.input != nodes[NodeId(x.node())].type || !nodes.has_room(2)) {
-      return false;
-    }
-    result = beside(x, nodes.append_within_room(recent.interned, std::array{NodeId(x.node())}));
-    return true;
+    Recorder& self = *x.recorder_;
+    const RecentLinear& recent = self.recent_linear(weight);
+    return recent.weight.is(weight) &&
+           (bias == nullptr ? recent.bias.state == nullptr : recent.bias.is(*bias)) &&
+           recent.input == self.type_of(x) &&
+           self.try_append(result, recent.interned, std::array{self.node_of(x)});
   }
   void remember_linear(const ParameterState& weight, const ParameterState* bias, TypeId input,
                        Interned interned) {
@@ -145,10 +131,45 @@ class Recorder {
                              interned};
   }
 
-  /// Appends a node for each of `results`. See `NodeList::append_each`.
-  void append_each(Interned first, NodeId operand, std::span<Expr> results) {
-    Expr next = handle(tape_.nodes.append_each(first, operand, results.size()));
-    for (Expr& result : results) result = {this, next.key_++};
+  /// For an op with a fixed result, whose key is `{op, KeyScheme::by_types, its operands' types}`.
+  template <std::size_t Words, class... Others>
+  [[gnu::always_inline]] static bool try_by_types(Op op, Expr& result,
+                                                  const std::array<std::uint32_t, Words>& data,
+                                                  Expr x, Others... others) {
+    if (!are_live_together(x, others...)) return false;
+    Recorder& self = *x.recorder_;
+    return self.try_keyed(result, {op, KeyScheme::by_types, self.type_of(x), self.type_of(others)...},
+                          std::array{self.node_of(x), self.node_of(others)...}, data);
+  }
+
+  /// For an op with a fixed result and no operands, whose key is `{op, the parameter's id}`.
+  template <std::size_t Words>
+  [[gnu::always_inline]] bool try_of_parameter(Op op, Expr& result, const ParameterState& state,
+                                               const std::array<std::uint32_t, Words>& data) {
+    const RecentParameter& recent = recent_parameters_[slot_for(state)];
+    return recent.seen.is(state) && !in_gradcheck_ &&
+           try_keyed(result, {op, recent.id}, std::array<NodeId, 0>{}, data);
+  }
+
+  /// For the equal parts of a value along its first axis. Their signatures follow each other, and
+  /// the last has the key `{Op::slice, KeyScheme::split, the value's type, their number}`.
+  [[gnu::always_inline]] static bool try_split(Expr x, std::span<Expr> parts) {
+    if (!is_live(x)) return false;
+    Recorder& self = *x.recorder_;
+    const Interned* last = self.tape_.signatures.find(
+        self.pack({Op::slice, KeyScheme::split, self.type_of(x), narrow(parts.size())}));
+    if (last == nullptr || !self.tape_.nodes.has_room(parts.size())) return false;
+    self.append_parts_within_room(*last, self.node_of(x), parts);
+    return true;
+  }
+  void append_parts(Interned last, NodeId whole, std::span<Expr> parts) {
+    tape_.nodes.make_room(parts.size(), 1);
+    append_parts_within_room(last, whole, parts);
+  }
+
+  /// The shape that a live handle's type has. See `TypeTable::shape`.
+  static const Shape& typed_shape(Expr x) {
+    return x.recorder_->tape_.types.shape(x.recorder_->type_of(x));
   }
   std::uint32_t add_input(std::span<const std::byte> bytes, DType dtype) {
     return tape_.add_input(bytes, dtype);
@@ -196,10 +217,6 @@ class Recorder {
   const ValueRead& last_read() const { return last_read_; }
 
  private:
-  struct RecentSignature {
-    SignatureKey::Packed key{UINT64_MAX, 0};
-    Interned interned{};
-  };
   /// A parameter as it was at some point.
   struct Seen {
     static Seen of(const ParameterState& now) { return {&now, now.values.version(), now.frozen}; }
@@ -222,10 +239,44 @@ class Recorder {
   };
   static constexpr std::size_t kParameterBits = 6, kTypesPerOp = 4;
 
-  /// The handle of another node of the same graph.
-  static Expr beside(Expr x, NodeId node) {
-    return {x.recorder_, x.key_ - x.node() + node.index()};
+  /// A key of another epoch wraps around, or is far beyond the last node.
+  bool is_in_epoch(Expr x) const { return x.key_ - first_key_ < tape_.nodes.size(); }
+  bool owns(Expr x) const { return x.recorder_ == this && is_in_epoch(x); }
+  template <class... Others>
+  [[gnu::always_inline]] static bool are_live_together(Expr x, Others... others) {
+    return is_live(x) && (x.recorder_->owns(others) && ...);
   }
+  // These two take a handle that it owns.
+  static NodeId node_of(Expr x) { return NodeId(x.node()); }
+  TypeId type_of(Expr x) const { return tape_.nodes.data()[x.key_ - first_key_].type; }
+
+  SignatureKey::Packed pack(const SignatureKey& key) const { return key.packed(context_.no_grad); }
+  template <std::size_t Operands, std::size_t Words = 0>
+  [[gnu::always_inline]] bool try_append(Expr& result, Interned interned,
+                                         const std::array<NodeId, Operands>& operands,
+                                         const std::array<std::uint32_t, Words>& data = {}) {
+    static_assert(Operands + Words <= NodeList::kFewArguments);
+    if (!tape_.nodes.has_room()) return false;
+    result = {this, first_key_ + tape_.nodes.size()};
+    tape_.nodes.append_within_room(interned, operands, data);
+    return true;
+  }
+  template <class Operands, class Data>
+  [[gnu::always_inline]] bool try_keyed(Expr& result, const SignatureKey& key,
+                                        const Operands& operands, const Data& data) {
+    const Interned* found = tape_.signatures.find(pack(key));
+    return found != nullptr && try_append(result, *found, operands, data);
+  }
+  [[gnu::always_inline]] void append_parts_within_room(Interned last, NodeId whole,
+                                                       std::span<Expr> parts) {
+    last.signature = last.signature - narrow(parts.size() - 1);
+    tape_.nodes.append_each_within_room(
+        last, whole, parts.size(),
+        [this, parts, key = first_key_ + tape_.nodes.size()](std::size_t i) {
+          parts[i] = {this, key + i};
+        });
+  }
+
   static std::size_t slot_for(const ParameterState& state) {
     return reinterpret_cast<std::uintptr_t>(&state) * 0x9E3779B97F4A7C15U >> (64 - kParameterBits);
   }
@@ -239,12 +290,10 @@ class Recorder {
 
   [[noreturn]] static void reject(Expr x, const char* op);
   template <class Make>
-  [[gnu::noinline]] Interned find_or_add(SignatureKey::Packed key, Make make) {
-    if (context_.no_grad) key.first |= SignatureKey::kNoGradBit;
-    const Interned* found = tape_.signatures.find(key);
-    return found != nullptr ? *found : add_keyed(key, make());
+  [[gnu::noinline]] Interned add_made(SignatureKey::Packed key, Make make) {
+    return add_keyed(key, make());
   }
-  Interned add_keyed(const SignatureKey::Packed& key, Signature signature);
+  Interned add_keyed(const SignatureKey::Packed& key, Signature&& signature);
   ParameterId find_or_add(const std::shared_ptr<ParameterState>& state);
   bool freezes(const ParameterState& state) const {
     return state.frozen || context_.no_grad || in_gradcheck_;
@@ -254,7 +303,7 @@ class Recorder {
 
   Evaluator* evaluator_ = nullptr;
   Graph* graph_ = nullptr;
-  std::uint32_t epoch_ = 0;
+  std::uint64_t first_key_ = 0;  // That of the first node's handle. Its high half is the epoch.
   bool keeps_annotations_ = false;
   bool in_gradcheck_ = false;
   RecordingContext context_;
@@ -269,9 +318,7 @@ class Recorder {
   /// The latest id of each parameter, frozen and not.
   FlatMap<std::pair<const void*, bool>, ParameterId> parameter_ids_;
 
-  // Direct-mapped caches, which answer nearly every look-up without probing a hash table. They hold
-  // for one setting of `no_grad`.
-  std::array<RecentSignature, 256> recent_signatures_;
+  // Direct-mapped caches for the shortcuts. They hold for one setting of `no_grad`.
   std::array<RecentParameter, 1U << kParameterBits> recent_parameters_;
   std::array<RecentLinear, 1U << kParameterBits> recent_linears_;
   std::array<std::array<Interned, kTypesPerOp>, kOpCount> recent_elementwise_;

@@ -2,7 +2,7 @@
 
 namespace copse::detail {
 
-Interned SignatureTable::add(Signature signature) {
+Interned SignatureTable::add(Signature&& signature) {
   signature.attributes.dtype = dtype_of(signature.type);
   signatures_.push_back(std::move(signature));
   return {signatures_.last_id(), signatures_.back().type};
@@ -10,11 +10,6 @@ Interned SignatureTable::add(Signature signature) {
 
 void SignatureTable::set_key(const SignatureKey::Packed& key, Interned interned) {
   by_key_.emplace(key, interned);
-}
-
-const Interned* SignatureTable::find(const SignatureKey::Packed& key) const {
-  const auto found = by_key_.find(key);
-  return found == by_key_.end() ? nullptr : &found->second;
 }
 
 void SignatureTable::clear() {

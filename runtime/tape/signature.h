@@ -67,7 +67,7 @@ enum class KeyScheme : std::uint8_t {
   part,         ///< That of `record_slice`.
   known_part,   ///< Likewise, for a value that is known on the host.
   split,        ///< The last of the equal slices of a value.
-  pair,         ///< Two vectors end to end.
+  by_types,     ///< The types of its operands, for `Recorder::try_by_types`.
   assign,       ///< A copy that is given a second value, which it does not read.
   cell_output,  ///< The slice that is one of the outputs of a call.
   ragged,       ///< That of `record_ragged`.
@@ -88,21 +88,17 @@ class SignatureKey {
   };
   using Packed = std::pair<std::uint64_t, std::uint64_t>;
 
-  /// Set in a packed key under `NoGrad`, so that such nodes never merge with differentiated ones.
-  static constexpr std::uint64_t kNoGradBit = 1U << 16U;
-
   constexpr SignatureKey(Op op, KeyScheme scheme, Word a, Word b = {}, Word c = {})
-      : head_(static_cast<std::uint32_t>(op) | static_cast<std::uint32_t>(scheme) << 8U),
+      : head_(static_cast<std::uint32_t>(op) << 1U | static_cast<std::uint32_t>(scheme) << 9U),
         a_(a.value),
         b_(b.value),
         c_(c.value) {}
   constexpr SignatureKey(Op op, Word a, Word b = {}, Word c = {})
       : SignatureKey(op, KeyScheme::own, a, b, c) {}
 
-  constexpr Packed packed() const { return {pack_words(a_, head_), pack_words(c_, b_)}; }
-  /// Eight bits of a hash.
-  constexpr std::uint32_t digest() const {
-    return (head_ * 0x9E3779B1U + a_ * 0x85EBCA6BU + b_ * 0xC2B2AE35U + c_ * 0x27D4EB2FU) >> 24U;
+  /// Keys differ under `NoGrad`, so that such nodes never merge with differentiated ones.
+  constexpr Packed packed(bool no_grad) const {
+    return {pack_words(a_, head_ + (no_grad ? 1 : 0)), pack_words(c_, b_)};
   }
 
  private:
@@ -113,10 +109,13 @@ class SignatureKey {
 class SignatureTable {
  public:
   /// It fills in the dtype of the result. The signature has no key until `set_key` gives it one.
-  Interned add(Signature signature);
+  Interned add(Signature&& signature);
   void set_key(const SignatureKey::Packed& key, Interned interned);
   /// Null if no signature has that key.
-  const Interned* find(const SignatureKey::Packed& key) const;
+  [[gnu::always_inline, gnu::flatten]] const Interned* find(const SignatureKey::Packed& key) const {
+    const auto found = by_key_.find(key);
+    return found == by_key_.end() ? nullptr : &found->second;
+  }
   /// The same id for equal lists.
   WordListId intern(std::span<const std::uint32_t> words) {
     return WordListId(word_lists_.intern(words));
@@ -130,8 +129,15 @@ class SignatureTable {
   void clear();
 
  private:
+  /// Most ops wait for it, so its two multiplications do not wait for each other.
+  struct KeyHash {
+    std::size_t operator()(const SignatureKey::Packed& key) const {
+      return (key.first * 0x9E3779B97F4A7C15U + key.second * 0xC2B2AE3D27D4EB4FU) >> 32U;
+    }
+  };
+
   IdVector<SignatureId, Signature> signatures_;
-  FlatMap<SignatureKey::Packed, Interned> by_key_;
+  FlatMap<SignatureKey::Packed, Interned, KeyHash> by_key_;
   WordTable word_lists_;
 };
 

@@ -8,12 +8,16 @@ void NodeList::reject_size() {
   fail("graph", "it has over {} operations and operands; use smaller batches", kMaxSize);
 }
 
-void NodeList::grow(std::size_t count) {
-  const std::size_t allowed = kMaxSize - nodes_.size() - arguments_.size();
-  if (count > allowed) reject_size();
+void NodeList::make_room(std::size_t count, std::size_t arguments) {
+  constexpr std::size_t kLeastSpare = 64 * kFewArguments;
+  const std::size_t total = nodes_.size() + count + arguments_.size() + arguments;
+  if (total > kMaxSize) reject_size();
   nodes_.make_room(count);
-  arguments_.make_room(count + kPadding);
-  room_ = std::min({allowed, nodes_.room(), arguments_.room() - kPadding});
+  arguments_.make_room(arguments + kPadding + kLeastSpare);
+  const std::size_t spare_arguments = arguments_.room() - arguments - kPadding;
+  end_of_room_ = nodes_.size() + count +
+                 std::min({nodes_.room() - count, spare_arguments / kFewArguments,
+                           (kMaxSize - total) / (kFewArguments + 1)});
 }
 
 std::uint32_t Tape::add_input(std::span<const std::byte> bytes, DType dtype) {

@@ -17,7 +17,7 @@ struct BucketArrays {
 
   LowerBounds bounds;
   ListScheduler list_scheduler;
-  /// By lead, kind and turn, which are all that decides a unit's bucket.
+  /// By lead, kind and turn. It lacks those that are a `Bucket::reader`.
   FlatMap<std::pair<std::uint64_t, std::uint64_t>, BucketId> choices;
   FlatMap<std::pair<Time, std::uint64_t>, Siblings> siblings;
   IdVector<SignatureId, std::uint32_t> buckets_so_far, members_of_signature;
@@ -44,12 +44,11 @@ class Bucketer {
     if (schedule.windowed || options_.policy == Policy::none) {
       place_one_by_one(schedule.windowed);
     } else if (options_.policy == Policy::agenda) {
-      place(scratch_.list_scheduler.by_mean_depth(tape_, live_, options_).of_node);
+      place_in_turns(scratch_.list_scheduler.by_mean_depth(tape_, live_, options_).of_node);
     } else {
-      place({});
+      place([] { return 0U; });
       if (options_.policy == Policy::automatic && !meets_bound) try_critical_path(bound);
     }
-    buckets_.end_round();
     put_in_order(schedule.order);
     judge(schedule.order, meets_bound);
   }
@@ -69,24 +68,35 @@ class Bucketer {
     recycle(scratch_.siblings);
   }
 
-  // Within a cell, a node nearly always goes where the same node of the last cell went, as its next
-  // row. Checking that guess costs far less than finding the bucket. `turns` may be empty.
-  void place(std::span<const std::uint32_t> turns) {
+  /// The bucket of a unit's latest operand, and its time.
+  struct Lead {
+    BucketId bucket = kNone;
+    Time time = 0;
+  };
+
+  // A unit most often goes where the one did that followed its predecessor's bucket last time.
+  // Checking that guess costs far less than finding the bucket. `turn_of_next()` gives each unit's
+  // turn, or 0 if no list scheduler chose it.
+  template <class TurnOfNext>
+  [[gnu::noinline]] void place(TurnOfNext turn_of_next) {
     begin_placing();
-    const NodeList& nodes = tape_.nodes;
+    if (live_.size() == 0) return;
     Buckets& buckets = buckets_;
-    BucketId last = kNone;
-    const std::uint32_t* next_turn = turns.data();
+    BucketId last = find_bucket(live_[0], find_lead(buckets, live_[0]), TurnOfNext(turn_of_next)());
     live_.for_units([&](const Unit& unit) {
-      const std::uint32_t turn = next_turn == nullptr ? 0 : *next_turn++;
-      BucketId id = last == kNone ? kNone : buckets[last].successor;
-      if (id == kNone || !buckets.add_if_regular(unit, id)) {
-        id = find_bucket(unit, turn, id);
-        buckets.add(nodes, unit, id);
-        if (last != kNone) buckets[last].successor = id;
+      const std::uint32_t turn = turn_of_next();
+      const Lead lead = find_lead(buckets, unit);
+      BucketId id = buckets[last].successor;
+      if (!takes(buckets[id], unit, lead, turn)) {
+        id = find_bucket(unit, lead, turn);
+        buckets[last].successor = id;
       }
+      buckets.add(unit, id);
       last = id;
     });
+  }
+  void place_in_turns(std::span<const std::uint32_t> turns) {
+    place([next = turns.data()]() mutable { return *next++; });
   }
 
   // A window's barrier counts as one more operand of a node. The list scheduler knows nothing of
@@ -95,14 +105,17 @@ class Bucketer {
     begin_placing();
     Windows windows(tape_.provenance, buckets_);
     live_.for_each([&](std::uint32_t i) {
-      const NodeId node = live_.node(i);
       const bool waits =
           windowed && bucket_kind(tape_, live_.signature(i), options_) == Bucket::Kind::computed;
-      const BucketId barrier = waits ? windows.barrier(node) : kNone;
+      const BucketId barrier = waits ? windows.barrier(live_.node(i)) : kNone;
+      Lead lead = find_lead(buckets_, live_[i]);
+      if (barrier != kNone && buckets_[barrier].time >= lead.time) {
+        lead = {barrier, buckets_[barrier].time};
+      }
       const BucketId id = options_.policy == Policy::none
-                              ? buckets_.open(tape_, options_, live_[i], i + 1, kNone, 0)
-                              : find_bucket(live_[i], 0, kNone, barrier);
-      buckets_.add(tape_.nodes, live_[i], id);
+                              ? buckets_.open(tape_, options_, live_[i], i + 1, kNone)
+                              : find_bucket(live_[i], lead, 0);
+      buckets_.add(live_[i], id);
       if (waits) windows.note(id);
     });
   }
@@ -115,52 +128,71 @@ class Bucketer {
     const Turns turns = scratch_.list_scheduler.by_critical_path(tape_, selection_);
     if (turns.count >= product_buckets_) return;
     buckets_.truncate({buckets_.of_round().first, live_.end_node()}, live_);
-    place(turns.of_node);
+    place_in_turns(turns.of_node);
   }
 
-  [[gnu::always_inline]] BucketId find_bucket(const Unit& unit, std::uint32_t turn, BucketId guess,
-                                              BucketId lead = kNone) {
-    Time latest = lead == kNone ? 0 : buckets_[lead].time;
-    for (const NodeId operand : unit.operands()) {
-      const BucketId other = buckets_.slot(operand).bucket;
-      if (const Time time = buckets_[other].time; lead == kNone || time > latest) {
-        lead = other;
-        latest = time;
-      }
+  [[gnu::always_inline]] static Lead find_lead(const Buckets& buckets, const Unit& unit) {
+    if (unit.operand_count == 0) return {};
+    const auto of = [&](NodeId operand) -> Lead {
+      const BucketId id = buckets.slot(operand).bucket;
+      return {id, buckets[id].time};
+    };
+    Lead lead = of(unit.arguments[0]);
+    for (std::size_t i = 1; i < unit.operand_count; ++i) {
+      if (const Lead other = of(unit.arguments[i]); other.time > lead.time) lead = other;
     }
-    if (guess != kNone) {
-      const Bucket& bucket = buckets_[guess];
-      const bool follows = bucket.lead == lead || (bucket.starts_rank && latest < bucket.time);
-      if (bucket.unit_kind == unit.kind && follows && bucket.turn == turn) return guess;
+    return lead;
+  }
+
+  static bool has_kind(const Bucket& bucket, const Unit& unit, std::uint32_t turn) {
+    return bucket.unit_kind == unit.kind && (turn == 0 || bucket.time == turn * kProductTick);
+  }
+  /// Whether a bucket is plainly the one for a unit.
+  static bool takes(const Bucket& bucket, const Unit& unit, Lead lead, std::uint32_t turn) {
+    return has_kind(bucket, unit, turn) &&
+           (bucket.lead == lead.bucket || (bucket.starts_rank && lead.time < bucket.time));
+  }
+
+  // A unit's lead, kind and turn decide its bucket. Most leads have only one kind of reader, so
+  // each of this round remembers its first choice itself.
+  [[gnu::always_inline]] BucketId find_bucket(const Unit& unit, Lead lead, std::uint32_t turn) {
+    if (lead.time == 0) return find_among_choices(unit, lead, turn);
+    const BucketId reader = buckets_[lead.bucket].reader;
+    if (reader == kNone) {
+      const BucketId chosen = choose_bucket(unit, lead, turn);
+      return buckets_[lead.bucket].reader = chosen;
     }
+    return has_kind(buckets_[reader], unit, turn) ? reader : find_among_choices(unit, lead, turn);
+  }
+
+  [[gnu::noinline]] BucketId find_among_choices(const Unit& unit, Lead lead, std::uint32_t turn) {
     auto& choices = scratch_.choices;
-    const std::pair<std::uint64_t, std::uint64_t> key{pack_words(lead.index(), unit.kind), turn};
+    const std::pair<std::uint64_t, std::uint64_t> key{pack_words(lead.bucket.index(), unit.kind), turn};
     if (const auto found = choices.find(key); found != choices.end()) return found->second;
     return choices[key] = choose_bucket(unit, lead, turn);
   }
 
-  [[gnu::noinline]] BucketId choose_bucket(const Unit& unit, BucketId lead, std::uint32_t turn) {
+  [[gnu::noinline]] BucketId choose_bucket(const Unit& unit, Lead lead, std::uint32_t turn) {
     const SignatureId signature = tape_.nodes[unit.node].signature;
-    const Time lead_time = lead == kNone ? 0 : buckets_[lead].time;
     if (bucket_kind(tape_, signature, options_) == Bucket::Kind::slice) {
-      return buckets_.open(tape_, options_, unit, lead_time, lead, turn);
+      return buckets_.open(tape_, options_, unit, lead.time, lead.bucket);
     }
 
     const bool product = is_heavy(tape_.signatures[signature].op);
-    Time time = lead_time + 1;
+    Time time = lead.time + 1;
     bool starts_rank = false;
     if (turn != 0) {
       time = turn * kProductTick;
     } else if (product && options_.policy == Policy::automatic) {
       const Time start_of_rank = selection_.products.rank(signature) * kRankTick;
-      time = std::max(lead_time - lead_time % kProductTick, start_of_rank) + kProductTick;
+      time = std::max(lead.time - lead.time % kProductTick, start_of_rank) + kProductTick;
       starts_rank = time == start_of_rank + kProductTick;
     }
     // Nothing fuses with what an earlier round computed, so such a lead keeps no nodes apart.
-    const bool splits_by_lead = options_.fusion && !product && lead_time > 0;
+    const bool splits_by_lead = options_.fusion && !product && lead.time > 0;
     auto& siblings = scratch_.siblings[{time, unit.kind}];
     if (siblings.count < (splits_by_lead ? kMostSiblings : 1)) {
-      siblings = {buckets_.open(tape_, options_, unit, time, lead, turn), siblings.count + 1};
+      siblings = {buckets_.open(tape_, options_, unit, time, lead.bucket), siblings.count + 1};
       buckets_[siblings.last].starts_rank = starts_rank;
       product_buckets_ += product ? 1 : 0;
     }

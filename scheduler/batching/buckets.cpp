@@ -20,80 +20,78 @@ Bucket::Kind bucket_kind(const Tape& tape, SignatureId id, const PassOptions& op
 }
 
 void Buckets::begin_round(const LiveNodes& live, const PassOptions& options, CellLibrary& library) {
+  live_ = &live;
   library_ = &library;
   for (; first_of_round_ < end_id(); ++first_of_round_) buckets_[first_of_round_].time = 0;
-  entries_.clear();
-  arguments_.clear();
   repeats_ = 0;
-  const std::size_t new_nodes = live.end_node() - slots_.end_id();
-  std::fill_n(slots_.extend(new_nodes), new_nodes, Slot{kNone, 0});
-  entries_.make_room(live.size());
+  // All bits set is `kNone`, and one call is quicker than a loop.
+  const auto extend_with_none = [](auto& array, std::size_t count) {
+    std::ranges::fill(std::as_writable_bytes(std::span(array.extend(count), count)), std::byte{0xFF});
+  };
+  extend_with_none(slots_, live.end_node() - slots_.end_id());
+  members_.clear();
+  members_.make_room(live.size());
+  chains_.clear();
   chain_shift_ = std::countl_zero(std::uint64_t{live.size()} | 1U);
-  if (options.dedup) chains_.assign((UINT64_MAX >> chain_shift_) + 1, kNone);
+  if (options.dedup) extend_with_none(chains_, (UINT64_MAX >> chain_shift_) + 1);
 }
 
 BucketId Buckets::open(const Tape& tape, const PassOptions& options, const Unit& unit, Time time,
-                       BucketId lead, std::uint32_t turn) {
-  const NodeId node = unit.node;
-  const SignatureId signature = tape.nodes[node].signature;
+                       BucketId lead) {
+  const BucketId id = end_id();
+  const SignatureId signature = tape.nodes[unit.node].signature;
   const Signature& facts = tape.signatures[signature];
   const Op op = facts.op;
   const bool observed = tape.has_observed_uses(facts);
   // A ragged constant is as large as its sample, and only fuses with its reader if it has its own.
   const bool is_unique = has_trait(op, kUnique) || (op == Op::full && facts.ragged);
   const Bucket::Kind kind = bucket_kind(tape, signature, options);
-  Bucket bucket{.time = time,
-                .unit_kind = unit.kind,
-                .signature = signature,
-                .first_node = node,
-                .lead = lead,
-                .turn = turn,
-                .kind = kind,
-                .data_words = facts.data_words(),
-                .merges_repeats = options.dedup && !is_unique && !observed,
-                .lists_nodes = kind == Bucket::Kind::computed && (options.keeps_all || observed),
-                .has_extents = !is_fixed(facts.type)};
-  if (unit.is_cell()) {
-    bucket.data_words = static_cast<std::uint8_t>(program(bucket).data_words);
-    bucket.ops = static_cast<std::uint8_t>(program(bucket).steps.size());
-  }
+  const bool lists_nodes = kind == Bucket::Kind::computed && (options.keeps_all || observed);
+  const CompiledCell* const cell = unit.is_cell() ? &library_->forward(unit.cell()) : nullptr;
+  const std::size_t data_words = cell == nullptr ? facts.data_words() : cell->data_words;
   const auto operands = unit.operands();
-  const bool can_be_regular = !operands.empty() && operands.size() <= 2 &&
-                              info(op).form != Form::list && bucket.data_words == 0 &&
-                              !bucket.lists_nodes &&
-                              (facts.is_uniform() || kind == Bucket::Kind::slice);
-  if (can_be_regular) {
-    bucket.front = slots_[operands.front()];
-    bucket.back = slots_[operands.back()];
+  const bool is_regular = (operands.size() == 1 || operands.size() == 2) && data_words == 0 &&
+                          info(op).form != Form::list && !lists_nodes && facts.is_uniform();
+
+  const std::size_t outputs = cell == nullptr ? 0 : cell->parts.size();
+  Bucket* const added = buckets_.extend(1 + outputs);
+  *added = {.time = time,
+            .unit_kind = unit.kind,
+            .signature = signature,
+            .first_node = unit.node,
+            .lead = lead,
+            .successor = id,
+            .kind = kind,
+            .data_words = static_cast<std::uint8_t>(data_words),
+            .ops = static_cast<std::uint8_t>(cell == nullptr ? 1 : cell->steps.size()),
+            .merges_repeats = options.dedup && !is_unique && !observed,
+            .lists_nodes = lists_nodes,
+            .is_regular = is_regular,
+            .has_extents = !is_fixed(facts.type)};
+  if (!operands.empty()) {
+    added->front = slots_[operands.front()];
+    added->back = slots_[operands.back()];
   }
-  const BucketId id = end_id();
-  buckets_.push_back(bucket);
-  if (unit.is_cell()) {
-    const std::size_t outputs = program(bucket).parts.size();
-    bucket.kind = Bucket::Kind::output;
-    bucket.front = {id, 0};
-    buckets_.insert(buckets_.end(), outputs, bucket);
+  for (Bucket& output : std::span(added + 1, outputs)) {
+    output = *added;
+    output.kind = Bucket::Kind::output;
+    output.front = {id, 0};
   }
   return id;
 }
 
-void Buckets::end_round() {
-  listed_.clear();
-  for (const BucketId id : of_round()) {
-    Bucket& bucket = buckets_[id];
-    bucket.first_listed = narrow(listed_.size());
-    listed_.extend(bucket.size - bucket.regular);
-  }
-  for (const Entry& entry : entries_) {
-    const Bucket& bucket = buckets_[entry.slot.bucket];
-    listed_[bucket.first_listed + entry.slot.member - bucket.regular] = {
-        arguments(entry).data(), entry.argument_count, entry.node};
+void Buckets::end_regularity(BucketId id) {
+  Bucket& bucket = buckets_[id];
+  bucket.is_regular = false;
+  if (!bucket.merges_repeats) return;
+  for (std::uint32_t i = bucket.last_member; i != kNone; i = members_[i].previous) {
+    members_[i].same_hash = std::exchange(chain_for(*members_[i].unit, id, bucket), i);
   }
 }
 
 void Buckets::truncate(const Mark& mark, const LiveNodes& live) {
   if (mark.end != end_id()) live.for_results([&](NodeId node) { slots_[node].bucket = kNone; });
-  buckets_.resize(mark.end.index());
+  buckets_.truncate(mark.end.index());
   slots_.truncate(mark.first_unseen_node.index());
 }
 

@@ -39,15 +39,18 @@ struct alignas(kCacheLine) Bucket {
   std::uint32_t unit_kind;  ///< See `Unit::kind`.
   SignatureId signature;    ///< That of `first_node`.
   NodeId first_node;
-  BucketId lead;       ///< The bucket of its first node's latest operand.
-  std::uint32_t turn;  ///< Its first node's turn, if a list scheduler chose. See `Turns`.
+  BucketId lead;  ///< The bucket of its first node's latest operand.
   /// Where the node that followed its latest one on the tape went. That is the guess for next time.
-  BucketId successor = kNone;
+  BucketId successor;
+  BucketId reader = kNone;  ///< Where the first unit of the round went whose lead it is.
   Kind kind;
   std::uint8_t data_words;
   std::uint8_t ops = 1;           ///< How many each member stands for.
   bool merges_repeats : 1;        ///< Whether identical nodes are one member.
   bool lists_nodes : 1;           ///< Whether it must be able to name the node of any row.
+  /// Whether it needs no list of operands: member r has the operands `front` and `back`, each moved
+  /// on by r. For an op with one operand, those two are the same.
+  bool is_regular : 1;
   bool has_extents : 1;           ///< Whether its nodes' types are not fixed.
   bool is_output : 1 = false;     ///< Whether the user has asked for one of its values.
   bool beyond_bound : 1 = false;  ///< See `Origin`.
@@ -57,73 +60,35 @@ struct alignas(kCacheLine) Bucket {
   /// are earlier then joins it, whatever their lead.
   bool starts_rank : 1 = false;
 
-  /// Its first `regular` members need no list of operands: member r has the operands `front` and
-  /// `back`, each moved on by r. For an op with one operand, those two are the same. Most of
-  /// a cell's buckets have no other members.
   Slot front{kNone, 0}, back{kNone, 0};
-  std::uint32_t regular = 0;
   std::uint32_t size = 0;
-  std::uint32_t first_listed = 0;  ///< See `Buckets::listed_members`.
+  std::uint32_t last_member = kNone;  ///< Where `Buckets` keeps it.
 };
+
+/// The first unit of each of a bucket's members.
+using Members = std::span<const Unit* const>;
 
 Bucket::Kind bucket_kind(const Tape& tape, SignatureId id, const PassOptions& options);
 
 /// A graph's buckets, from all its rounds, and the slot of each node that is in one.
 class Buckets {
  public:
-  /// A member that is not regular.
-  struct ListedMember {
-    /// The slots of its operands, followed by any extent and its data. Each word of those is the
-    /// `member` of a slot.
-    std::span<const Slot> arguments() const { return {first_argument, argument_count}; }
-
-    const Slot* first_argument;
-    std::uint32_t argument_count;
-    NodeId node;
-  };
-
   // Filling.
 
   /// Starts a round. The buckets so far become those of earlier rounds.
   void begin_round(const LiveNodes& live, const PassOptions& options, CellLibrary& library);
   /// A new bucket, to which `unit` must be added first. For cells, those of its outputs follow it.
   BucketId open(const Tape& tape, const PassOptions& options, const Unit& unit, Time time,
-                BucketId lead, std::uint32_t turn);
-  [[gnu::always_inline]] void add(const NodeList& nodes, const Unit& unit, BucketId id) {
-    const Bucket& bucket = buckets_[id];
-    if (bucket.kind == Bucket::Kind::source) {
-      return set_slot(unit.node, id, bucket.data_words == 0 ? 0 : unit.data(0));
-    }
-    if (!add_if_regular(unit, id)) set_slots(unit, id, listed_member(nodes, unit, id));
-  }
-  /// Adds a unit only if it repeats one of the bucket's regular members, or can be the next of
-  /// them. That is valid whatever the policy, since the unit then reads the same buckets as the
-  /// first.
-  [[gnu::always_inline]] bool add_if_regular(const Unit& unit, BucketId id) {
+                BucketId lead);
+  [[gnu::always_inline]] void add(const Unit& unit, BucketId id) {
     Bucket& bucket = buckets_[id];
-    if (unit.kind != bucket.unit_kind || bucket.front.bucket == kNone) return false;
-    const Slot front = slots_[unit.operands().front()];
-    if (front.bucket != bucket.front.bucket) return false;
-    if (bucket.kind == Bucket::Kind::slice) {
-      set_slot(unit.node, id, front.member);
-      return true;
-    }
-
-    const std::uint32_t member = front.member - bucket.front.member;
-    const Slot back = slots_[unit.operands().back()];
-    if (back != Slot{bucket.back.bucket, bucket.back.member + member}) return false;
-    if (member < bucket.regular && bucket.merges_repeats) {
-      repeats_ += bucket.ops;
-    } else if (member == bucket.regular && member == bucket.size) {
-      bucket.regular = ++bucket.size;
-    } else {
-      return false;
-    }
-    set_slots(unit, id, member);
-    return true;
+    if (bucket.kind != Bucket::Kind::computed) return set_slot(unit.node, id, place_of(unit, bucket));
+    const std::uint32_t member = find_member(unit, id, bucket);
+    if (!unit.is_cell()) return set_slot(unit.node, id, member);
+    live_->for_outputs(unit, [=, this](NodeId node, std::uint32_t part) {
+      set_slot(node, id + 1 + part, member);
+    });
   }
-  /// Call it once all of the round's nodes are added.
-  void end_round();
 
   struct Mark {
     BucketId end;
@@ -157,20 +122,20 @@ class Buckets {
   // Of the latest round.
 
   IdRange<BucketId> of_round() const { return {first_of_round_, end_id()}; }
-  /// A bucket's members after its regular ones.
-  std::span<const ListedMember> listed_members(const Bucket& bucket) const {
-    return {listed_.data() + bucket.first_listed, bucket.size - bucket.regular};
+  /// Writes the first unit of each of a bucket's members.
+  void list_members(const Bucket& bucket, const Unit** units) const {
+    const Unit** next = units + bucket.size;
+    for (auto i = bucket.last_member; next != units; i = members_[i].previous) *--next = members_[i].unit;
   }
   /// How many nodes were identical to an earlier one.
   Index repeats() const { return repeats_; }
 
  private:
-  /// A listed member while the round is being filled.
-  struct Entry {
-    NodeId node;
-    std::uint32_t first_argument, argument_count;
+  struct Member {
+    const Unit* unit;
     Slot slot;
-    std::uint32_t same_hash;  ///< The next entry in its chain.
+    std::uint32_t previous;   ///< In its bucket.
+    std::uint32_t same_hash;  ///< The next in its chain.
   };
 
   /// It stores one word, not two. The next node loads the slot as one, and a processor cannot
@@ -179,67 +144,92 @@ class Buckets {
     static_assert(std::endian::native == std::endian::little);
     slots_[node] = std::bit_cast<Slot>(pack_words(member, id.index()));
   }
-  [[gnu::always_inline]] void set_slots(const Unit& unit, BucketId id, std::uint32_t member) {
-    if (!unit.is_cell()) return set_slot(unit.node, id, member);
-    const std::uint8_t* part_of_op = library_->forward(unit.cell()).part_of_op.data();
-    LiveNodes::for_outputs(unit, [=, this](NodeId node, std::uint32_t op) {
-      set_slot(node, id + 1 + part_of_op[op], member);
-    });
+  /// The member of a source or a slice.
+  std::uint32_t place_of(const Unit& unit, const Bucket& bucket) const {
+    if (bucket.kind == Bucket::Kind::slice) return slots_[unit.arguments[0]].member;
+    return bucket.data_words == 0 ? 0 : unit.data(0);
   }
-  std::uint32_t listed_member(const NodeList& nodes, const Unit& unit, BucketId id);
-  std::span<const Slot> arguments(const Entry& entry) const {
-    return {arguments_.data() + entry.first_argument, entry.argument_count};
-  }
+  /// The member that a unit repeats, or else a new one.
+  std::uint32_t find_member(const Unit& unit, BucketId id, Bucket& bucket);
+  std::uint32_t add_member(const Unit& unit, BucketId id, Bucket& bucket, std::uint32_t same_hash);
+  void end_regularity(BucketId id);
+  std::uint32_t& chain_for(const Unit& unit, BucketId id, const Bucket& bucket);
+  bool are_identical(const Unit& a, const Unit& b, const Bucket& bucket) const;
 
   IdArray<NodeId, Slot> slots_;
-  IdVector<BucketId, Bucket> buckets_;
+  IdArray<BucketId, Bucket> buckets_;
 
   // Of the latest round.
   BucketId first_of_round_{0};
   CellLibrary* library_ = nullptr;
-  FlatArray<Entry> entries_;
-  FlatArray<Slot> arguments_;
-  FlatArray<ListedMember> listed_;     // The entries, sorted by bucket and member.
-  std::vector<std::uint32_t> chains_;  // A hash table of the entries, for finding repeats.
-  int chain_shift_ = 0;                // From a hash to its chain.
+  const LiveNodes* live_ = nullptr;
+  FlatArray<Member> members_;
+  /// A hash table for finding repeats. It has the members of the buckets that are not regular.
+  FlatArray<std::uint32_t> chains_;
+  int chain_shift_ = 0;  // From a hash to its chain.
   Index repeats_ = 0;
 };
 
-[[gnu::always_inline]] inline std::uint32_t Buckets::listed_member(const NodeList& nodes,
-                                                                   const Unit& unit, BucketId id) {
-  Bucket& bucket = buckets_[id];
-  const std::uint32_t first = narrow(arguments_.size());
-  const std::uint32_t count = unit.operand_count + bucket.data_words + (bucket.has_extents ? 1 : 0);
-  Slot* const wanted = arguments_.extend(count);
-  Slot* next = wanted;
-  std::uint64_t hash = id.index();
-  const auto append = [&](std::uint64_t argument) {
-    *next++ = std::bit_cast<Slot>(argument);
-    hash = (std::rotl(hash, 29) ^ argument) * 0x9E3779B97F4A7C15U;
-  };
-  const NodeId* argument = unit.arguments;
-  for (const NodeId* end = argument + unit.operand_count; argument != end; ++argument) {
-    append(std::bit_cast<std::uint64_t>(slots_[*argument]));
-  }
-  if (bucket.has_extents) append(pack_words(nodes.type(unit.node).extent, kNone));
-  while (next != wanted + count) append(pack_words(argument++->index(), kNone));
-
-  std::uint32_t same_hash = kNone;
-  if (bucket.merges_repeats) {
-    std::uint32_t& chain = chains_[hash >> chain_shift_];
-    for (std::uint32_t i = chain; i != kNone; i = entries_[i].same_hash) {
-      const Entry& other = entries_[i];
-      if (other.slot.bucket == id &&
-          std::ranges::equal(arguments(other), std::span(wanted, count))) {
-        arguments_.truncate(first);
+[[gnu::always_inline]] inline std::uint32_t Buckets::find_member(const Unit& unit, BucketId id,
+                                                                 Bucket& bucket) {
+  if (bucket.is_regular) {
+    const Slot front = slots_[unit.operands().front()], back = slots_[unit.operands().back()];
+    const std::uint32_t member = front.member - bucket.front.member;
+    if (front.bucket == bucket.front.bucket &&
+        back == Slot{bucket.back.bucket, bucket.back.member + member}) {
+      if (member == bucket.size) return add_member(unit, id, bucket, kNone);
+      if (member < bucket.size && bucket.merges_repeats) {
         repeats_ += bucket.ops;
-        return other.slot.member;
+        return member;
       }
     }
-    same_hash = std::exchange(chain, narrow(entries_.size()));
+    end_regularity(id);
   }
-  *entries_.extend_within_room(1) = {unit.node, first, count, {id, bucket.size}, same_hash};
-  return bucket.size++;
+  if (!bucket.merges_repeats) return add_member(unit, id, bucket, kNone);
+  std::uint32_t& chain = chain_for(unit, id, bucket);
+  for (std::uint32_t i = chain; i != kNone; i = members_[i].same_hash) {
+    const Member& other = members_[i];
+    if (other.slot.bucket == id && are_identical(unit, *other.unit, bucket)) {
+      repeats_ += bucket.ops;
+      return other.slot.member;
+    }
+  }
+  return add_member(unit, id, bucket, std::exchange(chain, narrow(members_.size())));
+}
+
+[[gnu::always_inline]] inline std::uint32_t Buckets::add_member(const Unit& unit, BucketId id,
+                                                                Bucket& bucket,
+                                                                std::uint32_t same_hash) {
+  const std::uint32_t member = bucket.size++;
+  const std::uint32_t previous = std::exchange(bucket.last_member, narrow(members_.size()));
+  *members_.extend_within_room(1) = {&unit, {id, member}, previous, same_hash};
+  return member;
+}
+
+[[gnu::always_inline]] inline std::uint32_t& Buckets::chain_for(const Unit& unit, BucketId id,
+                                                                const Bucket& bucket) {
+  std::uint64_t hash = std::uint64_t{id.index()} << 20U;
+  const auto mix = [&](std::uint64_t word) { hash = (std::rotl(hash, 29) ^ word) * 0x9E3779B97F4A7C15U; };
+  const NodeId* word = unit.arguments;
+  for (const NodeId* end = word + unit.operand_count; word != end; ++word) {
+    mix(std::bit_cast<std::uint64_t>(slots_[*word]));
+  }
+  for (const NodeId* end = word + bucket.data_words; word != end; ++word) mix(word->index());
+  if (bucket.has_extents) mix(unit.extent());
+  return chains_[hash >> chain_shift_];
+}
+
+[[gnu::always_inline]] inline bool Buckets::are_identical(const Unit& a, const Unit& b,
+                                                          const Bucket& bucket) const {
+  const std::size_t count = a.operand_count;
+  if (b.operand_count != count) return false;
+  for (std::size_t i = 0; i < count; ++i) {
+    if (std::bit_cast<std::uint64_t>(slots_[a.arguments[i]]) != std::bit_cast<std::uint64_t>(slots_[b.arguments[i]])) return false;
+  }
+  for (std::size_t i = count; i < count + bucket.data_words; ++i) {
+    if (a.arguments[i] != b.arguments[i]) return false;
+  }
+  return !bucket.has_extents || a.extent() == b.extent();
 }
 
 }  // namespace copse::detail

@@ -34,10 +34,10 @@ bool are_identical(const Tape& tape, const Buckets& buckets, const Unit& a, cons
 }
 
 /// A node as in `#3`, and an instance of a cell by its outputs, as in `(#5 #7)`.
-std::string print_unit(const Unit& unit) {
+std::string print_unit(const LiveNodes& live, const Unit& unit) {
   if (!unit.is_cell()) return fmt::format("#{}", unit.node);
   std::vector<NodeId> outputs;
-  LiveNodes::for_outputs(unit, [&](NodeId node, std::uint32_t /*op*/) { outputs.push_back(node); });
+  live.for_outputs(unit, [&](NodeId node, std::uint32_t /*part*/) { outputs.push_back(node); });
   return fmt::format("(#{})", fmt::join(outputs, " #"));
 }
 
@@ -69,7 +69,7 @@ std::string print_tape(const Tape& tape) {
 std::string print_selection(const Tape& tape, const Selection& selection) {
   const ProductGraph& graph = selection.products;
   std::string text = "live:";
-  selection.nodes.for_units([&](const Unit& unit) { text += ' ' + print_unit(unit); });
+  selection.nodes.for_units([&](const Unit& unit) { text += ' ' + print_unit(selection.nodes, unit); });
   text += '\n';
   std::vector products(graph.products().begin(), graph.products().end());
   std::ranges::sort(products, {},
@@ -86,7 +86,7 @@ std::string print_buckets(const Tape& tape, const LiveNodes& live, const Buckets
   std::map<BucketId, std::map<std::uint32_t, std::string>> rows;
   live.for_units([&](const Unit& unit) {
     std::string& nodes = rows[buckets.owner(unit.node)][buckets.slot(unit.node).member];
-    nodes += (nodes.empty() ? ' ' : '=') + print_unit(unit);
+    nodes += (nodes.empty() ? ' ' : '=') + print_unit(live, unit);
   });
   std::string text;
   for (const BucketId id : schedule.order) {

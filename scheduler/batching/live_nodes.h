@@ -18,14 +18,14 @@ struct Unit {
   CellId cell() const { return CellId(kind - kCell); }
   std::span<const NodeId> operands() const { return {arguments, operand_count}; }
   std::uint32_t data(std::size_t word) const { return arguments[operand_count + word].index(); }
+  /// For a node whose type is not fixed. See `NodeList`.
+  std::uint32_t extent() const { return arguments[-1].index(); }
 
   NodeId node;              ///< For an instance, its last one.
   std::uint32_t kind;       ///< Only units of one kind merge. That of a node is its signature.
   const NodeId* arguments;  ///< Its operands, followed by its data.
   std::uint32_t operand_count;
-  /// For an instance: how many of its nodes are read outside it. Each comes before `arguments`, as
-  /// the node and its number among the cell's ops.
-  std::uint32_t output_count;
+  std::uint32_t first_output;  ///< For an instance. See `LiveNodes::for_outputs`.
 };
 
 /// The units that a round must compute: the ancestors of its outputs that no earlier round has.
@@ -47,7 +47,7 @@ class LiveNodes {
   void for_results(const Visit& visit) const {
     for (const Unit& unit : units_) {
       if (!unit.is_cell()) visit(unit.node);
-      for_outputs(unit, [&](NodeId node, std::uint32_t /*op*/) { visit(node); });
+      for_outputs(unit, [&](NodeId node, std::uint32_t /*part*/) { visit(node); });
     }
   }
 
@@ -68,13 +68,14 @@ class LiveNodes {
       if (tags_[operand] != 0) visit(position(operand));
     }
   }
-  /// Calls `visit(node, its number among the cell's ops)` for each output of an instance.
+  /// If a unit is an instance, calls `visit(node, its part of the cell's result)` for each of its
+  /// nodes that is read outside it.
   template <class Visit>
-  [[gnu::always_inline]] static void for_outputs(const Unit& unit, const Visit& visit) {
-    for (const NodeId* pair = unit.arguments - std::size_t{2} * unit.output_count;
-         pair != unit.arguments; pair += 2) {
-      visit(pair[0], pair[1].index());
-    }
+  [[gnu::always_inline]] void for_outputs(const Unit& unit, const Visit& visit) const {
+    if (!unit.is_cell()) return;
+    for_listed(outputs_ + unit.first_output, [&, last = unit.node](const CellOutput& output) {
+      visit(last - output.distance, output.part);
+    });
   }
 
  private:
@@ -83,14 +84,16 @@ class LiveNodes {
   using Tags = unsigned long long;
 
   const NodeList* nodes_ = nullptr;
-  NodeId end_{0};
+  const CellOutput* outputs_ = nullptr;
+  NodeId first_new_{0}, end_{0};  // What the round has swept.
   FlatArray<Unit> units_;  // The last first, as they are found.
   FlatArray<NodeId> instance_arguments_;
   /// Zero for a node that is not live. Until a live one is visited, it has the products that depend
   /// on it. From then on it has one more than the index of its unit.
   IdVector<NodeId, Tags> tags_;
-  bool is_complete_ = true;        // Whether every node with a tag has its unit.
-  std::vector<NodeId> unvisited_;  // A heap of the live nodes from before the last round.
+  bool is_complete_ = true;       // Whether the tags beyond that are only those of `older_`.
+  std::vector<NodeId> older_;     // The live nodes from before the last round.
+  std::vector<NodeId> unvisited_;  // A heap of such nodes.
 };
 
 }  // namespace copse::detail

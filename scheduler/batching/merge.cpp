@@ -14,6 +14,7 @@ struct MergeArrays {
   IdVector<CellOpId, Operand> cell_values;
   std::vector<std::uint32_t> words;
   std::vector<NodeId> nodes;
+  FlatArray<const Unit*> members;
   SizedArrays sized;
 };
 
@@ -51,10 +52,12 @@ class Merger {
   }
 
  private:
-  using Members = std::span<const Buckets::ListedMember>;
 
+  /// Of the bucket being merged, unless it is regular.
+  Members members() const { return scratch_.members; }
   /// For a member that is one row.
   Ref place(Slot slot) const { return code_.ref(values_.results[slot.bucket].rows, slot.member); }
+  Ref place(NodeId node) const { return place(buckets_.slot(node)); }
   Operand source(Op op, ParameterId parameter, std::uint32_t width) {
     return values_.source(tape_, code_, op, parameter, width);
   }
@@ -75,6 +78,10 @@ class Merger {
       case Bucket::Kind::output:  // Its cell gives it its result.
         break;
     }
+    if (!bucket.is_regular) {
+      scratch_.members.clear();
+      buckets_.list_members(bucket, scratch_.members.extend(bucket.size));
+    }
     Instruction instruction{.op = signature.op,
                             .rows = bucket.size,
                             .width = width,
@@ -83,7 +90,7 @@ class Merger {
                             .origin = {.bucket = id, .beyond_bound = bucket.beyond_bound}};
     if (bucket.has_cells()) return {emit_cells(bucket, instruction)};
     if (signature.is_uniform()) return {emit_bucket(bucket, signature, instruction)};
-    SizedOperands sized(tape_, buckets_, code_, values_, scratch_.sized, id);
+    SizedOperands sized(tape_, buckets_, code_, values_, scratch_.sized, id, members());
     return {emit_sized(bucket, signature, instruction, sized),
             batching_of(signature.type) == Batching::rows ? sized.add_first_rows() : kNone};
   }
@@ -138,12 +145,12 @@ class Merger {
 
   /// An instruction with one row for each member, of that member's own size.
   Operand emit_ragged(const Bucket& bucket, Instruction& instruction, SizedOperands& sized) {
-    const Members members = buckets_.listed_members(bucket);
+    const std::size_t own_words = info(instruction.op).data_words;
     const std::size_t dims_words = has_dims(instruction.op) ? Dims::kWords : 0;
-    if (bucket.lists_nodes) instruction.origin.first_node = add_nodes(members);
+    if (bucket.lists_nodes) instruction.origin.first_node = add_nodes();
     instruction.set_widths(sized.whole_widths());
-    instruction.first_word = add_data(members, info(instruction.op).data_words, dims_words);
-    if (dims_words > 0) instruction.first_dims = add_data(members, dims_words);
+    instruction.first_word = add_data(members(), 0, own_words);
+    if (dims_words > 0) instruction.first_dims = add_data(members(), own_words, dims_words);
     operands_.clear();
     for (std::size_t i = 0; i < tape_.nodes.operands(bucket.first_node).size(); ++i) {
       operands_.push_back(sized.wholes(i, bucket.lists_nodes));
@@ -196,37 +203,35 @@ class Merger {
 
   /// Gives each row its member's data.
   void add_row_data(const Bucket& bucket, Instruction& instruction) {
-    const Members members = buckets_.listed_members(bucket);
-    const auto data = [&](const Buckets::ListedMember& member) {
-      return member.arguments().last(bucket.data_words);
+    const auto data = [&](const Unit* member) {
+      return std::span(member->arguments + member->operand_count, bucket.data_words);
     };
-    instruction.shares_data = std::ranges::all_of(members, [&](const auto& member) {
-      return std::ranges::equal(data(member), data(members.front()));
+    instruction.shares_data = std::ranges::all_of(members(), [&](const Unit* member) {
+      return std::ranges::equal(data(member), data(members().front()));
     });
     if (instruction.shares_data) {
-      instruction.first_word = add_data(members.first(1), bucket.data_words);
+      instruction.first_word = add_data(members().first(1), 0, bucket.data_words);
       return;
     }
     scratch_.words.clear();
-    for (const auto& member : members) {
-      for (std::uint32_t row = 0; row < tape_.rows_of(member.node); ++row) {
-        for (const Slot word : data(member)) scratch_.words.push_back(word.member);
+    for (const Unit* member : members()) {
+      for (std::uint32_t row = 0; row < tape_.rows_of(member->node); ++row) {
+        for (const NodeId word : data(member)) scratch_.words.push_back(word.index());
       }
     }
     instruction.first_word = code_.add_data(scratch_.words);
   }
 
   Operand emit_bucket(const Bucket& bucket, const Signature& signature, Instruction& instruction) {
-    const Members listed = buckets_.listed_members(bucket);
-    if (bucket.lists_nodes) instruction.origin.first_node = add_nodes(listed);
-    if (signature.op == Op::lookup) return emit_lookups(instruction, listed);
+    if (bucket.lists_nodes) instruction.origin.first_node = add_nodes();
+    if (signature.op == Op::lookup) return emit_lookups(instruction);
     if (has_trait(signature.op, kNumber)) {
       add_row_data(bucket, instruction);
     } else if (bucket.data_words > 0) {
-      instruction.first_word = add_data(listed, bucket.data_words);
+      instruction.first_word = add_data(members(), 0, bucket.data_words);
     }
     if (info(signature.op).form == Form::list) {
-      return code_.emit(instruction, {list_terms(listed, instruction.width)});
+      return code_.emit(instruction, {list_terms(instruction.width)});
     }
 
     operands_.clear();
@@ -238,18 +243,18 @@ class Merger {
     return emit_op(instruction, signature.offset, signature.bias);
   }
 
-  std::uint32_t add_nodes(Members rows) {
+  std::uint32_t add_nodes() {
     scratch_.nodes.clear();
-    for (const auto& row : rows) scratch_.nodes.push_back(row.node);
+    for (const Unit* member : members()) scratch_.nodes.push_back(member->node);
     return code_.add_nodes(scratch_.nodes);
   }
 
-  /// Stores the last `count` words of each member's data, not counting `skipped` more after them.
-  std::uint32_t add_data(Members rows, std::size_t count, std::size_t skipped = 0) {
-    scratch_.words.clear();
-    for (const auto& row : rows) {
-      for (const Slot word : row.arguments().last(count + skipped).first(count)) {
-        scratch_.words.push_back(word.member);
+  /// Stores `count` words of each member's data, from the word `first` on.
+  std::uint32_t add_data(Members rows, std::size_t first, std::size_t count) {
+    scratch_.words.resize(rows.size() * count);
+    for (std::size_t word = 0; word < count; ++word) {
+      for (std::size_t row = 0; row < rows.size(); ++row) {
+        scratch_.words[row * count + word] = rows[row]->data(first + word);
       }
     }
     return code_.add_data(scratch_.words);
@@ -257,38 +262,38 @@ class Merger {
 
   /// The operand that gives each row of a bucket its node's operand number `index`.
   Operand stack_operand(const Bucket& bucket, std::size_t index, std::uint32_t width) {
-    const Slot start = index == 0 ? bucket.front : bucket.back;
-    if (bucket.size == bucket.regular &&
-        values_.results[start.bucket].rows.kind == Operand::Kind::view) {
-      return {Operand::Kind::view, width, place(start)};
+    if (bucket.is_regular) {
+      const Slot start = index == 0 ? bucket.front : bucket.back;
+      if (bucket.size == 1 || values_.results[start.bucket].rows.kind == Operand::Kind::view) {
+        return {Operand::Kind::view, width, place(start)};
+      }
+      return code_.gather(bucket.size, width, [&](std::uint32_t row) {
+        return place({start.bucket, start.member + row});
+      });
     }
-    const std::span<Ref> refs = code_.new_refs(bucket.size);
-    Ref* next = refs.data();
-    for (std::uint32_t row = 0; row < bucket.regular; ++row) {
-      *next++ = place({start.bucket, start.member + row});
-    }
-    for (const auto& row : buckets_.listed_members(bucket)) *next++ = place(row.arguments()[index]);
-    return code_.rows_operand(refs, width);
+    const Members rows = members();
+    if (rows.size() == 1) return {Operand::Kind::view, width, place(rows[0]->arguments[index])};
+    return code_.gather(rows.size(), width, [&](std::size_t row) { return place(rows[row]->arguments[index]); });
   }
 
-  Operand list_terms(Members rows, std::uint32_t width) {
+  Operand list_terms(std::uint32_t width) {
     std::vector<std::uint32_t>& starts = scratch_.words;
     starts.clear();
     std::uint32_t count = 0;
-    for (const auto& row : rows) starts.push_back(std::exchange(count, count + row.argument_count));
+    for (const Unit* row : members()) starts.push_back(std::exchange(count, count + row->operand_count));
     const std::span<Ref> terms = code_.new_refs(count);
     Ref* next = terms.data();
-    for (const auto& row : rows) {
-      for (const Slot term : row.arguments()) *next++ = place(term);
+    for (const Unit* row : members()) {
+      for (const NodeId term : row->operands()) *next++ = place(term);
     }
     return code_.lists_operand(terms, starts, width);
   }
 
   /// Lookups whose uses are observed become copies, so that each has a gradient of its own.
-  Operand emit_lookups(Instruction instruction, Members rows) {
+  Operand emit_lookups(Instruction instruction) {
     const Operand table = source(Op::lookup, instruction.parameter, instruction.width);
-    const Operand picked = code_.gather(rows.size(), instruction.width, [&](std::uint32_t i) {
-      return code_.ref(table, rows[i].arguments().front().member);
+    const Operand picked = code_.gather(instruction.rows, instruction.width, [&](std::uint32_t i) {
+      return code_.ref(table, members()[i]->data(0));
     });
     return emit_copy(instruction, picked);
   }

@@ -8,9 +8,9 @@ void ProductGraph::reset(const SignatureTable& signatures) {
   for (const SignatureId product : products_) vertices_[product].nodes = 0;
   products_.clear();
   while (vertices_.size() < signatures.size()) {
-    vertices_.push_back({is_heavy(signatures[vertices_.end_id()].op)});
+    vertices_.push_back({is_heavy(signatures[vertices_.end_id()].op) ? 1U : 0U});
   }
-  products_.reserve(vertices_.capacity());  // So that `note` cannot throw.
+  products_.make_room(vertices_.size());
   users_.fill(0);
 }
 

@@ -15,7 +15,8 @@ namespace copse::detail {
 /// A tree-LSTM has `leaf -> inner -> inner -> classifier`, with ranks 0, 1 and 2.
 class ProductGraph {
  public:
-  /// A bit for each product. Beyond `kBits` they share bits, which only costs batching.
+  /// A bit for each product. Beyond `kBits` they share bits, which only costs batching. The last bit
+  /// is ignored.
   using Set = std::uint64_t;
   static constexpr std::size_t kBits = 63;
 
@@ -27,15 +28,17 @@ class ProductGraph {
   /// For a new round.
   void reset(const SignatureTable& signatures);
   /// Notes a node on which the products `users` depend. Returns its own bit, if it is a product.
-  Set note(SignatureId signature, Set users) {
+  /// It calls nothing.
+  [[gnu::always_inline]] Set note(SignatureId signature, Set users) {
     Vertex& vertex = vertices_[signature];
-    if (!vertex.is_product) return 0;
-    if (vertex.nodes++ == 0) {
+    if (vertex.own == 0) return 0;
+    if (vertex.nodes++ == 0) [[unlikely]] {
       vertex.bit = narrow(products_.size() % kBits);
-      products_.push_back(signature);
+      vertex.own = Set{1} << vertex.bit;
+      *products_.extend_within_room(1) = signature;
     }
     users_[vertex.bit] |= users;
-    return Set{1} << vertex.bit;
+    return vertex.own;
   }
   /// Call it once all nodes are noted.
   void find_ranks();
@@ -57,13 +60,13 @@ class ProductGraph {
 
  private:
   struct Vertex {
-    bool is_product = false;
+    Set own;  ///< Empty unless it is a product.
     std::uint32_t nodes = 0;
     std::uint32_t bit = 0;
   };
 
   IdVector<SignatureId, Vertex> vertices_;
-  std::vector<SignatureId> products_;
+  FlatArray<SignatureId> products_;
   std::array<Set, kBits> users_{};  // By bit: the products that depend on that one.
   std::array<std::uint32_t, kBits> ranks_{};
   bool interleaved_ = false;

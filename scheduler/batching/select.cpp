@@ -18,26 +18,14 @@ class Selector {
   void run(std::span<const NodeId> outputs, bool finds_cells) {
     NodeId end = first_new_;
     for (const NodeId output : outputs) end = std::max(end, output + 1);
+    begin(end);
+    for (const NodeId output : outputs) live_.tags_[output] = kLive;
     std::span<const Run> runs;
     if (finds_cells) runs = selection_.runs.find(tape_, {first_new_, end});
-    begin(runs);
-    live_.end_ = end;
-    live_.units_.make_room(end - first_new_);
-    for (const NodeId output : outputs) want(output, kLive);
-    for (const Run run : std::views::reverse(runs)) {
-      const NodeId after = run.first + selection_.runs[run.pattern].size;
-      sweep(after, end);
-      end = visit_pieces(run, after) ? run.first : after;
-    }
-    sweep(first_new_, end);
-    for (std::vector<NodeId>& older = live_.unvisited_; !older.empty();) {
-      const NodeId node = older.front();
-      std::ranges::pop_heap(older);
-      older.pop_back();
-      live_.units_.make_room(1);
-      if (finds_cells && was_inside_cell(node)) ++selection_.recomputed_ops;
-      sweep(node, node + 1);
-    }
+    sweep_new_nodes(runs);
+    selection_.cutter.end_round(selection_.library);
+    live_.outputs_ = selection_.cutter.outputs();
+    if (first_new_ > NodeId(0)) visit_older_nodes(outputs, finds_cells);
     live_.is_complete_ = true;
     selection_.products.find_ranks();
   }
@@ -46,25 +34,77 @@ class Selector {
   using Tags = LiveNodes::Tags;
   static constexpr Tags kLive = Tags{1} << ProductGraph::kBits;
 
-  void begin(std::span<const Run> runs) {
-    if (std::exchange(live_.is_complete_, false)) {
-      live_.for_results([tags = live_.tags_.data()](NodeId node) { tags[node.index()] = 0; });
-    } else {
-      std::ranges::fill(live_.tags_, 0);
+  /// What the loops over nodes work on. As a local, it can stay in registers.
+  struct Sweep {
+    /// Makes a unit of each live node in a range, the last first.
+    [[gnu::always_inline]] void visit_nodes(std::size_t first, std::size_t end) {
+      while (end > first) {
+        const Tags users = tags[--end];
+        if (users == 0) continue;
+        tags[end] = ++count;
+        const Node node = nodes[end];
+        const Unit unit{NodeId(end), node.signature.index(), words + node.first_argument,
+                        node.operand_count};
+        add(unit, users | products.note(node.signature, users));
+      }
     }
-    live_.units_.clear();
-    live_.unvisited_.clear();
-    live_.nodes_ = &tape_.nodes;
-    if (live_.tags_.size() < tape_.nodes.size()) live_.tags_.resize(tape_.nodes.size());
-    tags_ = live_.tags_.data();
 
-    // Units point into this array, so it must not grow. An op brings at most two words for being an
-    // output, three inputs and two words of data.
-    constexpr std::size_t kMostWordsPerOp = 7;
-    std::size_t ops = 0;
-    for (const Run& run : runs) ops += selection_.runs[run.pattern].ops;
-    live_.instance_arguments_.clear();
-    next_argument_ = live_.instance_arguments_.extend(kMostWordsPerOp * ops);
+    /// For a piece that is a cell, of the run that starts at `first`.
+    [[gnu::always_inline]] void visit_cell(std::size_t first, const Piece& piece,
+                                           const Cutter& cutter, NodeId*& next_argument) {
+      const std::size_t last = first + piece.position;
+      Tags users = 0;
+      ++count;
+      for_listed(cutter.outputs() + piece.first_output, [&](const CellOutput& output) {
+        users |= std::exchange(tags[last - output.distance], count);
+      });
+      const Unit unit{NodeId(last), Unit::kCell + piece.cell.index(), next_argument,
+                      piece.input_count, piece.first_output};
+      const NodeId* const of_run = words + nodes[first].first_argument;
+      for (const std::uint32_t word : cutter.words(piece)) *next_argument++ = of_run[word];
+      add(unit, users);
+    }
+
+    [[gnu::always_inline]] void add(const Unit& unit, Tags users) {
+      *next_unit++ = unit;
+      for (const NodeId operand : unit.operands()) tags[operand.index()] |= users;
+    }
+
+    /// The live ones among some nodes, with a bit for each.
+    [[gnu::always_inline]] std::uint64_t live_among(std::size_t first, std::size_t end) const {
+      constexpr int kShift = ProductGraph::kBits;
+      const Tags* const start = tags + first;
+      const Tags* next = tags + end;
+      std::uint64_t live = (end - first) % 2 == 0 ? 0 : *--next >> kShift;
+      for (; next != start; next -= 2) {
+        live = 2 * (2 * live + (next[-1] >> kShift)) + (next[-2] >> kShift);
+      }
+      return live;
+    }
+
+    const Node* const nodes;
+    const NodeId* const words;
+    Tags* const tags;
+    ProductGraph& products;
+    Unit* next_unit;
+    std::size_t count;  ///< Of the units so far.
+  };
+
+  void begin(NodeId end) {
+    auto& tags = live_.tags_;
+    if (std::exchange(live_.is_complete_, false)) {
+      std::fill(tags.begin() + live_.first_new_.index(), tags.begin() + live_.end_.index(), 0);
+      for (const NodeId node : live_.older_) tags[node] = 0;
+    } else {
+      std::ranges::fill(tags, 0);
+    }
+    if (tags.size() < tape_.nodes.size()) tags.resize(tape_.nodes.size());
+    live_.nodes_ = &tape_.nodes;
+    live_.first_new_ = first_new_;
+    live_.end_ = end;
+    live_.units_.clear();
+    live_.older_.clear();
+    live_.unvisited_.clear();
 
     selection_.recomputed_ops = 0;
     selection_.products.reset(tape_.signatures);
@@ -72,20 +112,70 @@ class Selector {
     selection_.library.begin_round();
   }
 
-  [[gnu::always_inline]] void want(NodeId node, Tags tags) {
-    if (node < first_new_) [[unlikely]] {
-      return want_older(node, tags);
-    }
-    tags_[node.index()] |= tags;
+  /// A sweep that may add so many units.
+  Sweep begin_sweep(std::size_t most_units) {
+    live_.units_.make_room(most_units);
+    return {tape_.nodes.data(),  tape_.nodes.arguments(), live_.tags_.data(),
+            selection_.products, live_.units_.end(),      live_.units_.size()};
+  }
+  void end_sweep(const Sweep& sweep) {
+    live_.units_.extend_within_room(sweep.count - live_.units_.size());
   }
 
-  [[gnu::noinline]] void want_older(NodeId node, Tags tags) {
-    if (earlier_.placed(node)) return;
-    if (tags_[node.index()] == 0) {
-      live_.unvisited_.push_back(node);
-      std::ranges::push_heap(live_.unvisited_);
+  [[gnu::noinline]] void sweep_new_nodes(std::span<const Run> runs) {
+    // Units point into this array, so it must not grow. Each word is a copy of another of the tape.
+    live_.instance_arguments_.clear();
+    NodeId* next_argument = live_.instance_arguments_.extend(
+        runs.empty() ? 0 : tape_.nodes.arguments_from(runs.front().first));
+    Cutter& cutter = selection_.cutter;
+    Sweep sweep = begin_sweep(live_.end_ - first_new_);
+    std::size_t end = live_.end_.index();
+    for (const Run& run : std::views::reverse(runs)) {
+      const std::size_t first = run.first.index(), after = first + run.size;
+      sweep.visit_nodes(after, end);
+      end = first;
+      const std::uint64_t read = sweep.live_among(first, after);
+      if (read == 0) continue;
+      const auto pieces = cutter.cut(tape_, selection_.runs, run.pattern, read, selection_.library);
+      if (pieces.empty()) end = after;
+      for (const Piece& piece : pieces) {
+        if (piece.cell == kNone) {
+          sweep.visit_nodes(first + piece.position, first + piece.position + 1);
+        } else {
+          sweep.visit_cell(first, piece, cutter, next_argument);
+        }
+      }
     }
-    tags_[node.index()] |= tags;
+    sweep.visit_nodes(first_new_.index(), end);
+    end_sweep(sweep);
+  }
+
+  /// The units so far have tagged their older operands, whether or not those need computing.
+  void visit_older_nodes(std::span<const NodeId> outputs, bool finds_cells) {
+    std::vector<NodeId>& heap = live_.unvisited_;
+    const auto note = [&](NodeId node) {
+      if (node >= first_new_) return;
+      if (earlier_.placed(node)) {
+        live_.tags_[node] = 0;
+      } else {
+        heap.push_back(node);
+        std::ranges::push_heap(heap);
+      }
+    };
+    std::ranges::for_each(outputs, note);
+    for (const Unit& unit : live_.units_) std::ranges::for_each(unit.operands(), note);
+    while (!heap.empty()) {
+      const NodeId node = heap.front();
+      std::ranges::pop_heap(heap);
+      heap.pop_back();
+      if (!heap.empty() && heap.front() == node) continue;  // It has several readers.
+      live_.older_.push_back(node);
+      if (finds_cells && was_inside_cell(node)) ++selection_.recomputed_ops;
+      Sweep sweep = begin_sweep(1);
+      sweep.visit_nodes(node.index(), node.index() + 1);
+      end_sweep(sweep);
+      std::ranges::for_each(tape_.nodes.operands(node), note);
+    }
   }
 
   /// Whether an earlier round computed a node that it did not place. If so, the node leads to an
@@ -104,75 +194,20 @@ class Selector {
     return false;
   }
 
-  /// Gives a node the position of the next unit, and returns the tags that it had.
-  [[gnu::always_inline]] Tags take(NodeId node) {
-    return std::exchange(tags_[node.index()], live_.units_.size() + 1);
-  }
-
-  /// Makes a unit of each live node in a range, the last first.
-  [[gnu::noinline]] void sweep(NodeId first, NodeId end) {
-    const NodeList& nodes = tape_.nodes;
-    while (end > first) {
-      if (tags_[(--end).index()] == 0) continue;
-      const SignatureId signature = nodes[end].signature;
-      const auto operands = nodes.operands(end);
-      Tags tags = take(end);
-      *live_.units_.extend_within_room(1) = {end, signature.index(), operands.data(),
-                                             narrow(operands.size()), 0};
-      tags |= selection_.products.note(signature, tags & ~kLive);
-      for (const NodeId operand : operands) want(operand, tags);
-    }
-  }
-
-  /// Returns false, having done nothing, if the run has no cell.
-  [[gnu::always_inline]] bool visit_pieces(Run run, NodeId end) {
-    std::uint64_t read = 0;
-    const Tags* const first = tags_ + run.first.index();
-    const Tags* const last = tags_ + end.index();
-    const auto is_live = [](Tags tags) { return tags != 0; };
-    for (const Tags* next = first; (next = std::find_if(next, last, is_live)) != last; ++next) {
-      read |= bit(narrow(next - first));
-    }
-    if (read == 0) return true;
-    const auto pieces =
-        selection_.cutter.cut(tape_, selection_.runs, run.pattern, read, selection_.library);
-    for (const Piece& piece : pieces) {
-      const NodeId node = run.first + piece.position;
-      piece.cell == kNone ? sweep(node, node + 1) : visit_cell(run.first, piece);
-    }
-    return !pieces.empty();
-  }
-
-  [[gnu::always_inline]] void visit_cell(NodeId first, const Piece& piece) {
-    NodeId* next = next_argument_;
-    Tags tags = 0;
-    for (const auto [position, op] : selection_.cutter.outputs(piece)) {
-      tags |= take(*next++ = first + position);
-      *next++ = NodeId(op);
-    }
-    const Unit unit{first + piece.position, Unit::kCell + piece.cell.index(), next,
-                    piece.input_count, piece.output_count};
-    const NodeId* words = tape_.nodes.operands(first).data();
-    for (const std::uint32_t word : selection_.cutter.words(piece)) *next++ = words[word];
-    next_argument_ = next;
-    *live_.units_.extend_within_room(1) = unit;
-    for (const NodeId input : unit.operands()) want(input, tags);
-  }
-
   const Tape& tape_;
   const Buckets& earlier_;
   Selection& selection_;
   LiveNodes& live_ = selection_.nodes;
   const NodeId first_new_ = earlier_.first_unseen_node();
-  Tags* tags_ = nullptr;
-  NodeId* next_argument_ = nullptr;
 };
 
 void Selection::clear() {
   products.clear();
   runs.clear();
   cutter.clear();
-  library.trim();
+  if (std::max(cutter.size(), library.size()) <= kMostLearned) return;
+  cutter = {};
+  library = {};
 }
 
 void select_nodes(const Tape& tape, std::span<const NodeId> outputs, const Buckets& earlier,

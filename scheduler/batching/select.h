@@ -17,7 +17,10 @@
 namespace copse::detail {
 
 struct Selection {
-  /// For a new tape.
+  /// What was learned is forgotten once it has more cuts, cells or programs than this.
+  static constexpr std::size_t kMostLearned = 512;
+
+  /// For a new tape. Until then code points to the library's programs.
   void clear();
 
   LiveNodes nodes;

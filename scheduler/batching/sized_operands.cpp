@@ -55,7 +55,7 @@ class SizedOperands::NodeRows {
 };
 
 SizedOperands::SizedOperands(const Tape& tape, const Buckets& buckets, Code& code,
-                             BucketValues& values, SizedArrays& scratch, BucketId id)
+                             BucketValues& values, SizedArrays& scratch, BucketId id, Members members)
     : tape_(tape),
       buckets_(buckets),
       code_(code),
@@ -63,31 +63,31 @@ SizedOperands::SizedOperands(const Tape& tape, const Buckets& buckets, Code& cod
       scratch_(scratch),
       id_(id),
       signature_(tape.signatures[buckets[id].signature]),
-      members_(buckets.listed_members(buckets[id])) {}
+      members_(members) {}
 
 std::uint32_t SizedOperands::row_count() const {
   std::size_t total = 0;
-  for (const auto& member : members_) total += tape_.rows_of(member.node);
+  for (const Unit* member : members_) total += tape_.rows_of(member->node);
   if (total >= kNone) Code::reject_size();
   return narrow(total);
 }
 
 std::uint32_t SizedOperands::add_first_rows() {
-  const auto rows = [&](std::uint32_t i) { return tape_.rows_of(members_[i].node); };
+  const auto rows = [&](std::uint32_t i) { return tape_.rows_of(members_[i]->node); };
   return code_.add_widths(members_.size(), rows).starts;
 }
 
 std::uint32_t SizedOperands::add_row_nodes() {
   scratch_.nodes.clear();
-  for (const auto& member : members_) {
-    scratch_.nodes.insert(scratch_.nodes.end(), tape_.rows_of(member.node), member.node);
+  for (const Unit* member : members_) {
+    scratch_.nodes.insert(scratch_.nodes.end(), tape_.rows_of(member->node), member->node);
   }
   return code_.add_nodes(scratch_.nodes);
 }
 
 Widths SizedOperands::whole_widths() {
   return code_.add_widths(members_.size(),
-                          [&](std::uint32_t i) { return tape_.floats_of(members_[i].node); });
+                          [&](std::uint32_t i) { return tape_.floats_of(members_[i]->node); });
 }
 
 Widths SizedOperands::row_widths() {
@@ -111,7 +111,7 @@ SizedOperands::NodeRows SizedOperands::rows_of(NodeId node, bool whole) {
 }
 
 // A parameter's rows are read as a table's, which keeps its gradient sparse.
-SizedOperands::NodeRows SizedOperands::choices(const Buckets::ListedMember& member) {
+SizedOperands::NodeRows SizedOperands::choices(const Unit* member) {
   if (signature_.parameter == kNone) return rows_of(operand(member, 0));
   const Operand table = values_.source(tape_, code_, Op::lookup, signature_.parameter, 0);
   return {code_, table, 0, code_[table.first.value].rows};
@@ -127,10 +127,10 @@ Operand SizedOperands::rows(std::size_t index) {
       values_.first_row(code_, buckets_.slot(operand(members_.front(), index)));
   bool in_order = all.kind != Operand::Kind::repeat, all_same = true;
   std::uint32_t count = 0;
-  for (const auto& member : members_) {
+  for (const Unit* member : members_) {
     const NodeId node = operand(member, index);
     const Slot slot = buckets_.slot(node);
-    const std::uint32_t start = values_.first_row(code_, slot), rows = tape_.rows_of(member.node);
+    const std::uint32_t start = values_.first_row(code_, slot), rows = tape_.rows_of(member->node);
     in_order =
         in_order && slot.bucket == source && start == first + count && tape_.rows_of(node) == rows;
     all_same = all_same && slot.bucket == source && start == first && tape_.rows_of(node) == 1;
@@ -141,10 +141,10 @@ Operand SizedOperands::rows(std::size_t index) {
 
   const std::span<Ref> refs = code_.new_refs(count);
   Ref* next = refs.data();
-  for (const auto& member : members_) {
+  for (const Unit* member : members_) {
     const NodeRows own = rows_of(operand(member, index), true);
     next =
-        own.size() == 1 ? std::fill_n(next, tape_.rows_of(member.node), own[0]) : own.copy_to(next);
+        own.size() == 1 ? std::fill_n(next, tape_.rows_of(member->node), own[0]) : own.copy_to(next);
   }
   return code_.rows_operand(refs, width);
 }
@@ -169,14 +169,14 @@ Operand SizedOperands::wholes(std::size_t index, bool keeps_nodes) {
   const auto copy_for = [&](NodeId node) {
     return std::ranges::find(copies, tape_.nodes[node].type, &Copy::type);
   };
-  for (const auto& leader : members_) {
+  for (const Unit* leader : members_) {
     const NodeId first = operand(leader, index);
     if (!is_scattered(first) || copy_for(first) != copies.end()) continue;
     const TypeId type = tape_.nodes[first].type;
     const auto for_sharers = [&](const auto& visit) {
-      for (const auto& member : members_) {
+      for (const Unit* member : members_) {
         const NodeId node = operand(member, index);
-        if (tape_.nodes[node].type == type && is_scattered(node)) visit(member.node, node);
+        if (tape_.nodes[node].type == type && is_scattered(node)) visit(member->node, node);
       }
     };
     scratch_.nodes.clear();
@@ -216,7 +216,7 @@ Operand SizedOperands::rows_in(const Operand& results) {
   const std::span<Ref> refs = code_.new_refs(count);
   Ref* next = refs.data();
   for (std::uint32_t i = 0; i < members_.size(); ++i) {
-    next = NodeRows(code_, code_.ref(results, i), width, tape_.rows_of(members_[i].node))
+    next = NodeRows(code_, code_.ref(results, i), width, tape_.rows_of(members_[i]->node))
                .copy_to(next);
   }
   return code_.rows_operand(refs, width);
@@ -232,11 +232,11 @@ Operand SizedOperands::taken_rows() {
   const Widths widths = row_widths();
   const std::span<Ref> refs = code_.new_refs(row_count());
   Ref* next = refs.data();
-  for (const auto& member : members_) {
-    const std::uint32_t start = tape_.nodes.data(member.node, 0);
-    const std::uint32_t step = tape_.nodes.data(member.node, 1);
+  for (const Unit* member : members_) {
+    const std::uint32_t start = member->data(0);
+    const std::uint32_t step = member->data(1);
     const NodeRows all = choices(member);
-    for (std::uint32_t i = 0, count = tape_.rows_of(member.node); i < count; ++i) {
+    for (std::uint32_t i = 0, count = tape_.rows_of(member->node); i < count; ++i) {
       const std::uint32_t row = start + i * step;
       *next++ = row < all.size() ? all[row] : nothing().first;  // An empty slice may be at the end.
     }
@@ -248,7 +248,7 @@ Operand SizedOperands::picked_rows() {
   const std::span<Ref> refs = code_.new_refs(row_count());
   if (refs.empty()) return nothing();
   Ref* next = refs.data();
-  for (const auto& member : members_) {
+  for (const Unit* member : members_) {
     const NodeRows all = choices(member);
     next = all.copy_to(next, positions(member, all.size()));
   }
@@ -259,8 +259,8 @@ Operand SizedOperands::joined_rows() {
   const int row_rank = tape_.types.shape(signature_.type).rank();
   const std::span<Ref> refs = code_.new_refs(row_count());
   Ref* next = refs.data();
-  for (const auto& member : members_) {
-    for (const NodeId part : tape_.nodes.operands(member.node)) {
+  for (const Unit* member : members_) {
+    for (const NodeId part : member->operands()) {
       next = rows_of(part, tape_.types.rank(tape_.nodes.type(part)) == row_rank).copy_to(next);
     }
   }
@@ -275,16 +275,16 @@ Operand SizedOperands::lists() {
 Operand SizedOperands::term_lists() {
   const Widths widths = row_widths();
   std::size_t count = 0;
-  for (const auto& member : members_) {
-    count += tape_.rows_of(member.node) * tape_.nodes.operands(member.node).size();
+  for (const Unit* member : members_) {
+    count += tape_.rows_of(member->node) * member->operands().size();
   }
   const std::span<Ref> terms = code_.new_refs(count);
   Ref* next = terms.data();
   scratch_.words.clear();
-  for (const auto& member : members_) {
-    for (std::uint32_t row = 0; row < tape_.rows_of(member.node); ++row) {
+  for (const Unit* member : members_) {
+    for (std::uint32_t row = 0; row < tape_.rows_of(member->node); ++row) {
       scratch_.words.push_back(narrow(next - terms.data()));
-      for (const NodeId term : tape_.nodes.operands(member.node)) {
+      for (const NodeId term : member->operands()) {
         *next++ = values_.place(code_, buckets_.slot(term), row);
       }
     }
@@ -295,21 +295,21 @@ Operand SizedOperands::term_lists() {
 Operand SizedOperands::segment_lists() {
   const Widths widths = row_widths();
   std::size_t count = 0;
-  for (const auto& member : members_) count += rows_of(operand(member, 0)).size();
+  for (const Unit* member : members_) count += rows_of(operand(member, 0)).size();
   const std::span<Ref> terms = code_.new_refs(count);
   Ref* next = terms.data();
   std::vector<std::uint32_t>& starts = scratch_.words;
   starts.clear();
-  for (const auto& member : members_) {
+  for (const Unit* member : members_) {
     const NodeRows all = rows_of(operand(member, 0));
     const std::uint32_t first = narrow(next - terms.data());
-    if (tape_.nodes.operands(member.node).size() == 1) {
+    if (member->operands().size() == 1) {
       starts.push_back(first);
       next = all.copy_to(next);
       continue;
     }
     const std::uint32_t* sorted = sorted_segments(member);
-    const std::uint32_t segments = tape_.rows_of(member.node);
+    const std::uint32_t segments = tape_.rows_of(member->node);
     starts.resize(starts.size() + segments);
     std::transform(sorted, sorted + segments, starts.end() - segments,
                    [first](std::uint32_t start) { return first + start; });
@@ -319,9 +319,9 @@ Operand SizedOperands::segment_lists() {
 }
 
 // A counting sort, which keeps each segment's rows in their order.
-const std::uint32_t* SizedOperands::sorted_segments(const Buckets::ListedMember& member) {
+const std::uint32_t* SizedOperands::sorted_segments(const Unit* member) {
   std::vector<std::uint32_t>& sorted = scratch_.sorted;
-  const std::uint32_t size = tape_.rows_of(member.node);
+  const std::uint32_t size = tape_.rows_of(member->node);
   const Slot list = buckets_.slot(operand(member, 1));
   const auto [entry, is_new] = scratch_.sorted_by_list.try_emplace(
       {pack_words(list.bucket.index(), list.member), size}, sorted.size());
@@ -336,7 +336,7 @@ const std::uint32_t* SizedOperands::sorted_segments(const Buckets::ListedMember&
   return sorted.data() + entry->second;
 }
 
-std::span<const std::uint32_t> SizedOperands::positions(const Buckets::ListedMember& member,
+std::span<const std::uint32_t> SizedOperands::positions(const Unit* member,
                                                         std::uint32_t extent) {
   const NodeId list = operand(member, 1);
   const NodeRows rows = rows_of(list, true);
@@ -348,7 +348,7 @@ std::span<const std::uint32_t> SizedOperands::positions(const Buckets::ListedMem
     for (const Index index : std::span(first, per_row)) {
       if (static_cast<std::uint64_t>(index) >= extent) {
         fail(name_of(signature_.op, signature_.attributes), "{} in sample {}",
-             describe_bad_index(index, extent), tape_.provenance.sample_of(member.node));
+             describe_bad_index(index, extent), tape_.provenance.sample_of(member->node));
       }
       *next++ = narrow(index);
     }

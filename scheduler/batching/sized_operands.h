@@ -27,7 +27,7 @@ struct SizedArrays {
 class SizedOperands {
  public:
   SizedOperands(const Tape& tape, const Buckets& buckets, Code& code, BucketValues& values,
-                SizedArrays& scratch, BucketId id);
+                SizedArrays& scratch, BucketId id, Members members);
 
   /// How many rows the members' results have together.
   std::uint32_t row_count() const;
@@ -55,20 +55,18 @@ class SizedOperands {
 
  private:
   class NodeRows;
-  using Members = std::span<const Buckets::ListedMember>;
-
-  NodeId operand(const Buckets::ListedMember& member, std::size_t index) const {
-    return tape_.nodes.operands(member.node)[index];
+  NodeId operand(const Unit* member, std::size_t index) const {
+    return member->operands()[index];
   }
   /// The positions along a node's first axis. With `whole`, the node itself as the only one.
   NodeRows rows_of(NodeId node, bool whole = false);
   /// The rows that a member chooses from.
-  NodeRows choices(const Buckets::ListedMember& member);
+  NodeRows choices(const Unit* member);
   /// Reads a member's second operand on the host. Throws unless all are below `extent`.
-  std::span<const std::uint32_t> positions(const Buckets::ListedMember& member,
+  std::span<const std::uint32_t> positions(const Unit* member,
                                            std::uint32_t extent);
   /// A member's entry in `SizedArrays::sorted`.
-  const std::uint32_t* sorted_segments(const Buckets::ListedMember& member);
+  const std::uint32_t* sorted_segments(const Unit* member);
   Widths row_widths();
 
   Operand taken_rows();

@@ -111,6 +111,17 @@ class Assembler {
     return shifted(values_[operand.first.value].place.value(), operand.first.column);
   }
 
+  std::uint32_t number_of(const CellPlace& place) {
+    std::vector<CellPlace>& places = program_.places;
+    const auto number = narrow(std::ranges::find(places, place) - places.begin());
+    if (number == places.size()) places.push_back(place);
+    return number;
+  }
+  bool is_dense(const CellPlace& place, std::uint32_t width) const {
+    return (place.in == CellPlace::In::scratch && place.stride == width) ||
+           (place.in == CellPlace::In::result && program_.width == width);
+  }
+
   void note_reads(ValueId id) {
     std::optional<CellPlace> next = code_[id].op == Op::cat ? values_[id].place : std::nullopt;
     for (const Operand& operand : code_.operands(id)) {
@@ -161,7 +172,7 @@ class Assembler {
                   .width = instruction.width,
                   .operand_width = operands.empty() ? instruction.width : operands[0].width,
                   .dims = instruction.attributes.dims.runs(),
-                  .out = out};
+                  .out = number_of(out)};
     if (step.has_constants) {
       step.first_word = narrow(program_.constants.size());
       for (std::uint32_t i = 0; i < words; ++i) {
@@ -171,8 +182,10 @@ class Assembler {
     bool& elementwise = program_.is_elementwise;
     elementwise &= info(step.op).form == Form::elementwise || step.op == Op::full;
     elementwise &= program_.steps.empty() || step.width == program_.steps.front().width;
+    step.is_dense = info(step.op).form == Form::elementwise && is_dense(out, step.width);
     for (std::size_t i = 0; i < operands.size(); ++i) {
-      step.in.at(i) = place_of(operands[i]);
+      step.in.at(i) = number_of(place_of(operands[i]));
+      step.is_dense &= is_dense(place_of(operands[i]), step.width);
       elementwise &= values_[operands[i].first.value].is_given || operands[i].first.column == 0;
     }
     program_.steps.push_back(step);
@@ -228,7 +241,6 @@ CompiledCell compile_forward(std::span<const BodyOp> body, std::uint64_t outputs
   std::uint32_t column = 0;
   for_bits(outputs, [&](std::uint32_t op) {
     const std::uint32_t width = results.emplace_back(built.code.whole(built.op(op))).width;
-    program.part_of_op[op] = static_cast<std::uint8_t>(program.parts.size());
     program.parts.push_back(
         {op, std::exchange(column, column + width), width, ancestors[built.op(op)]});
   });

@@ -56,7 +56,6 @@ struct CompiledCell : CellProgram {
   Flow flow{};
   std::vector<Source> sources;
   std::vector<Part> parts;
-  std::array<std::uint8_t, 64> part_of_op{};  ///< For each of the outputs.
 };
 
 /// Its operands are all the inputs, and its parts are the `outputs`, both in order.

@@ -17,8 +17,8 @@ class Cutter::Analysis {
   Analysis(Cutter& cutter, const Tape& tape, const RunFinder& runs, const Pattern& pattern)
       : cutter_(cutter), tape_(tape), runs_(runs), first_(pattern.example), size_(pattern.size) {}
 
-  /// Appends the pieces, or nothing if none is a cell.
-  void run(std::uint64_t read, CellLibrary& library) {
+  /// The pieces, or nothing if none is a cell.
+  std::vector<Piece> run(std::uint64_t read, CellLibrary& library) {
     find_dependences();
     find_keys(read);
     find_groups();
@@ -42,13 +42,14 @@ class Cutter::Analysis {
       const int rank = is_passenger(i) ? 0 : in_cell ? 1 : 2;
       entries.push_back({{std::popcount(key_of(i)), rank, i}, in_cell ? group : 0});
     }
-    if (std::ranges::none_of(entries, &Entry::cell_ops)) return;
+    if (std::ranges::none_of(entries, &Entry::cell_ops)) return {};
     std::ranges::sort(entries, std::greater(), &Entry::order);
+    std::vector<Piece> pieces;
     for (const auto& [order, cell_ops] : entries) {
-      Piece piece{std::get<2>(order)};
+      Piece& piece = pieces.emplace_back(Piece{std::get<2>(order)});
       if (cell_ops != 0) describe(cell_ops, piece, library);
-      cutter_.pieces_.push_back(piece);
     }
+    return pieces;
   }
 
  private:
@@ -200,10 +201,11 @@ class Cutter::Analysis {
       for (std::size_t k = 0; k < given.size(); ++k) op.operands[k] = read_of(source_of(given[k]));
       const std::uint32_t data = narrow(given.data() + given.size() - operands(0).data());
       for (std::uint32_t k = 0; k < facts.data_words(); ++k) words.push_back(data + k);
-      if (has_bit(outputs_, i)) cutter_.outputs_.push_back({i, bits_below(cell_ops, i)});
+      if (!has_bit(outputs_, i)) return;
+      cutter_.outputs_.push_back({static_cast<std::uint16_t>(piece.position - i),
+                                  static_cast<std::uint16_t>(bits_below(cell_ops, i))});
     });
     piece.word_count = narrow(words.size()) - piece.first_word;
-    piece.output_count = narrow(cutter_.outputs_.size()) - piece.first_output;
     piece.cell = library.intern(body);
   }
 
@@ -220,32 +222,90 @@ class Cutter::Analysis {
 };
 
 void Cutter::clear() {
-  latest_cuts_.clear();
-  cuts_.clear();
-  pieces_.clear();
-  words_.clear();
-  outputs_.clear();
+  latest_uses_.clear();
+  use_count_ = 0;
+  of_round_.clear();
 }
 
-std::uint32_t Cutter::prepare(const Tape& tape, const RunFinder& runs, PatternId pattern,
-                              std::uint64_t read, std::uint32_t id, CellLibrary& library) {
-  constexpr std::uint32_t kMostCuts = 16;  // They are searched in order.
-  if (id == kNone) {
-    if (pattern >= latest_cuts_.end_id()) latest_cuts_.resize(pattern.index() + 1, kNone);
-    const std::uint32_t earlier = latest_cuts_[pattern];
-    const std::uint32_t number = earlier == kNone ? 0 : cuts_[earlier].number + 1;
-    if (number == kMostCuts) return kNone;
-    const std::uint32_t first = narrow(pieces_.size());
-    Analysis(*this, tape, runs, runs[pattern]).run(read, library);
-    cuts_.push_back({read, earlier, number, first, narrow(pieces_.size()) - first});
-    id = latest_cuts_[pattern] = narrow(cuts_.size() - 1);
+void Cutter::begin_round() {
+  for (Use* use : of_round_) use->is_in_round = false;
+  of_round_.clear();
+}
+
+template <class Visit>
+void Cutter::for_outputs(std::span<const Piece> pieces, const Visit& visit) {
+  for (const Piece& piece : pieces) {
+    if (piece.cell == kNone) continue;
+    for_listed(&outputs_[piece.first_output], [&](CellOutput& each) { visit(piece.cell, each); });
   }
-  Cut& cut = cuts_[id];
-  for (const Piece& piece : std::span(pieces_).subspan(cut.first_piece, cut.piece_count)) {
-    for (const Piece::Output output : outputs(piece)) library.want_output(piece.cell, output.op);
+}
+
+void Cutter::end_round(CellLibrary& library) {
+  for (const Use* use : of_round_) {
+    for_outputs(use->pieces, [&](CellId cell, CellOutput& output) {
+      output.part = bits_below(library.forward(cell).outputs, output.op);
+    });
   }
-  cut.round = round_;
-  return id;
+}
+
+std::span<const Piece> Cutter::prepare(const Tape& tape, const RunFinder& runs, PatternId pattern,
+                                       std::uint64_t read, CellLibrary& library) {
+  constexpr std::size_t kMostUses = 16;  // They are searched in order.
+  if (pattern >= latest_uses_.end_id()) latest_uses_.resize(pattern.index() + 1);
+  Use* use = latest_uses_[pattern];
+  std::size_t others = 0;
+  for (; use != nullptr && use->read != read; use = use->earlier) ++others;
+  if (use == nullptr) {
+    if (others == kMostUses) return {};
+    if (use_count_ == uses_.size()) uses_.emplace_back();
+    use = &uses_[use_count_++];
+    *use = {read, find_cut(tape, runs, runs[pattern], read, library), latest_uses_[pattern]};
+    latest_uses_[pattern] = use;
+  }
+  of_round_.push_back(use);
+  use->is_in_round = true;
+  for_outputs(use->pieces,
+              [&](CellId cell, const CellOutput& output) { library.want_output(cell, output.op); });
+  return use->pieces;
+}
+
+// The description has all that an `Analysis` looks at, and no id of the tape.
+std::span<const Piece> Cutter::find_cut(const Tape& tape, const RunFinder& runs,
+                                        const Pattern& pattern, std::uint64_t read,
+                                        CellLibrary& library) {
+  constexpr std::size_t kMostWordsPerNode = 16;
+  const NodeList& nodes = tape.nodes;
+  const NodeId first = pattern.example;
+  description_.clear();
+  std::uint32_t* next = description_.extend(2 + kMostWordsPerNode * pattern.size);
+  const auto add = [&](auto... words) { ((*next++ = words), ...); };
+  add(narrow(read), narrow(read >> 32U));
+  boost::container::static_vector<NodeId, kMostRunSize> outside;
+  for (const NodeId id : IdRange<NodeId>{first, first + pattern.size}) {
+    const Node& node = nodes[id];
+    const Signature& facts = tape.signatures[node.signature];
+    add(static_cast<std::uint32_t>(facts.op) | static_cast<std::uint32_t>(facts.attributes.flow) << 8U |
+            node.operand_count << 12U | (node.first_argument - nodes[first].first_argument) << 16U,
+        tape.types.width(node.type));
+    if (facts.op == Op::slice) add(facts.offset);
+    if (const RunDims dims = facts.attributes.dims.runs(); has_dims(facts.op)) {
+      add(dims.count, dims.length, dims.kept);
+    }
+    for (const NodeId operand : nodes.operands(id)) {
+      if (operand >= first) {
+        add(operand - first);
+        continue;
+      }
+      const auto same = narrow(std::ranges::find(outside, operand) - outside.begin());
+      if (same == outside.size()) outside.push_back(operand);
+      add(kMostRunSize + same, tape.types.width(nodes[operand].type));
+    }
+  }
+  const std::uint32_t id = descriptions_.intern({description_.data(), next});
+  cuts_.resize(descriptions_.size());
+  std::optional<std::vector<Piece>>& pieces = cuts_[id];
+  if (!pieces) pieces = Analysis(*this, tape, runs, pattern).run(read, library);
+  return *pieces;
 }
 
 }  // namespace copse::detail

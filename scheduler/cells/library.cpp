@@ -21,10 +21,6 @@ std::vector<BodyOp> CellLibrary::body_of(CellId id) const {
   return body;
 }
 
-void CellLibrary::trim() {
-  if (std::max(cells_.size(), programs_.size()) > kMostEntries) *this = {};
-}
-
 void CellLibrary::want_output(CellId id, std::uint32_t op) {
   Entry& entry = cells_[id];
   if (std::exchange(entry.round, round_) != round_) entry.outputs = 0;

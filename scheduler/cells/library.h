@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <span>
 #include <tuple>
@@ -17,12 +18,9 @@ namespace copse::detail {
 /// again, so what it remembers changes no bit of any result.
 class CellLibrary {
  public:
-  /// `trim` forgets everything once there are more cells or programs than this.
-  static constexpr std::size_t kMostEntries = 512;
-
   CellId intern(std::span<const BodyOp> body);
-  /// Call it between graphs, since code points to the programs.
-  void trim();
+  /// How many cells or programs it has, whichever is more.
+  std::size_t size() const { return std::max(cells_.size(), programs_.size()); }
 
   /// All the instances of a cell in a round share one program, which has every output that any of
   /// them needs.

@@ -40,8 +40,17 @@ void RunFinder::clear() {
                                                       NodeId first, NodeId end) const {
   if (pattern.size > end - first) return false;
   const Node* const own = &nodes[first];
-  const auto same = [](const Node& a, const Node& b) { return a.signature == b.signature; };
-  if (!std::equal(own, own + pattern.size, &nodes[pattern.example], same)) return false;
+  const Node* const example = &nodes[pattern.example];
+  const auto differs = [=](std::size_t i) {
+    return own[i].signature.index() ^ example[i].signature.index();
+  };
+  std::size_t left = pattern.size;
+  for (; left > 4; left -= 4) {
+    if ((differs(left - 1) | differs(left - 2) | differs(left - 3) | differs(left - 4)) != 0) return false;
+  }
+  for (; left > 0; --left) {
+    if (differs(left - 1) != 0) return false;
+  }
 
   const NodeId* const words = nodes.operands(first).data();
   FourWords differences{};
@@ -70,16 +79,22 @@ std::span<const Run> RunFinder::find(const Tape& tape, IdRange<NodeId> range) {
 
   const NodeList& nodes = tape.nodes;
   if (range.last - range.first < kLeastCellOps) return {};
-  const NodeId last_start = range.last - kLeastCellOps;
-  const Node* const all = &nodes[NodeId(0)];
+  const Node* const all = nodes.data();
+  const Node* const last_start = &nodes[range.last - kLeastCellOps];
   const SignatureFacts* const facts = signatures_.data();
-  for (NodeId node = range.first; node <= last_start;) {
-    const Role kind = facts[all[node.index()].signature.index()].role;
-    if (kind < Role::member || !continues(kind, all[node.index() + 1].signature)) {
-      ++node;
+  const auto starts_run = [facts](const Node* node) {
+    const Role kind = facts[node->signature.index()].role;
+    if (kind < Role::member) return false;
+    const Role next = facts[node[1].signature.index()].role;
+    return next == kind || next == Role::passenger;
+  };
+  for (const Node* next = &nodes[range.first]; next <= last_start;) {
+    if (!starts_run(next)) {
+      ++next;
       continue;
     }
-    PatternId& id = signatures_[nodes[node - 1].signature].next;  // A member has an operand.
+    const NodeId node(next - all);
+    PatternId& id = signatures_[next[-1].signature].next;  // A member has an operand.
     if (id == kNone || !matches(nodes, patterns_[id], node, range.last)) {
       id = find_pattern(tape, node, range.last);
     }
@@ -87,9 +102,9 @@ std::span<const Run> RunFinder::find(const Tape& tape, IdRange<NodeId> range) {
     if (pattern.ops >= kLeastCellOps) {
       if (pattern.count == 0) of_round_.push_back(id);
       ++pattern.count;
-      runs_.push_back({node, id});
+      runs_.push_back({node, pattern.size, id});
     }
-    node = node + pattern.size;
+    next += pattern.size;
   }
   drop_rare_runs();
   return runs_;

@@ -14,7 +14,6 @@
 #include <span>
 #include <vector>
 
-#include "runtime/ir/cell_program.h"
 #include "runtime/tape/tape.h"
 
 namespace copse::detail {
@@ -35,8 +34,6 @@ constexpr std::uint32_t kLeastInnerOps = 2;
 constexpr std::uint32_t kLeastCellOps = kLeastInnerOps + 1;
 /// A run has at most this many nodes, and they have at most this many operands together.
 constexpr std::uint32_t kMostRunSize = 62;
-static_assert(3 * kMostRunSize <= CellProgram::kMostOperands,
-              "Inputs, outputs and their gradients.");
 
 struct Pattern {
   NodeId example;  ///< The first node of its first run.
@@ -49,6 +46,7 @@ struct Pattern {
 
 struct Run {
   NodeId first;
+  std::uint32_t size;
   PatternId pattern;
 };
 

@@ -48,7 +48,7 @@ class SnapshotBuilder {
       std::string text = describe(round_.tape, op, signature.parameter);
       text += fmt::format("\n{} {}", round_.tape.shape_of(node), links_[i].text);
       drawn[node] = narrow(snapshot_.recorded.size());
-      LiveNodes::for_outputs(live_[i],
+      live_.for_outputs(live_[i],
                              [&](NodeId output, std::uint32_t) { drawn[output] = drawn[node]; });
       snapshot_.recorded.push_back({text,
                                     is_view(signature.op) ? kNone : round_.buckets.owner(node),

@@ -1,6 +1,6 @@
 #include <doctest/doctest.h>
 
-#include "scheduler/cells/library.h"
+#include "scheduler/batching/select.h"
 #include "tests/support/cell_models.h"
 #include "tests/support/forest.h"
 #include "tests/support/random_graph.h"
@@ -20,7 +20,7 @@ std::size_t cells_in(const std::string& plan) {
 /// Shows an executor more cells than its library keeps.
 void overflow_library(Executor& executor) {
   Graph graph(executor);
-  for (std::size_t i = 0; i <= detail::CellLibrary::kMostEntries; ++i) {
+  for (std::size_t i = 0; i <= detail::Selection::kMostLearned; ++i) {
     std::vector<Expr> ends;
     for (const unsigned seed : {1, 2}) {
       const Expr x = graph.constant(random_tensor({static_cast<Index>(i + 1)}, seed));

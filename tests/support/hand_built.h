@@ -67,7 +67,7 @@ class HandTape {
     signature.type = tape.types.intern({width}, DType::float32);
     const auto [entry, is_new] =
         known_.try_emplace({signature.op, width, signature.parameter, signature.offset});
-    if (is_new) entry->second = tape.signatures.add(signature);
+    if (is_new) entry->second = tape.signatures.add(Signature(signature));
     return tape.nodes.append(entry->second, operands, data);
   }
 

@@ -125,13 +125,13 @@ void ProgramBuilder::add_cell(const Code& code, ValueId id) {
               .data_step = static_cast<std::uint8_t>(shares_data ? 0 : program.data_words),
               .operand_count = step.operand_count,
               .size = {step.dims},
-              .out = rows_of(step.out, step.width)};
+              .out = rows_of(program.places[step.out], step.width)};
     for (std::size_t i = 0; i < step.operand_count; ++i) {
       // The last operand of a cross-entropy's gradient is narrower than the first.
-      const bool is_given = step.in[i].in == CellPlace::In::operand;
-      const std::uint32_t rest =
-          is_given ? program.operand_widths[step.in[i].index] - step.in[i].column : 0;
-      task.in[i] = rows_of(step.in[i], std::min(rest, step.operand_width));
+      const CellPlace& place = program.places[step.in[i]];
+      const bool is_given = place.in == CellPlace::In::operand;
+      const std::uint32_t rest = is_given ? program.operand_widths[place.index] - place.column : 0;
+      task.in[i] = rows_of(place, std::min(rest, step.operand_width));
     }
     if (step.operand_count == 1) task.in[1] = task.in[0];
     if (info(step.op).data_words > 0) {
