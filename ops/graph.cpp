@@ -87,7 +87,8 @@ Expr Graph::parameter(const Tensor& value) {
 
 Expr Graph::parameter(const Parameter& parameter) {
   Expr result;
-  const bool is_done = recorder_->try_of_parameter<0>(Op::parameter, result, *state_of(parameter), {});
+  const bool is_done =
+      recorder_->try_of_parameter<0>(Op::parameter, result, *state_of(parameter), {});
   return is_done ? result : parameter_in_general(*recorder_, parameter);
 }
 

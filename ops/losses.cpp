@@ -50,11 +50,12 @@ void check_label(const Argument& x, Index label) {
   const RunDims dims{1, narrow(x.size())};
   const std::array data{narrow(label)};
   if (!is_fixed(x.type)) return record(Op::cross_entropy, {x}, {{}, x.dtype()}, dims, data);
-  const Interned interned = x.recorder.intern({Op::cross_entropy, KeyScheme::by_types, x.type}, [&] {
-    return Signature{.op = Op::cross_entropy,
-                     .type = x.recorder.intern(Shape{}, x.dtype()),
-                     .attributes = {.dims = dims, .operand_dtype = x.dtype()}};
-  });
+  const Interned interned =
+      x.recorder.intern({Op::cross_entropy, KeyScheme::by_types, x.type}, [&] {
+        return Signature{.op = Op::cross_entropy,
+                         .type = x.recorder.intern(Shape{}, x.dtype()),
+                         .attributes = {.dims = dims, .operand_dtype = x.dtype()}};
+      });
   return x.recorder.append(interned, std::array{x.node}, data);
 }
 

@@ -313,7 +313,8 @@ Expr cat_two_vectors(const Argument& left, const Argument& right) {
 [[gnu::noinline]] Expr cat_in_general(std::span<const Expr> given, int dim) {
   if (const Argument first = first_of(given, "cat");
       (dim == 0 || dim == -1) && first.is_plain_vector()) {
-    if (const Argument last = first.beside(given.back()); given.size() == 2 && is_plain(last.type)) {
+    if (const Argument last = first.beside(given.back());
+        given.size() == 2 && is_plain(last.type)) {
       return cat_two_vectors(first, last);
     }
     if (const auto vector = cat_by_types(first, given)) return *vector;

@@ -3,7 +3,7 @@ target_sources(copse PRIVATE
   autodiff/activity.cpp autodiff/cell_gradients.cpp autodiff/differentiate.cpp
   autodiff/gradient_terms.cpp autodiff/segment_sums.cpp autodiff/use_capture.cpp
   batching/bucket.cpp batching/bucket_values.cpp batching/buckets.cpp batching/inspect.cpp
-  batching/list_scheduler.cpp batching/lower_bounds.cpp batching/merge.cpp
+  batching/list_scheduler.cpp batching/live_nodes.cpp batching/lower_bounds.cpp batching/merge.cpp
   batching/product_graph.cpp batching/select.cpp batching/sized_operands.cpp batching/windows.cpp
   cells/compile.cpp cells/cuts.cpp cells/library.cpp cells/runs.cpp
   control/fiber.cpp control/loop.cpp control/stack_pool.cpp control/waiting_sample.cpp

@@ -109,7 +109,8 @@ class Addresses {
 
   /// Writes the address that each row of the block reads.
   template <class Float>
-  [[gnu::always_inline]] void list(const Operand& operand, const Block& block, Float** pointers) const {
+  [[gnu::always_inline]] void list(const Operand& operand, const Block& block,
+                                   Float** pointers) const {
     const std::uint32_t first = narrow(block.rows.first);
     const std::uint32_t count = narrow(block.rows.size());
     const bool is_view = operand.kind == Operand::Kind::view;
@@ -134,7 +135,8 @@ class Addresses {
       for (const Ref& ref : refs) {
         const Location& location = all[ref.value.index()];
         const bool is_strided = location.rows == Location::Rows::strided;
-        *pointers++ = location.base + shift + (is_strided ? ref.row * location.stride + ref.column : code_.offset(ref));
+        *pointers++ = location.base + shift +
+                      (is_strided ? ref.row * location.stride + ref.column : code_.offset(ref));
       }
       return;
     }

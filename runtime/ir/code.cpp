@@ -48,7 +48,8 @@ ValueId Code::append(const Instruction& instruction, std::span<const Operand> op
   const Attributes& attributes = instruction.attributes;
   bool needs_gradient = attributes.flow == Flow::always;
   if (attributes.flow == Flow::if_operands_do && is_floating(attributes.dtype)) {
-    for (const Read* read = reads_.data() + first_read; read != reads_.end() && !needs_gradient; ++read) {
+    for (const Read* read = reads_.data() + first_read; read != reads_.end() && !needs_gradient;
+         ++read) {
       needs_gradient = instructions_[read->value].needs_gradient;
     }
   }

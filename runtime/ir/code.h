@@ -301,7 +301,8 @@ class Code {
     for (const Ref& term : list(operand, row)) visit(term);
   }
   /// Part of a gather's index list.
-  std::span<const Ref> index_list(const Operand& gather, std::size_t first, std::size_t count) const {
+  std::span<const Ref> index_list(const Operand& gather, std::size_t first,
+                                  std::size_t count) const {
     return {refs_.data() + gather.table + first, count};
   }
   /// The index list of an operand with `rows` rows, or all the terms of its lists. Empty for a view

@@ -82,7 +82,9 @@ class NodeList {
   const Node* data() const { return nodes_.data(); }
   const NodeId* arguments() const { return arguments_.data(); }
   /// How many arguments a node and all after it have.
-  std::size_t arguments_from(NodeId id) const { return arguments_.size() - nodes_[id].first_argument; }
+  std::size_t arguments_from(NodeId id) const {
+    return arguments_.size() - nodes_[id].first_argument;
+  }
 
   ValueType type(NodeId id) const {
     const Node& node = nodes_[id];

@@ -138,7 +138,8 @@ class Recorder {
                                                   Expr x, Others... others) {
     if (!are_live_together(x, others...)) return false;
     Recorder& self = *x.recorder_;
-    return self.try_keyed(result, {op, KeyScheme::by_types, self.type_of(x), self.type_of(others)...},
+    return self.try_keyed(result,
+                          {op, KeyScheme::by_types, self.type_of(x), self.type_of(others)...},
                           std::array{self.node_of(x), self.node_of(others)...}, data);
   }
 

@@ -129,10 +129,11 @@ class SignatureTable {
   void clear();
 
  private:
-  /// Most ops wait for it, so its two multiplications do not wait for each other.
+  /// Most ops wait for it, so its two multiplications do not wait for each other. Their high
+  /// bytes are the best mixed, and the table looks at the low ones.
   struct KeyHash {
     std::size_t operator()(const SignatureKey::Packed& key) const {
-      return (key.first * 0x9E3779B97F4A7C15U + key.second * 0xC2B2AE3D27D4EB4FU) >> 32U;
+      return __builtin_bswap64(key.first * 0x9E3779B97F4A7C15U + key.second * 0xC2B2AE3D27D4EB4FU);
     }
   };
 

@@ -82,17 +82,22 @@ class Bucketer {
     begin_placing();
     if (live_.size() == 0) return;
     Buckets& buckets = buckets_;
-    BucketId last = find_bucket(live_[0], find_lead(buckets, live_[0]), TurnOfNext(turn_of_next)());
-    live_.for_units([&](const Unit& unit) {
+    BucketId last =
+        find_bucket(live_[0], find_lead(buckets, live_[0].operands()), TurnOfNext(turn_of_next)());
+    const auto place_unit = [&](const Unit& unit, auto operands) __attribute__((always_inline)) {
       const std::uint32_t turn = turn_of_next();
-      const Lead lead = find_lead(buckets, unit);
+      const Lead lead = find_lead(buckets, operands);
       BucketId id = buckets[last].successor;
       if (!takes(buckets[id], unit, lead, turn)) {
         id = find_bucket(unit, lead, turn);
         buckets[last].successor = id;
       }
-      buckets.add(unit, id);
+      buckets.add(unit, operands, id);
       last = id;
+    };
+    live_.for_units([&](const Unit& unit) {
+      if (unit.operand_count == 1) return place_unit(unit, unit.operands().first<1>());
+      place_unit(unit, unit.operands());
     });
   }
   void place_in_turns(std::span<const std::uint32_t> turns) {
@@ -108,14 +113,14 @@ class Bucketer {
       const bool waits =
           windowed && bucket_kind(tape_, live_.signature(i), options_) == Bucket::Kind::computed;
       const BucketId barrier = waits ? windows.barrier(live_.node(i)) : kNone;
-      Lead lead = find_lead(buckets_, live_[i]);
+      Lead lead = find_lead(buckets_, live_[i].operands());
       if (barrier != kNone && buckets_[barrier].time >= lead.time) {
         lead = {barrier, buckets_[barrier].time};
       }
       const BucketId id = options_.policy == Policy::none
                               ? buckets_.open(tape_, options_, live_[i], i + 1, kNone)
                               : find_bucket(live_[i], lead, 0);
-      buckets_.add(live_[i], id);
+      buckets_.add(live_[i], live_[i].operands(), id);
       if (waits) windows.note(id);
     });
   }
@@ -131,15 +136,15 @@ class Bucketer {
     place_in_turns(turns.of_node);
   }
 
-  [[gnu::always_inline]] static Lead find_lead(const Buckets& buckets, const Unit& unit) {
-    if (unit.operand_count == 0) return {};
+  [[gnu::always_inline]] static Lead find_lead(const Buckets& buckets, auto operands) {
+    if (operands.empty()) return {};
     const auto of = [&](NodeId operand) -> Lead {
       const BucketId id = buckets.slot(operand).bucket;
       return {id, buckets[id].time};
     };
-    Lead lead = of(unit.arguments[0]);
-    for (std::size_t i = 1; i < unit.operand_count; ++i) {
-      if (const Lead other = of(unit.arguments[i]); other.time > lead.time) lead = other;
+    Lead lead = of(operands[0]);
+    for (std::size_t i = 1; i < operands.size(); ++i) {
+      if (const Lead other = of(operands[i]); other.time > lead.time) lead = other;
     }
     return lead;
   }
@@ -167,7 +172,8 @@ class Bucketer {
 
   [[gnu::noinline]] BucketId find_among_choices(const Unit& unit, Lead lead, std::uint32_t turn) {
     auto& choices = scratch_.choices;
-    const std::pair<std::uint64_t, std::uint64_t> key{pack_words(lead.bucket.index(), unit.kind), turn};
+    const std::pair<std::uint64_t, std::uint64_t> key{pack_words(lead.bucket.index(), unit.kind),
+                                                      turn};
     if (const auto found = choices.find(key); found != choices.end()) return found->second;
     return choices[key] = choose_bucket(unit, lead, turn);
   }

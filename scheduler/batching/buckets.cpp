@@ -24,16 +24,14 @@ void Buckets::begin_round(const LiveNodes& live, const PassOptions& options, Cel
   library_ = &library;
   for (; first_of_round_ < end_id(); ++first_of_round_) buckets_[first_of_round_].time = 0;
   repeats_ = 0;
-  // All bits set is `kNone`, and one call is quicker than a loop.
-  const auto extend_with_none = [](auto& array, std::size_t count) {
-    std::ranges::fill(std::as_writable_bytes(std::span(array.extend(count), count)), std::byte{0xFF});
-  };
-  extend_with_none(slots_, live.end_node() - slots_.end_id());
+  const std::size_t unseen = live.end_node() - slots_.end_id();
+  std::fill_n(slots_.extend(unseen), unseen, Slot{kNone, 0});
   members_.clear();
   members_.make_room(live.size());
   chains_.clear();
   chain_shift_ = std::countl_zero(std::uint64_t{live.size()} | 1U);
-  if (options.dedup) extend_with_none(chains_, (UINT64_MAX >> chain_shift_) + 1);
+  const std::size_t chains = options.dedup ? (UINT64_MAX >> chain_shift_) + 1 : 0;
+  std::fill_n(chains_.extend(chains), chains, kNone);
 }
 
 BucketId Buckets::open(const Tape& tape, const PassOptions& options, const Unit& unit, Time time,
@@ -85,7 +83,8 @@ void Buckets::end_regularity(BucketId id) {
   bucket.is_regular = false;
   if (!bucket.merges_repeats) return;
   for (std::uint32_t i = bucket.last_member; i != kNone; i = members_[i].previous) {
-    members_[i].same_hash = std::exchange(chain_for(*members_[i].unit, id, bucket), i);
+    const Unit& unit = *members_[i].unit;
+    members_[i].same_hash = std::exchange(chain_for(unit, unit.operands(), id, bucket), i);
   }
 }
 

@@ -45,9 +45,9 @@ struct alignas(kCacheLine) Bucket {
   BucketId reader = kNone;  ///< Where the first unit of the round went whose lead it is.
   Kind kind;
   std::uint8_t data_words;
-  std::uint8_t ops = 1;           ///< How many each member stands for.
-  bool merges_repeats : 1;        ///< Whether identical nodes are one member.
-  bool lists_nodes : 1;           ///< Whether it must be able to name the node of any row.
+  std::uint8_t ops = 1;     ///< How many each member stands for.
+  bool merges_repeats : 1;  ///< Whether identical nodes are one member.
+  bool lists_nodes : 1;     ///< Whether it must be able to name the node of any row.
   /// Whether it needs no list of operands: member r has the operands `front` and `back`, each moved
   /// on by r. For an op with one operand, those two are the same.
   bool is_regular : 1;
@@ -80,10 +80,12 @@ class Buckets {
   /// A new bucket, to which `unit` must be added first. For cells, those of its outputs follow it.
   BucketId open(const Tape& tape, const PassOptions& options, const Unit& unit, Time time,
                 BucketId lead);
-  [[gnu::always_inline]] void add(const Unit& unit, BucketId id) {
+  /// `operands` is a span of the unit's. One of a static size saves the loops over it.
+  [[gnu::always_inline]] void add(const Unit& unit, auto operands, BucketId id) {
     Bucket& bucket = buckets_[id];
-    if (bucket.kind != Bucket::Kind::computed) return set_slot(unit.node, id, place_of(unit, bucket));
-    const std::uint32_t member = find_member(unit, id, bucket);
+    if (bucket.kind != Bucket::Kind::computed)
+      return set_slot(unit.node, id, place_of(unit, bucket));
+    const std::uint32_t member = find_member(unit, operands, id, bucket);
     if (!unit.is_cell()) return set_slot(unit.node, id, member);
     live_->for_outputs(unit, [=, this](NodeId node, std::uint32_t part) {
       set_slot(node, id + 1 + part, member);
@@ -125,7 +127,8 @@ class Buckets {
   /// Writes the first unit of each of a bucket's members.
   void list_members(const Bucket& bucket, const Unit** units) const {
     const Unit** next = units + bucket.size;
-    for (auto i = bucket.last_member; next != units; i = members_[i].previous) *--next = members_[i].unit;
+    for (auto i = bucket.last_member; next != units; i = members_[i].previous)
+      *--next = members_[i].unit;
   }
   /// How many nodes were identical to an earlier one.
   Index repeats() const { return repeats_; }
@@ -144,17 +147,18 @@ class Buckets {
     static_assert(std::endian::native == std::endian::little);
     slots_[node] = std::bit_cast<Slot>(pack_words(member, id.index()));
   }
+  std::uint64_t slot_bits(NodeId node) const { return std::bit_cast<std::uint64_t>(slots_[node]); }
   /// The member of a source or a slice.
   std::uint32_t place_of(const Unit& unit, const Bucket& bucket) const {
     if (bucket.kind == Bucket::Kind::slice) return slots_[unit.arguments[0]].member;
     return bucket.data_words == 0 ? 0 : unit.data(0);
   }
   /// The member that a unit repeats, or else a new one.
-  std::uint32_t find_member(const Unit& unit, BucketId id, Bucket& bucket);
+  std::uint32_t find_member(const Unit& unit, auto operands, BucketId id, Bucket& bucket);
   std::uint32_t add_member(const Unit& unit, BucketId id, Bucket& bucket, std::uint32_t same_hash);
   void end_regularity(BucketId id);
-  std::uint32_t& chain_for(const Unit& unit, BucketId id, const Bucket& bucket);
-  bool are_identical(const Unit& a, const Unit& b, const Bucket& bucket) const;
+  std::uint32_t& chain_for(const Unit& unit, auto operands, BucketId id, const Bucket& bucket);
+  bool are_identical(const Unit& a, auto operands, const Unit& b, const Bucket& bucket) const;
 
   IdArray<NodeId, Slot> slots_;
   IdArray<BucketId, Bucket> buckets_;
@@ -170,10 +174,10 @@ class Buckets {
   Index repeats_ = 0;
 };
 
-[[gnu::always_inline]] inline std::uint32_t Buckets::find_member(const Unit& unit, BucketId id,
-                                                                 Bucket& bucket) {
+[[gnu::always_inline]] inline std::uint32_t Buckets::find_member(const Unit& unit, auto operands,
+                                                                 BucketId id, Bucket& bucket) {
   if (bucket.is_regular) {
-    const Slot front = slots_[unit.operands().front()], back = slots_[unit.operands().back()];
+    const Slot front = slots_[operands.front()], back = slots_[operands.back()];
     const std::uint32_t member = front.member - bucket.front.member;
     if (front.bucket == bucket.front.bucket &&
         back == Slot{bucket.back.bucket, bucket.back.member + member}) {
@@ -186,10 +190,10 @@ class Buckets {
     end_regularity(id);
   }
   if (!bucket.merges_repeats) return add_member(unit, id, bucket, kNone);
-  std::uint32_t& chain = chain_for(unit, id, bucket);
+  std::uint32_t& chain = chain_for(unit, operands, id, bucket);
   for (std::uint32_t i = chain; i != kNone; i = members_[i].same_hash) {
     const Member& other = members_[i];
-    if (other.slot.bucket == id && are_identical(unit, *other.unit, bucket)) {
+    if (other.slot.bucket == id && are_identical(unit, operands, *other.unit, bucket)) {
       repeats_ += bucket.ops;
       return other.slot.member;
     }
@@ -206,25 +210,26 @@ class Buckets {
   return member;
 }
 
-[[gnu::always_inline]] inline std::uint32_t& Buckets::chain_for(const Unit& unit, BucketId id,
-                                                                const Bucket& bucket) {
+[[gnu::always_inline]] inline std::uint32_t& Buckets::chain_for(const Unit& unit, auto operands,
+                                                                BucketId id, const Bucket& bucket) {
   std::uint64_t hash = std::uint64_t{id.index()} << 20U;
-  const auto mix = [&](std::uint64_t word) { hash = (std::rotl(hash, 29) ^ word) * 0x9E3779B97F4A7C15U; };
-  const NodeId* word = unit.arguments;
-  for (const NodeId* end = word + unit.operand_count; word != end; ++word) {
-    mix(std::bit_cast<std::uint64_t>(slots_[*word]));
-  }
-  for (const NodeId* end = word + bucket.data_words; word != end; ++word) mix(word->index());
+  const auto mix = [&](std::uint64_t word) {
+    hash = (std::rotl(hash, 29) ^ word) * 0x9E3779B97F4A7C15U;
+  };
+  for (const NodeId operand : operands) mix(slot_bits(operand));
+  const NodeId* const data = operands.data() + operands.size();
+  for (std::size_t i = 0; i < bucket.data_words; ++i) mix(data[i].index());
   if (bucket.has_extents) mix(unit.extent());
   return chains_[hash >> chain_shift_];
 }
 
-[[gnu::always_inline]] inline bool Buckets::are_identical(const Unit& a, const Unit& b,
+[[gnu::always_inline]] inline bool Buckets::are_identical(const Unit& a, auto operands,
+                                                          const Unit& b,
                                                           const Bucket& bucket) const {
-  const std::size_t count = a.operand_count;
+  const std::size_t count = operands.size();
   if (b.operand_count != count) return false;
   for (std::size_t i = 0; i < count; ++i) {
-    if (std::bit_cast<std::uint64_t>(slots_[a.arguments[i]]) != std::bit_cast<std::uint64_t>(slots_[b.arguments[i]])) return false;
+    if (slot_bits(operands[i]) != slot_bits(b.arguments[i])) return false;
   }
   for (std::size_t i = count; i < count + bucket.data_words; ++i) {
     if (a.arguments[i] != b.arguments[i]) return false;

@@ -69,7 +69,8 @@ std::string print_tape(const Tape& tape) {
 std::string print_selection(const Tape& tape, const Selection& selection) {
   const ProductGraph& graph = selection.products;
   std::string text = "live:";
-  selection.nodes.for_units([&](const Unit& unit) { text += ' ' + print_unit(selection.nodes, unit); });
+  selection.nodes.for_units(
+      [&](const Unit& unit) { text += ' ' + print_unit(selection.nodes, unit); });
   text += '\n';
   std::vector products(graph.products().begin(), graph.products().end());
   std::ranges::sort(products, {},

@@ -40,7 +40,10 @@ class LiveNodes {
   NodeId end_node() const { return end_; }
   /// Of the unit that gives a node's value. `kNone` if there is none.
   std::uint32_t position(NodeId id) const {
-    return tags_[id] == 0 ? kNone : size() - narrow(tags_[id]);
+    if (!is_numbered_) number();
+    return id < numbers_.end_id() && numbers_[id] >= first_number_
+               ? narrow(numbers_[id] - first_number_)
+               : kNone;
   }
   /// Calls `visit` with each node that has a position.
   template <class Visit>
@@ -65,7 +68,7 @@ class LiveNodes {
   template <class Visit>
   void for_operands(std::uint32_t i, const Visit& visit) const {
     for (const NodeId operand : (*this)[i].operands()) {
-      if (tags_[operand] != 0) visit(position(operand));
+      if (const std::uint32_t found = position(operand); found != kNone) visit(found);
     }
   }
   /// If a unit is an instance, calls `visit(node, its part of the cell's result)` for each of its
@@ -80,20 +83,20 @@ class LiveNodes {
 
  private:
   friend class Selector;
-  /// Not `std::uint64_t`, a store of which might change any size for all the compiler knows.
-  using Tags = unsigned long long;
+
+  void number() const;
 
   const NodeList* nodes_ = nullptr;
   const CellOutput* outputs_ = nullptr;
-  NodeId first_new_{0}, end_{0};  // What the round has swept.
+  NodeId end_{0};
   FlatArray<Unit> units_;  // The last first, as they are found.
   FlatArray<NodeId> instance_arguments_;
-  /// Zero for a node that is not live. Until a live one is visited, it has the products that depend
-  /// on it. From then on it has one more than the index of its unit.
-  IdVector<NodeId, Tags> tags_;
-  bool is_complete_ = true;       // Whether the tags beyond that are only those of `older_`.
-  std::vector<NodeId> older_;     // The live nodes from before the last round.
-  std::vector<NodeId> unvisited_;  // A heap of such nodes.
+
+  // Few rounds ask for positions, so they are found on demand. A node's number is its position
+  // plus `first_number_`, which only grows, and so outdates the numbers of earlier rounds.
+  mutable bool is_numbered_ = false;
+  mutable std::uint64_t first_number_ = 0, end_number_ = 1;
+  mutable IdVector<NodeId, std::uint64_t> numbers_;
 };
 
 }  // namespace copse::detail

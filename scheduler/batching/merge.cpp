@@ -52,7 +52,6 @@ class Merger {
   }
 
  private:
-
   /// Of the bucket being merged, unless it is regular.
   Members members() const { return scratch_.members; }
   /// For a member that is one row.
@@ -273,14 +272,16 @@ class Merger {
     }
     const Members rows = members();
     if (rows.size() == 1) return {Operand::Kind::view, width, place(rows[0]->arguments[index])};
-    return code_.gather(rows.size(), width, [&](std::size_t row) { return place(rows[row]->arguments[index]); });
+    return code_.gather(rows.size(), width,
+                        [&](std::size_t row) { return place(rows[row]->arguments[index]); });
   }
 
   Operand list_terms(std::uint32_t width) {
     std::vector<std::uint32_t>& starts = scratch_.words;
     starts.clear();
     std::uint32_t count = 0;
-    for (const Unit* row : members()) starts.push_back(std::exchange(count, count + row->operand_count));
+    for (const Unit* row : members())
+      starts.push_back(std::exchange(count, count + row->operand_count));
     const std::span<Ref> terms = code_.new_refs(count);
     Ref* next = terms.data();
     for (const Unit* row : members()) {

@@ -15,8 +15,8 @@ namespace copse::detail {
 /// A tree-LSTM has `leaf -> inner -> inner -> classifier`, with ranks 0, 1 and 2.
 class ProductGraph {
  public:
-  /// A bit for each product. Beyond `kBits` they share bits, which only costs batching. The last bit
-  /// is ignored.
+  /// A bit for each product. Beyond `kBits` they share bits, which only costs batching. The last
+  /// bit is ignored.
   using Set = std::uint64_t;
   static constexpr std::size_t kBits = 63;
 

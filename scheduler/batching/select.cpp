@@ -19,19 +19,19 @@ class Selector {
     NodeId end = first_new_;
     for (const NodeId output : outputs) end = std::max(end, output + 1);
     begin(end);
-    for (const NodeId output : outputs) live_.tags_[output] = kLive;
+    for (const NodeId output : outputs) selection_.tags[output] = kLive;
     std::span<const Run> runs;
     if (finds_cells) runs = selection_.runs.find(tape_, {first_new_, end});
     sweep_new_nodes(runs);
     selection_.cutter.end_round(selection_.library);
     live_.outputs_ = selection_.cutter.outputs();
     if (first_new_ > NodeId(0)) visit_older_nodes(outputs, finds_cells);
-    live_.is_complete_ = true;
+    selection_.was_interrupted = false;
     selection_.products.find_ranks();
   }
 
  private:
-  using Tags = LiveNodes::Tags;
+  using Tags = Selection::Tags;
   static constexpr Tags kLive = Tags{1} << ProductGraph::kBits;
 
   /// What the loops over nodes work on. As a local, it can stay in registers.
@@ -41,7 +41,7 @@ class Selector {
       while (end > first) {
         const Tags users = tags[--end];
         if (users == 0) continue;
-        tags[end] = ++count;
+        tags[end] = 0;
         const Node node = nodes[end];
         const Unit unit{NodeId(end), node.signature.index(), words + node.first_argument,
                         node.operand_count};
@@ -54,9 +54,8 @@ class Selector {
                                            const Cutter& cutter, NodeId*& next_argument) {
       const std::size_t last = first + piece.position;
       Tags users = 0;
-      ++count;
       for_listed(cutter.outputs() + piece.first_output, [&](const CellOutput& output) {
-        users |= std::exchange(tags[last - output.distance], count);
+        users |= std::exchange(tags[last - output.distance], 0);
       });
       const Unit unit{NodeId(last), Unit::kCell + piece.cell.index(), next_argument,
                       piece.input_count, piece.first_output};
@@ -87,24 +86,16 @@ class Selector {
     Tags* const tags;
     ProductGraph& products;
     Unit* next_unit;
-    std::size_t count;  ///< Of the units so far.
   };
 
   void begin(NodeId end) {
-    auto& tags = live_.tags_;
-    if (std::exchange(live_.is_complete_, false)) {
-      std::fill(tags.begin() + live_.first_new_.index(), tags.begin() + live_.end_.index(), 0);
-      for (const NodeId node : live_.older_) tags[node] = 0;
-    } else {
-      std::ranges::fill(tags, 0);
-    }
+    auto& tags = selection_.tags;
+    if (std::exchange(selection_.was_interrupted, true)) std::ranges::fill(tags, 0);
     if (tags.size() < tape_.nodes.size()) tags.resize(tape_.nodes.size());
     live_.nodes_ = &tape_.nodes;
-    live_.first_new_ = first_new_;
     live_.end_ = end;
     live_.units_.clear();
-    live_.older_.clear();
-    live_.unvisited_.clear();
+    live_.is_numbered_ = false;
 
     selection_.recomputed_ops = 0;
     selection_.products.reset(tape_.signatures);
@@ -115,11 +106,11 @@ class Selector {
   /// A sweep that may add so many units.
   Sweep begin_sweep(std::size_t most_units) {
     live_.units_.make_room(most_units);
-    return {tape_.nodes.data(),  tape_.nodes.arguments(), live_.tags_.data(),
-            selection_.products, live_.units_.end(),      live_.units_.size()};
+    return {tape_.nodes.data(), tape_.nodes.arguments(), selection_.tags.data(),
+            selection_.products, live_.units_.end()};
   }
   void end_sweep(const Sweep& sweep) {
-    live_.units_.extend_within_room(sweep.count - live_.units_.size());
+    live_.units_.extend_within_room(sweep.next_unit - live_.units_.end());
   }
 
   [[gnu::noinline]] void sweep_new_nodes(std::span<const Run> runs) {
@@ -152,11 +143,12 @@ class Selector {
 
   /// The units so far have tagged their older operands, whether or not those need computing.
   void visit_older_nodes(std::span<const NodeId> outputs, bool finds_cells) {
-    std::vector<NodeId>& heap = live_.unvisited_;
+    std::vector<NodeId>& heap = selection_.unvisited;
+    heap.clear();
     const auto note = [&](NodeId node) {
       if (node >= first_new_) return;
       if (earlier_.placed(node)) {
-        live_.tags_[node] = 0;
+        selection_.tags[node] = 0;
       } else {
         heap.push_back(node);
         std::ranges::push_heap(heap);
@@ -169,7 +161,6 @@ class Selector {
       std::ranges::pop_heap(heap);
       heap.pop_back();
       if (!heap.empty() && heap.front() == node) continue;  // It has several readers.
-      live_.older_.push_back(node);
       if (finds_cells && was_inside_cell(node)) ++selection_.recomputed_ops;
       Sweep sweep = begin_sweep(1);
       sweep.visit_nodes(node.index(), node.index() + 1);

@@ -31,6 +31,16 @@ struct Selection {
   RunFinder runs;
   Cutter cutter;
   CellLibrary library;
+
+  // The sweep's scratch.
+
+  /// Not `std::uint64_t`, a store of which might change any size for all the compiler knows.
+  using Tags = unsigned long long;
+  /// For a live node that is yet to be visited: a mark, and the products that depend on it. Zero
+  /// for any other, and so for all once a sweep has finished.
+  IdVector<NodeId, Tags> tags;
+  bool was_interrupted = false;
+  std::vector<NodeId> unvisited;  ///< A heap of the live nodes from before the last round.
 };
 
 /// Selects the ancestors of `outputs` that are in none of the `earlier` rounds' buckets.

@@ -55,7 +55,8 @@ class SizedOperands::NodeRows {
 };
 
 SizedOperands::SizedOperands(const Tape& tape, const Buckets& buckets, Code& code,
-                             BucketValues& values, SizedArrays& scratch, BucketId id, Members members)
+                             BucketValues& values, SizedArrays& scratch, BucketId id,
+                             Members members)
     : tape_(tape),
       buckets_(buckets),
       code_(code),
@@ -143,8 +144,8 @@ Operand SizedOperands::rows(std::size_t index) {
   Ref* next = refs.data();
   for (const Unit* member : members_) {
     const NodeRows own = rows_of(operand(member, index), true);
-    next =
-        own.size() == 1 ? std::fill_n(next, tape_.rows_of(member->node), own[0]) : own.copy_to(next);
+    next = own.size() == 1 ? std::fill_n(next, tape_.rows_of(member->node), own[0])
+                           : own.copy_to(next);
   }
   return code_.rows_operand(refs, width);
 }
@@ -336,8 +337,7 @@ const std::uint32_t* SizedOperands::sorted_segments(const Unit* member) {
   return sorted.data() + entry->second;
 }
 
-std::span<const std::uint32_t> SizedOperands::positions(const Unit* member,
-                                                        std::uint32_t extent) {
+std::span<const std::uint32_t> SizedOperands::positions(const Unit* member, std::uint32_t extent) {
   const NodeId list = operand(member, 1);
   const NodeRows rows = rows_of(list, true);
   const std::size_t per_row = tape_.types.row_floats(tape_.nodes.type(list)) / 2;

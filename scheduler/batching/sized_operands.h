@@ -55,16 +55,13 @@ class SizedOperands {
 
  private:
   class NodeRows;
-  NodeId operand(const Unit* member, std::size_t index) const {
-    return member->operands()[index];
-  }
+  NodeId operand(const Unit* member, std::size_t index) const { return member->operands()[index]; }
   /// The positions along a node's first axis. With `whole`, the node itself as the only one.
   NodeRows rows_of(NodeId node, bool whole = false);
   /// The rows that a member chooses from.
   NodeRows choices(const Unit* member);
   /// Reads a member's second operand on the host. Throws unless all are below `extent`.
-  std::span<const std::uint32_t> positions(const Unit* member,
-                                           std::uint32_t extent);
+  std::span<const std::uint32_t> positions(const Unit* member, std::uint32_t extent);
   /// A member's entry in `SizedArrays::sorted`.
   const std::uint32_t* sorted_segments(const Unit* member);
   Widths row_widths();

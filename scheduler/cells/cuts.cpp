@@ -284,8 +284,9 @@ std::span<const Piece> Cutter::find_cut(const Tape& tape, const RunFinder& runs,
   for (const NodeId id : IdRange<NodeId>{first, first + pattern.size}) {
     const Node& node = nodes[id];
     const Signature& facts = tape.signatures[node.signature];
-    add(static_cast<std::uint32_t>(facts.op) | static_cast<std::uint32_t>(facts.attributes.flow) << 8U |
-            node.operand_count << 12U | (node.first_argument - nodes[first].first_argument) << 16U,
+    add(static_cast<std::uint32_t>(facts.op) |
+            static_cast<std::uint32_t>(facts.attributes.flow) << 8U | node.operand_count << 12U |
+            (node.first_argument - nodes[first].first_argument) << 16U,
         tape.types.width(node.type));
     if (facts.op == Op::slice) add(facts.offset);
     if (const RunDims dims = facts.attributes.dims.runs(); has_dims(facts.op)) {

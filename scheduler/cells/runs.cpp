@@ -46,7 +46,8 @@ void RunFinder::clear() {
   };
   std::size_t left = pattern.size;
   for (; left > 4; left -= 4) {
-    if ((differs(left - 1) | differs(left - 2) | differs(left - 3) | differs(left - 4)) != 0) return false;
+    if ((differs(left - 1) | differs(left - 2) | differs(left - 3) | differs(left - 4)) != 0)
+      return false;
   }
   for (; left > 0; --left) {
     if (differs(left - 1) != 0) return false;

@@ -49,7 +49,7 @@ class SnapshotBuilder {
       text += fmt::format("\n{} {}", round_.tape.shape_of(node), links_[i].text);
       drawn[node] = narrow(snapshot_.recorded.size());
       live_.for_outputs(live_[i],
-                             [&](NodeId output, std::uint32_t) { drawn[output] = drawn[node]; });
+                        [&](NodeId output, std::uint32_t) { drawn[output] = drawn[node]; });
       snapshot_.recorded.push_back({text,
                                     is_view(signature.op) ? kNone : round_.buckets.owner(node),
                                     inputs, step_of(node)});

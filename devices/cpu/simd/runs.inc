@@ -48,7 +48,7 @@ struct Normaliser {
   float total;
 };
 
-void log_softmax(Run logits, float* out) {
+HWY_INLINE void log_softmax(Run logits, float* out) {
   const Normaliser normaliser(logits);
   const Vector largest = splat(normaliser.largest);
   const Vector log_total = splat(std::log(normaliser.total));
@@ -57,7 +57,7 @@ void log_softmax(Run logits, float* out) {
       logits.data());
 }
 
-void softmax(Run logits, float* out) {
+HWY_INLINE void softmax(Run logits, float* out) {
   const Normaliser normaliser(logits);
   map(
       logits.size(), out, [&](Vector x) COPSE_LAMBDA { return normaliser.probability(x); },
@@ -79,12 +79,12 @@ void softmax_gradient(Run y, const float* dy, float* out) {
       dy);
 }
 
-void cross_entropy(Run logits, std::size_t label, float* out) {
+HWY_INLINE void cross_entropy(Run logits, std::size_t label, float* out) {
   const Normaliser normaliser(logits);
   *out = std::log(normaliser.total) + (normaliser.largest - logits[label]);
 }
 
-void cross_entropy_gradient(Run logits, std::size_t label, float upstream, float* out) {
+HWY_INLINE void cross_entropy_gradient(Run logits, std::size_t label, float upstream, float* out) {
   const Normaliser normaliser(logits);
   map(
       logits.size(), out,
@@ -132,11 +132,8 @@ HWY_INLINE void layer_norm_gradient(Run run, Standardiser standard, const float*
 
 /// One run of a task's first operand.
 struct RunOfTask {
-  RunOfTask(const RowTask& whole, std::size_t its_row, std::size_t position)
-      : task(whole),
-        row(its_row),
-        index(position),
-        x(task.a[row] + index * task.dims.length, task.dims.length) {}
+  RunOfTask(const RowTask& whole, std::size_t its_row, std::size_t position, std::size_t length)
+      : task(whole), row(its_row), index(position), x(task.a[row] + index * length, length) {}
 
   /// The same run of another operand, or null if the task lacks it.
   const float* in(RowPointers operand) const {
@@ -165,7 +162,7 @@ HWY_INLINE void for_standardised_runs(const RowTask& task, const Visit& visit) {
     const std::size_t count = std::min(found.size(), task.rows - first);
     for (std::size_t index = 0; index < task.dims.count; ++index) {
       const auto run = [&](std::size_t i)
-                           COPSE_LAMBDA { return RunOfTask(task, first + i, index); };
+                           COPSE_LAMBDA { return RunOfTask(task, first + i, index, task.dims.length); };
       for (std::size_t i = 0; i < count; ++i) found[i].find_mean(run(i).x);
       for (std::size_t i = 0; i < count; ++i) found[i].find_scale(run(i).x, run(i).number());
       for (std::size_t i = 0; i < count; ++i) visit(run(i), found[i]);
@@ -176,11 +173,15 @@ HWY_INLINE void for_standardised_runs(const RowTask& task, const Visit& visit) {
 void run_runs(RunFunction function, const RowTask& task) {
   using R = const RunOfTask&;
   const std::size_t kept = task.dims.kept;
+  const std::size_t rows = task.rows, count = task.dims.count, length = task.dims.length;
   const auto each = [&](const auto& visit) COPSE_LAMBDA {
-    for (std::size_t row = 0; row < task.rows; ++row) {
-      for (std::size_t run = 0; run < task.dims.count; ++run) {
-        visit(RunOfTask(task, row, run));
-      }
+    // A few classes' logits, say. This copy of the loop is compiled for a part of one vector.
+    if (count == 1 && length > 0 && length < kLanes) {
+      for (std::size_t row = 0; row < rows; ++row) visit(RunOfTask(task, row, 0, length));
+      return;
+    }
+    for (std::size_t row = 0; row < rows; ++row) {
+      for (std::size_t run = 0; run < count; ++run) visit(RunOfTask(task, row, run, length));
     }
   };
 
