@@ -88,11 +88,6 @@ Index Tree::root() const {
   return size() - 1;
 }
 
-std::span<const Index> Tree::children(Index node) const {
-  const Entry& entry = at(node);
-  return std::span(children_).subspan(entry.first_child, entry.child_count);
-}
-
 Index Tree::depth() const {
   std::vector<Index> heights(entries_.size(), 1);
   for (Index node = 0; node < size(); ++node) {
@@ -116,9 +111,8 @@ bool Tree::operator==(const Tree& other) const {
   return children_ == other.children_ && std::ranges::equal(entries_, other.entries_, same);
 }
 
-const Tree::Entry& Tree::at(Index node) const {
-  if (node < 0 || node >= size()) fail("tree", "node {} is outside a tree of {}", node, size());
-  return entries_[node];
+void Tree::reject(Index node) const {
+  fail("tree", "node {} is outside a tree of {}", node, size());
 }
 
 }  // namespace copse

@@ -1,5 +1,7 @@
 #include "scheduler/pipeline.h"
 
+#include <algorithm>
+
 #include "runtime/ir/print.h"
 #include "runtime/ir/verify.h"
 #include "scheduler/batching/inspect.h"
@@ -66,6 +68,22 @@ ValueId end_of_kept(const Goal& goal, const PassOptions& options, const Code& co
   return goal.keep == Keep::everything ? round.first_gradient() : ValueId(0);
 }
 
+/// Whether the passes' working arrays, which grow with the buckets, are too large to keep. Making
+/// them again must cost no more than the round does, though some are as long as the whole graph.
+bool is_very_deep(const Buckets& buckets) {
+  constexpr std::uint32_t kManyBuckets = 1U << 17U;
+  const auto [first, last] = buckets.of_round();
+  return last - first >= std::max(kManyBuckets, first.index());
+}
+
+/// Frees what no pass after this one reads.
+void free_scratch(Pass pass, MergedGraph& graph, Round& round, PassScratch& scratch) {
+  scratch = {};
+  if (pass == Pass::bucket) round.selection.tags = decltype(Selection::tags)();
+  if (pass == Pass::merge) graph.buckets.free_members();
+  if (pass == Pass::link) round.hazards = Hazards();
+}
+
 }  // namespace
 
 void plan_round(const Tape& tape, const Goal& goal, const PassOptions& options, MergedGraph& graph,
@@ -73,6 +91,9 @@ void plan_round(const Tape& tape, const Goal& goal, const PassOptions& options, 
   const auto done = [&](Pass pass) {
     if (kVerifiesPasses) verify_after(pass, tape, goal, graph, round);
     if (after) after(pass);
+    if (pass != Pass::select && is_very_deep(graph.buckets)) {
+      free_scratch(pass, graph, round, scratch);
+    }
   };
   Code& code = graph.code;
 

@@ -39,7 +39,10 @@ class Tree {
 
   /// These throw when `node` is out of range. References and spans last until the next `add`.
   const Node& operator[](Index node) const { return at(node).node; }
-  std::span<const Index> children(Index node) const;
+  std::span<const Index> children(Index node) const {
+    const Entry& entry = at(node);
+    return std::span(children_).subspan(entry.first_child, entry.child_count);
+  }
   /// The node's position in the array given to `from_parents`, which for CoNLL-U is word order.
   /// For a node made by `add` it is the node's own index.
   Index source_index(Index node) const { return at(node).source_index; }
@@ -61,7 +64,11 @@ class Tree {
     bool has_parent = false;
   };
 
-  const Entry& at(Index node) const;
+  const Entry& at(Index node) const {
+    if (node < 0 || node >= size()) reject(node);
+    return entries_[node];
+  }
+  [[noreturn]] void reject(Index node) const;
 
   std::vector<Entry> entries_;
   std::vector<Index> children_;

@@ -182,7 +182,7 @@ class Code {
   template <class RefOf>
   Operand gather(std::size_t rows, Widths widths, const RefOf& ref_of) {
     const std::span<Ref> refs = new_refs(rows);
-    for (std::uint32_t row = 0; row < rows; ++row) refs[row] = ref_of(row);
+    for (std::size_t row = 0; row < rows; ++row) refs[row] = ref_of(narrow(row));
     return rows_operand(refs, widths);
   }
 

@@ -20,6 +20,15 @@ class FlatArray {
     make_room(count);
     return extend_within_room(count);
   }
+  /// Appends `count` copies of an element.
+  void append(std::size_t count, Element element) {
+    // In whole groups, which the compiler turns into a few wide stores each.
+    constexpr std::size_t kGroup = 16;
+    make_room(count + kGroup);
+    for (Element* next = extend_within_room(count); next < end(); next += kGroup) {
+      std::fill_n(next, kGroup, element);
+    }
+  }
   /// `extend` in two parts, so that a loop can make room once and then append with no check.
   void make_room(std::size_t count) {
     if (size_ + count > capacity_) [[unlikely]] {

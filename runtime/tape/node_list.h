@@ -105,7 +105,7 @@ class NodeList {
   /// Of nodes and arguments together. The passes make a small multiple, and count in 32 bits.
   static constexpr std::size_t kMaxSize = std::size_t{1} << 28U;
   [[noreturn]] static void reject_size();
-  /// So many words after the last argument may be read, for comparing several at once.
+  /// So many nodes and arguments after the last may be read, for comparing several at once.
   static constexpr std::size_t kPadding = 3;
 
  private:

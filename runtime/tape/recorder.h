@@ -157,7 +157,7 @@ class Recorder {
   [[gnu::always_inline]] static bool try_split(Expr x, std::span<Expr> parts) {
     if (!is_live(x)) return false;
     Recorder& self = *x.recorder_;
-    const Interned* last = self.tape_.signatures.find(
+    const Interned* last = self.tape_.signatures.find_recent(
         self.pack({Op::slice, KeyScheme::split, self.type_of(x), narrow(parts.size())}));
     if (last == nullptr || !self.tape_.nodes.has_room(parts.size())) return false;
     self.append_parts_within_room(*last, self.node_of(x), parts);
@@ -265,7 +265,7 @@ class Recorder {
   template <class Operands, class Data>
   [[gnu::always_inline]] bool try_keyed(Expr& result, const SignatureKey& key,
                                         const Operands& operands, const Data& data) {
-    const Interned* found = tape_.signatures.find(pack(key));
+    const Interned* found = tape_.signatures.find_recent(pack(key));
     return found != nullptr && try_append(result, *found, operands, data);
   }
   [[gnu::always_inline]] void append_parts_within_room(Interned last, NodeId whole,

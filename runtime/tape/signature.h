@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -111,10 +112,15 @@ class SignatureTable {
   /// It fills in the dtype of the result. The signature has no key until `set_key` gives it one.
   Interned add(Signature&& signature);
   void set_key(const SignatureKey::Packed& key, Interned interned);
-  /// Null if no signature has that key.
-  [[gnu::always_inline, gnu::flatten]] const Interned* find(const SignatureKey::Packed& key) const {
-    const auto found = by_key_.find(key);
-    return found == by_key_.end() ? nullptr : &found->second;
+  /// Null if no signature has that key. The result is valid until the next call.
+  [[gnu::always_inline]] const Interned* find(const SignatureKey::Packed& key) {
+    const Interned* recent = find_recent(key);
+    return recent != nullptr ? recent : find_and_remember(key);
+  }
+  /// Likewise, but it calls nothing, and may miss a key that was not used lately.
+  [[gnu::always_inline]] const Interned* find_recent(const SignatureKey::Packed& key) const {
+    const Recent& recent = recent_[slot_for(key)];
+    return recent.key == key ? &recent.interned : nullptr;
   }
   /// The same id for equal lists.
   WordListId intern(std::span<const std::uint32_t> words) {
@@ -129,17 +135,24 @@ class SignatureTable {
   void clear();
 
  private:
-  /// Most ops wait for it, so its two multiplications do not wait for each other. Their high
-  /// bytes are the best mixed, and the table looks at the low ones.
-  struct KeyHash {
-    std::size_t operator()(const SignatureKey::Packed& key) const {
-      return __builtin_bswap64(key.first * 0x9E3779B97F4A7C15U + key.second * 0xC2B2AE3D27D4EB4FU);
-    }
+  struct alignas(4 * sizeof(std::uint64_t)) Recent {
+    SignatureKey::Packed key{kNoKey, 0};
+    Interned interned;
   };
+  static constexpr std::uint64_t kNoKey = UINT64_MAX;
+  static constexpr std::size_t kRecentBits = 7;
+
+  /// Most ops wait for it, so its two multiplications do not wait for each other.
+  static std::size_t slot_for(const SignatureKey::Packed& key) {
+    return (key.first * 0x9E3779B97F4A7C15U + key.second * 0xC2B2AE3D27D4EB4FU) >>
+           (64 - kRecentBits);
+  }
+  const Interned* find_and_remember(SignatureKey::Packed key);
 
   IdVector<SignatureId, Signature> signatures_;
-  FlatMap<SignatureKey::Packed, Interned, KeyHash> by_key_;
+  FlatMap<SignatureKey::Packed, Interned> by_key_;
   WordTable word_lists_;
+  std::array<Recent, 1U << kRecentBits> recent_;  // A direct-mapped cache of `by_key_`.
 };
 
 }  // namespace copse::detail

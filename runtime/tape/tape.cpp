@@ -12,11 +12,11 @@ void NodeList::make_room(std::size_t count, std::size_t arguments) {
   constexpr std::size_t kLeastSpare = 64 * kFewArguments;
   const std::size_t total = nodes_.size() + count + arguments_.size() + arguments;
   if (total > kMaxSize) reject_size();
-  nodes_.make_room(count);
+  nodes_.make_room(count + kPadding);
   arguments_.make_room(arguments + kPadding + kLeastSpare);
   const std::size_t spare_arguments = arguments_.room() - arguments - kPadding;
   end_of_room_ = nodes_.size() + count +
-                 std::min({nodes_.room() - count, spare_arguments / kFewArguments,
+                 std::min({nodes_.room() - count - kPadding, spare_arguments / kFewArguments,
                            (kMaxSize - total) / (kFewArguments + 1)});
 }
 

@@ -16,25 +16,33 @@ void GradientTerms::reset(Code& code, const Activity& activity) {
   if (first_range_.size() < code.size()) first_range_.resize(code.size(), kNone);
   open_.value = kNone;
   batches_.clear();
-  recycle(range_ids_);
+  recycle(older_ranges_);
   ranges_.clear();
   aligned_.clear();
   singles_.clear();
 }
 
+// Most values have a few ranges. So the newest few are searched in order, and only those that they
+// have pushed out are in a map.
 GradientTerms::Range& GradientTerms::range(ValueId value, std::uint32_t column,
                                            std::uint32_t width) {
+  constexpr std::size_t kMostSearched = 6;
+  const auto key = [&](std::uint32_t its_column, std::uint32_t its_width) {
+    return std::pair<std::uint64_t, std::uint64_t>(value.index(),
+                                                   pack_words(its_width, its_column));
+  };
   std::uint32_t& first = first_range_[value];
-  if (first != kNone && ranges_[first].column == column && ranges_[first].width == width) {
-    return ranges_[first];
+  std::size_t searched = 0;
+  for (std::uint32_t r = first; r != kNone; r = ranges_[r].next) {
+    if (ranges_[r].column == column && ranges_[r].width == width) return ranges_[r];
+    if (++searched < kMostSearched) continue;
+    const auto found = older_ranges_.find(key(column, width));
+    if (found != older_ranges_.end()) return ranges_[found->second];
+    older_ranges_.emplace(key(ranges_[r].column, ranges_[r].width), r);
+    break;
   }
-  const auto [entry, is_new] =
-      range_ids_.try_emplace({value.index(), pack_words(width, column)}, narrow(ranges_.size()));
-  if (is_new) {
-    ranges_.push_back({value, column, width, first});
-    first = entry->second;
-  }
-  return ranges_[entry->second];
+  ranges_.push_back({value, column, width, std::exchange(first, narrow(ranges_.size()))});
+  return ranges_.back();
 }
 
 void GradientTerms::add(const Operand& operand, std::uint32_t rows, const Operand& gradient) {

@@ -96,7 +96,7 @@ class GradientTerms {
   Code* code_ = nullptr;
   const Activity* activity_ = nullptr;
   IdVector<ValueId, std::uint32_t> first_range_;
-  FlatMap<std::pair<std::uint64_t, std::uint64_t>, std::uint32_t> range_ids_;
+  FlatMap<std::pair<std::uint64_t, std::uint64_t>, std::uint32_t> older_ranges_;
   std::vector<Range> ranges_;
   std::vector<AlignedTerm> aligned_;
   FlatArray<SingleTerm> singles_;

@@ -84,16 +84,16 @@ class Bucketer {
     Buckets& buckets = buckets_;
     BucketId last =
         find_bucket(live_[0], find_lead(buckets, live_[0].operands()), TurnOfNext(turn_of_next)());
+    BucketId guess = last;
     const auto place_unit = [&](const Unit& unit, auto operands) __attribute__((always_inline)) {
       const std::uint32_t turn = turn_of_next();
       const Lead lead = find_lead(buckets, operands);
-      BucketId id = buckets[last].successor;
-      if (!takes(buckets[id], unit, lead, turn)) {
-        id = find_bucket(unit, lead, turn);
-        buckets[last].successor = id;
+      if (!takes(buckets[guess], unit, lead, turn)) [[unlikely]] {
+        guess = find_bucket(unit, lead, turn);
+        buckets[last].successor = guess;
       }
-      buckets.add(unit, operands, id);
-      last = id;
+      last = std::exchange(guess, buckets[guess].successor);
+      buckets.add(unit, operands, last);
     };
     live_.for_units([&](const Unit& unit) {
       if (unit.operand_count == 1) return place_unit(unit, unit.operands().first<1>());

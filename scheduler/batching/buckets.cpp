@@ -24,14 +24,12 @@ void Buckets::begin_round(const LiveNodes& live, const PassOptions& options, Cel
   library_ = &library;
   for (; first_of_round_ < end_id(); ++first_of_round_) buckets_[first_of_round_].time = 0;
   repeats_ = 0;
-  const std::size_t unseen = live.end_node() - slots_.end_id();
-  std::fill_n(slots_.extend(unseen), unseen, Slot{kNone, 0});
+  slots_.append(live.end_node() - slots_.end_id(), Slot{kNone, 0});
   members_.clear();
   members_.make_room(live.size());
   chains_.clear();
   chain_shift_ = std::countl_zero(std::uint64_t{live.size()} | 1U);
-  const std::size_t chains = options.dedup ? (UINT64_MAX >> chain_shift_) + 1 : 0;
-  std::fill_n(chains_.extend(chains), chains, kNone);
+  if (options.dedup) chains_.append((UINT64_MAX >> chain_shift_) + 1, kNone);
 }
 
 BucketId Buckets::open(const Tape& tape, const PassOptions& options, const Unit& unit, Time time,

@@ -83,8 +83,9 @@ class Buckets {
   /// `operands` is a span of the unit's. One of a static size saves the loops over it.
   [[gnu::always_inline]] void add(const Unit& unit, auto operands, BucketId id) {
     Bucket& bucket = buckets_[id];
-    if (bucket.kind != Bucket::Kind::computed)
+    if (bucket.kind != Bucket::Kind::computed) {
       return set_slot(unit.node, id, place_of(unit, bucket));
+    }
     const std::uint32_t member = find_member(unit, operands, id, bucket);
     if (!unit.is_cell()) return set_slot(unit.node, id, member);
     live_->for_outputs(unit, [=, this](NodeId node, std::uint32_t part) {
@@ -127,8 +128,14 @@ class Buckets {
   /// Writes the first unit of each of a bucket's members.
   void list_members(const Bucket& bucket, const Unit** units) const {
     const Unit** next = units + bucket.size;
-    for (auto i = bucket.last_member; next != units; i = members_[i].previous)
+    for (auto i = bucket.last_member; next != units; i = members_[i].previous) {
       *--next = members_[i].unit;
+    }
+  }
+  /// Gives back the memory of the members, which cannot be listed after that.
+  void free_members() {
+    members_ = {};
+    chains_ = {};
   }
   /// How many nodes were identical to an earlier one.
   Index repeats() const { return repeats_; }

@@ -272,16 +272,19 @@ class Merger {
     }
     const Members rows = members();
     if (rows.size() == 1) return {Operand::Kind::view, width, place(rows[0]->arguments[index])};
-    return code_.gather(rows.size(), width,
-                        [&](std::size_t row) { return place(rows[row]->arguments[index]); });
+    const std::span<Ref> refs = code_.new_refs(rows.size());
+    std::ranges::transform(rows, refs.begin(),
+                           [&](const Unit* row) { return place(row->arguments[index]); });
+    return code_.rows_operand(refs, width);
   }
 
   Operand list_terms(std::uint32_t width) {
     std::vector<std::uint32_t>& starts = scratch_.words;
     starts.clear();
     std::uint32_t count = 0;
-    for (const Unit* row : members())
+    for (const Unit* row : members()) {
       starts.push_back(std::exchange(count, count + row->operand_count));
+    }
     const std::span<Ref> terms = code_.new_refs(count);
     Ref* next = terms.data();
     for (const Unit* row : members()) {

@@ -1,12 +1,11 @@
 #include "scheduler/cells/runs.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstring>
 #include <utility>
 
-#include "runtime/support/buffer.h"
+#include <boost/container/static_vector.hpp>
 
 namespace copse::detail {
 namespace {
@@ -36,38 +35,45 @@ void RunFinder::clear() {
   of_round_.clear();
 }
 
+template <class NextFour>
+[[gnu::always_inline]] inline bool RunFinder::passes(std::uint32_t first_check, std::uint32_t end,
+                                                     NextFour next_four) const {
+  using Halves [[gnu::vector_size(sizeof(FourWords))]] = std::uint64_t;
+  Halves differences{};
+  const Check* check = checks_.data() + first_check;
+  const Check* const last = checks_.data() + end;
+  do {
+    differences |= std::bit_cast<Halves>((next_four() & check->masks) ^ check->expected);
+  } while (++check != last);
+  return (differences[0] | differences[1]) == 0;
+}
+
 [[gnu::always_inline]] inline bool RunFinder::matches(const NodeList& nodes, const Pattern& pattern,
                                                       NodeId first, NodeId end) const {
   if (pattern.size > end - first) return false;
   const Node* const own = &nodes[first];
-  const Node* const example = &nodes[pattern.example];
-  const auto differs = [=](std::size_t i) {
-    return own[i].signature.index() ^ example[i].signature.index();
+  const NodeId* const words = nodes.arguments() + own->first_argument;
+  const auto next_signatures = [next = own]() mutable {
+    const Node* const four = std::exchange(next, next + 4);
+    return FourWords{four[0].signature.index(), four[1].signature.index(),
+                     four[2].signature.index(), four[3].signature.index()};
   };
-  std::size_t left = pattern.size;
-  for (; left > 4; left -= 4) {
-    if ((differs(left - 1) | differs(left - 2) | differs(left - 3) | differs(left - 4)) != 0)
-      return false;
-  }
-  for (; left > 0; --left) {
-    if (differs(left - 1) != 0) return false;
-  }
-
-  const NodeId* const words = nodes.operands(first).data();
-  FourWords differences{};
-  const NodeId* next_words = words;
-  for (const Check& check : std::span(&checks_[pattern.first_check], pattern.check_count)) {
+  const auto next_arguments = [next = words, first]() mutable {
     FourWords four;
-    std::memcpy(&four, std::exchange(next_words, next_words + 4), sizeof four);
-    differences |= ((four - first.index()) & check.masks) ^ check.expected;
+    std::memcpy(&four, std::exchange(next, next + 4), sizeof four);
+    return four - first.index();
+  };
+  // Only the right signatures ensure that there are as many arguments.
+  if (!passes(pattern.first_check, pattern.first_argument_check, next_signatures) ||
+      !passes(pattern.first_argument_check, pattern.end_of_checks, next_arguments)) {
+    return false;
   }
-  const auto halves = std::bit_cast<std::array<std::uint64_t, 2>>(differences);
-  if ((halves[0] | halves[1]) != 0) return false;
-  for (const auto [word, leader] : std::span(&ties_[pattern.first_tie], pattern.tie_count)) {
-    if (words[word] != words[leader] || words[word] >= first) return false;
+  for (std::uint32_t i = 0; i < pattern.tie_count; ++i) {
+    const auto [word, leader] = ties_[pattern.first_tie + i];
+    if (words[word] != words[leader]) return false;
   }
-  return pattern.size == end - first || pattern.is_full ||
-         !continues(role(own->signature), own[pattern.size].signature);
+  return pattern.size == end - first || !continues(pattern.kind, own[pattern.size].signature) ||
+         pattern.is_full;
 }
 
 std::span<const Run> RunFinder::find(const Tape& tape, IdRange<NodeId> range) {
@@ -115,7 +121,7 @@ std::span<const Run> RunFinder::find(const Tape& tape, IdRange<NodeId> range) {
   constexpr std::uint32_t kMostOperands = 3;
   const NodeList& nodes = tape.nodes;
   const Role kind = role(nodes[first].signature);
-  Pattern pattern{first};
+  Pattern pattern{.example = first, .kind = kind};
   std::uint64_t hash = 0;
   std::uint32_t reads = 0;
   NodeId node = first;
@@ -138,38 +144,46 @@ std::span<const Run> RunFinder::find(const Tape& tape, IdRange<NodeId> range) {
     const bool is_member = role(nodes[each].signature) == kind;
     pattern.ops += is_member && tape.signature_of(each).op != Op::slice ? 1 : 0;
   }
-  const Node& last = nodes[node - 1];
-  pattern.check_count =
-      narrow(divide_up(last.first_argument + last.operand_count - nodes[first].first_argument, 4));
   add_checks(nodes, pattern);
   patterns_.push_back(pattern);
   return patterns_by_hash_[hash] = patterns_.last_id();
 }
 
 void RunFinder::add_checks(const NodeList& nodes, Pattern& pattern) {
+  constexpr std::uint32_t kSign = 1U << 31U;
+  const auto expect = [&](std::size_t start, std::size_t word, std::uint32_t mask,
+                          std::uint32_t value) {
+    if (checks_.size() <= start + word / 4) checks_.resize(start + word / 4 + 1);
+    checks_[start + word / 4].masks[word % 4] = mask;
+    checks_[start + word / 4].expected[word % 4] = value & mask;
+  };
   const NodeId first = pattern.example;
-  const NodeId* words = nodes.operands(first).data();
   pattern.first_check = narrow(checks_.size());
+  for (std::uint32_t i = 0; i < pattern.size; ++i) {
+    expect(pattern.first_check, i, UINT32_MAX, nodes[first + i].signature.index());
+  }
+
+  pattern.first_argument_check = narrow(checks_.size());
   pattern.first_tie = narrow(ties_.size());
-  checks_.resize(checks_.size() + pattern.check_count);
+  const NodeId* const words = nodes.operands(first).data();
+  boost::container::static_vector<std::uint32_t, kMostRunSize> leaders;
   for (const NodeId node : IdRange<NodeId>{first, first + pattern.size}) {
     for (const NodeId& operand : nodes.operands(node)) {
       const auto word = narrow(&operand - words);
-      if (operand >= first) {
-        Check& check = checks_[pattern.first_check + word / 4];
-        check.masks[word % 4] = UINT32_MAX;
-        check.expected[word % 4] = operand - first;
-        continue;
-      }
-      const auto same = std::find_if(ties_.begin() + pattern.first_tie, ties_.end(),
-                                     [&](Tie tie) { return words[tie.word] == operand; });
-      if (same == ties_.end()) {
-        ties_.push_back({word, word});
-      } else if (same->word != word) {  // The slices of a split share one word.
-        ties_.push_back({word, same->word});
+      // A node of the run must be at the same position. Any other must only come before the run.
+      expect(pattern.first_argument_check, word, operand >= first ? UINT32_MAX : kSign,
+             operand - first);
+      if (operand >= first) continue;
+      const auto leader =
+          std::ranges::find(leaders, operand, [&](std::uint32_t each) { return words[each]; });
+      if (leader == leaders.end()) {
+        leaders.push_back(word);
+      } else if (*leader != word) {  // The slices of a split share one word.
+        ties_.push_back({word, *leader});
       }
     }
   }
+  pattern.end_of_checks = narrow(checks_.size());
   pattern.tie_count = narrow(ties_.size()) - pattern.first_tie;
 }
 

@@ -40,7 +40,10 @@ struct Pattern {
   std::uint32_t size = 0;
   std::uint32_t ops = 0;  ///< Its members that are not slices.
   bool is_full = false;   ///< Whether it ends for want of room, rather than at a boundary.
-  std::uint32_t first_check = 0, check_count = 0, first_tie = 0, tie_count = 0;
+  Role kind = Role::member;
+  /// Its checks: those of signatures, and then those of arguments.
+  std::uint32_t first_check = 0, first_argument_check = 0, end_of_checks = 0;
+  std::uint32_t first_tie = 0, tie_count = 0;
   std::uint32_t count = 0;  ///< How many runs have it in this round.
 };
 
@@ -67,12 +70,12 @@ class RunFinder {
     PatternId next = kNone;  ///< Of the last run that followed a node of this signature.
   };
   using FourWords [[gnu::vector_size(4 * sizeof(std::uint32_t))]] = std::uint32_t;
-  /// For four of a run's arguments, which lie end to end on the tape. Those that name a node of the
-  /// run have a mask, and are expected to be that node's position.
+  /// What some bits of four words must be. The words are the signatures of a run's nodes, or their
+  /// arguments less the run's first node.
   struct Check {
     FourWords masks, expected;
   };
-  /// An argument that names a node outside the run, and the first that names the same node.
+  /// Two arguments that name the same node outside the run.
   struct Tie {
     std::uint32_t word, leader;
   };
@@ -80,6 +83,8 @@ class RunFinder {
   bool continues(Role run, SignatureId next) const {
     return role(next) == run || role(next) == Role::passenger;
   }
+  template <class NextFour>
+  bool passes(std::uint32_t first_check, std::uint32_t end, NextFour next_four) const;
   bool matches(const NodeList& nodes, const Pattern& pattern, NodeId first, NodeId end) const;
   PatternId find_pattern(const Tape& tape, NodeId first, NodeId end);
   void add_checks(const NodeList& nodes, Pattern& pattern);

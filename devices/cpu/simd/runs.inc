@@ -79,9 +79,31 @@ void softmax_gradient(Run y, const float* dy, float* out) {
       dy);
 }
 
-HWY_INLINE void cross_entropy(Run logits, std::size_t label, float* out) {
+/// Collects numbers whose logarithms are to be added to results, and takes a vector of them at
+/// once.
+class Logarithms {
+ public:
+  HWY_INLINE void add_later(float number, float* result) {
+    numbers_[count_] = number;
+    results_[count_] = result;
+    if (++count_ == kLanes) add_all();
+  }
+  HWY_INLINE void add_all() {
+    store(log(load(numbers_.data())), numbers_.data());
+    for (std::size_t i = 0; i < count_; ++i) *results_[i] += numbers_[i];
+    count_ = 0;
+  }
+
+ private:
+  std::array<float, kLanes> numbers_{};
+  std::array<float*, kLanes> results_;
+  std::size_t count_ = 0;
+};
+
+HWY_INLINE void cross_entropy(Run logits, std::size_t label, float* out, Logarithms& logarithms) {
   const Normaliser normaliser(logits);
-  *out = std::log(normaliser.total) + (normaliser.largest - logits[label]);
+  *out = normaliser.largest - logits[label];
+  logarithms.add_later(normaliser.total, out);
 }
 
 HWY_INLINE void cross_entropy_gradient(Run logits, std::size_t label, float upstream, float* out) {
@@ -161,8 +183,8 @@ HWY_INLINE void for_standardised_runs(const RowTask& task, const Visit& visit) {
   for (std::size_t first = 0; first < task.rows; first += found.size()) {
     const std::size_t count = std::min(found.size(), task.rows - first);
     for (std::size_t index = 0; index < task.dims.count; ++index) {
-      const auto run = [&](std::size_t i)
-                           COPSE_LAMBDA { return RunOfTask(task, first + i, index, task.dims.length); };
+      const auto run = [&, length = task.dims.length](std::size_t i)
+                           COPSE_LAMBDA { return RunOfTask(task, first + i, index, length); };
       for (std::size_t i = 0; i < count; ++i) found[i].find_mean(run(i).x);
       for (std::size_t i = 0; i < count; ++i) found[i].find_scale(run(i).x, run(i).number());
       for (std::size_t i = 0; i < count; ++i) visit(run(i), found[i]);
@@ -208,8 +230,11 @@ void run_runs(RunFunction function, const RowTask& task) {
       return for_standardised_runs(task, [&](R r, Standardiser standard) COPSE_LAMBDA {
         layer_norm(r.x, standard, r.in(task.b), r.in(task.c), r.out());
       });
-    case RunFunction::cross_entropy:
-      return each([](R r) COPSE_LAMBDA { cross_entropy(r.x, r.word(), r.out(1)); });
+    case RunFunction::cross_entropy: {
+      Logarithms logarithms;
+      each([&](R r) COPSE_LAMBDA { cross_entropy(r.x, r.word(), r.out(1), logarithms); });
+      return logarithms.add_all();
+    }
     case RunFunction::softmax_gradient:
       return each([&](R r) COPSE_LAMBDA { softmax_gradient(r.x, r.in(task.b), r.out()); });
     case RunFunction::layer_norm_gradient:
