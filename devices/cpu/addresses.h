@@ -4,6 +4,8 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <utility>
 #include <vector>
 
@@ -77,11 +79,14 @@ using BlockPointers = std::array<Float*, Block::kMostRows>;
 template <class Float>
 [[gnu::always_inline]] inline void list_spaced(float* first, std::size_t stride, std::size_t count,
                                                Float** pointers) {
-  // Two at a time. Most lists are too short to repay a vectorised loop's preamble.
+  // Most lists are too short to repay a vectorised loop's preamble, so this has none.
+  using Pair [[gnu::vector_size(2 * sizeof(std::uintptr_t))]] = std::uintptr_t;
+  const std::uintptr_t step = stride * sizeof(float);
   if (count % 2 != 0) *pointers++ = std::exchange(first, first + stride);
-  for (count /= 2; count > 0; --count, pointers += 2, first += 2 * stride) {
-    pointers[0] = first;
-    pointers[1] = first + stride;
+  Pair pair = Pair{0, step} + reinterpret_cast<std::uintptr_t>(first);
+  for (Float** const end = pointers + count / 2 * 2; pointers != end; pointers += 2) {
+    std::memcpy(static_cast<void*>(pointers), &pair, sizeof pair);
+    pair += 2 * step;
   }
 }
 
@@ -134,9 +139,11 @@ class Addresses {
       const Location* const all = locations_.data();
       for (const Ref& ref : refs) {
         const Location& location = all[ref.value.index()];
-        const bool is_strided = location.rows == Location::Rows::strided;
-        *pointers++ = location.base + shift +
-                      (is_strided ? ref.row * location.stride + ref.column : code_.offset(ref));
+        std::size_t offset = ref.row * location.stride + ref.column;
+        if (location.rows != Location::Rows::strided) [[unlikely]] {
+          offset = code_.offset(ref);
+        }
+        *pointers++ = location.base + shift + offset;
       }
       return;
     }

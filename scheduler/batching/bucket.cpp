@@ -64,6 +64,7 @@ class Bucketer {
   void begin_placing() {
     buckets_.begin_round(live_, options_, selection_.library);
     product_buckets_ = 0;
+    last_leaf_ = kNone;
     recycle(scratch_.choices);
     recycle(scratch_.siblings);
   }
@@ -161,6 +162,10 @@ class Bucketer {
   // A unit's lead, kind and turn decide its bucket. Most leads have only one kind of reader, so
   // each of this round remembers its first choice itself.
   [[gnu::always_inline]] BucketId find_bucket(const Unit& unit, Lead lead, std::uint32_t turn) {
+    if (lead.bucket == kNone) {
+      if (last_leaf_ != kNone && has_kind(buckets_[last_leaf_], unit, turn)) return last_leaf_;
+      return last_leaf_ = find_among_choices(unit, lead, turn);
+    }
     if (lead.time == 0) return find_among_choices(unit, lead, turn);
     const BucketId reader = buckets_[lead.bucket].reader;
     if (reader == kNone) {
@@ -241,6 +246,7 @@ class Bucketer {
   Buckets& buckets_;
   BucketArrays& scratch_;
   std::size_t product_buckets_ = 0;
+  BucketId last_leaf_ = kNone;  // Where the latest unit with no operands went.
 };
 
 }  // namespace

@@ -45,7 +45,13 @@ class Selector {
         const Node node = nodes[end];
         const Unit unit{NodeId(end), node.signature.index(), words + node.first_argument,
                         node.operand_count};
-        add(unit, users | products.note(node.signature, users));
+        *next_unit++ = unit;
+        const Tags with_own = users | products.note(node.signature, users);
+        if (node.operand_count == 1) [[likely]] {
+          tags[unit.arguments->index()] |= with_own;
+        } else {
+          for (const NodeId operand : unit.operands()) tags[operand.index()] |= with_own;
+        }
       }
     }
 
@@ -57,16 +63,16 @@ class Selector {
       for_listed(cutter.outputs() + piece.first_output, [&](const CellOutput& output) {
         users |= std::exchange(tags[last - output.distance], 0);
       });
-      const Unit unit{NodeId(last), Unit::kCell + piece.cell.index(), next_argument,
+      *next_unit++ = {NodeId(last), Unit::kCell + piece.cell.index(), next_argument,
                       piece.input_count, piece.first_output};
       const NodeId* const of_run = words + nodes[first].first_argument;
-      for (const std::uint32_t word : cutter.words(piece)) *next_argument++ = of_run[word];
-      add(unit, users);
-    }
-
-    [[gnu::always_inline]] void add(const Unit& unit, Tags users) {
-      *next_unit++ = unit;
-      for (const NodeId operand : unit.operands()) tags[operand.index()] |= users;
+      const auto own = cutter.words(piece);
+      for (const std::uint32_t word : own.first(piece.input_count)) {
+        tags[(*next_argument++ = of_run[word]).index()] |= users;
+      }
+      for (const std::uint32_t word : own.subspan(piece.input_count)) {
+        *next_argument++ = of_run[word];
+      }
     }
 
     /// The live ones among some nodes, with a bit for each.
@@ -74,10 +80,13 @@ class Selector {
       constexpr int kShift = ProductGraph::kBits;
       const Tags* const start = tags + first;
       const Tags* next = tags + end;
-      std::uint64_t live = (end - first) % 2 == 0 ? 0 : *--next >> kShift;
-      for (; next != start; next -= 2) {
-        live = 2 * (2 * live + (next[-1] >> kShift)) + (next[-2] >> kShift);
-      }
+      std::uint64_t live = 0;
+      const auto take = [&](int count) {
+        for (; count > 0; --count) live = 2 * live + (*--next >> kShift);
+      };
+      if (((end - first) & 1U) != 0) take(1);
+      if (((end - first) & 2U) != 0) take(2);
+      while (next != start) take(4);
       return live;
     }
 
