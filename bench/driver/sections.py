@@ -10,14 +10,14 @@ from .workers import Job, Result
 
 # The least ratio to the faster peer that Copse should reach.
 TARGETS = {
-    Job(): 2.0,
+    Job(): 2.4,
     Job(threads=2): 2.5,
-    Job(batch=1): 2.0,
-    Job(mode="train", batch=25): 2.0,
+    Job(batch=1): 3.2,
+    Job(mode="train", batch=25): 2.6,
     Job(mode="train", batch=25, threads=2): 3.0,
-    Job(embed=256, hidden=256): 1.7,
-    Job(embed=64, hidden=64): 2.2,
-    Job(embed=64, hidden=64, mode="train", batch=25): 2.5,
+    Job(embed=256, hidden=256): 1.9,
+    Job(embed=64, hidden=64): 3.2,
+    Job(embed=64, hidden=64, mode="train", batch=25): 4.0,
 }
 INFERENCE = [
     Job("binary"),

@@ -66,6 +66,42 @@ TEST_CASE("the library of cells changes no bit, whether it is empty, warm or ful
   }
 }
 
+TEST_CASE("runs that look alike keep their own cells, in one graph and from one to the next") {
+  using Run = Expr (*)(Expr, Expr);
+  const std::vector<Run> lookalikes{
+      [](Expr x, Expr y) { return tanh(exp(x) - y) * x; },
+      [](Expr x, Expr y) { return tanh(exp(x) - y) * y; },
+      [](Expr x, Expr /*y*/) { return tanh(exp(x) - x) * x; },
+      [](Expr x, Expr y) { return tanh(y - exp(x)) * x; },
+      [](Expr x, Expr y) { return tanh(exp(x) - y) / x; },
+      [](Expr x, Expr y) { return -(tanh(exp(x) - y) * x); },
+      [](Expr x, Expr y) {
+        const Expr inner = exp(x);
+        return tanh(inner - y) * inner;
+      },
+      [](Expr x, Expr /*y*/) { return tanh(exp(slice(x, 0, 0, 2)) * 2); },
+      [](Expr x, Expr /*y*/) { return tanh(exp(slice(x, 0, 1, 3)) * 2); },
+      [](Expr x, Expr /*y*/) { return tanh(exp(slice(x, 0, 1, 3)) * 3); }};
+  const auto values = [](Executor& executor, std::span<const Run> runs, bool has_cells) {
+    Graph graph(executor);
+    std::vector<Expr> ends;
+    for (const unsigned seed : {1, 2}) {
+      for (const Run run : runs) {
+        const Expr x = graph.constant(random_tensor({4}, seed));
+        ends.push_back(run(x, graph.constant(random_tensor({4}, 10 + seed))));
+      }
+    }
+    CHECK((cells_in(graph.explain(ends)) > 0) == has_cells);
+    return graph.infer(ends);
+  };
+  Executor warm, plain({.fusion = false});
+  for (const Run& run : lookalikes) {
+    CAPTURE(&run - lookalikes.data());
+    CHECK(same_bits(values(warm, {&run, 1}, true), values(plain, {&run, 1}, false)));
+  }
+  CHECK(same_bits(values(warm, lookalikes, true), values(plain, lookalikes, false)));
+}
+
 TEST_CASE("a tree-LSTM has one cell for each level, from its first batch on") {
   const TestModel model(8);
   const std::vector<TestTree> forest = random_forest(16, TestModel::kWords);

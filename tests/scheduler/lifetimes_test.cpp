@@ -168,6 +168,23 @@ TEST_CASE("a chain 100,000 deep runs, differentiates and is destroyed") {
   }
 }
 
+TEST_CASE("a graph goes on after a round so deep that the passes free their arrays") {
+  constexpr int kDepth = 70'000;
+  Executor executor;
+  Graph graph(executor);
+  const Parameter one("one", {{1, 1}, {1}});
+  const Parameter step("step", {{1}, {1}});
+  Expr x = graph.input({0});
+  for (int i = 0; i < kDepth; ++i) x = relu(linear(x, one, step));
+  const Expr refused = index_select(x, 0, argmax(x, 0, true) + 1);
+  CHECK_THROWS_AS(refused.value(), Error);
+  CHECK(x.item() == kDepth);
+  const Expr later = linear(x + x, one, step);
+  later.backward();
+  CHECK(later.item() == 2 * kDepth + 1);
+  CHECK(step.grad().item() == 2 * kDepth + 1);
+}
+
 TEST_CASE("a graph keeps its parameters and its executor's state alive") {
   auto executor = std::make_unique<Executor>();
   Graph graph(*executor);
