@@ -30,7 +30,7 @@ enum class Policy {
 /// A kernel's start or end.
 struct StepEvent {
   Index step;           ///< Its number in `Graph::explain`.
-  std::string_view op;  ///< The first, if it fuses several. The text never goes away.
+  std::string_view op;  ///< The first if it fuses several, or "cell". The text never expires.
   Index rows;           ///< How many nodes each of its ops stands for.
   bool finished;
 };
