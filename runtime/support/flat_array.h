@@ -58,7 +58,9 @@ class FlatArray {
 
  private:
   struct Free {
-    void operator()(Element* elements) const { ::operator delete(elements, kAlignment); }
+    void operator()(Element* elements) const {
+      ::operator delete(static_cast<void*>(elements), kAlignment);
+    }
   };
   static constexpr std::align_val_t kAlignment{alignof(Element)};
 
