@@ -41,7 +41,8 @@ GradientTerms::Range& GradientTerms::range(ValueId value, std::uint32_t column,
     older_ranges_.emplace(key(ranges_[r].column, ranges_[r].width), r);
     break;
   }
-  ranges_.push_back({value, column, width, std::exchange(first, narrow(ranges_.size()))});
+  ranges_.push_back({value, column, width, first});
+  first = narrow(ranges_.size() - 1);  // Only now, since `reset` undoes only what is in `ranges_`.
   return ranges_.back();
 }
 
