@@ -64,7 +64,7 @@ class Bucketer {
   void begin_placing() {
     buckets_.begin_round(live_, options_, selection_.library);
     product_buckets_ = 0;
-    last_leaf_ = kNone;
+    last_without_lead_ = kNone;
     recycle(scratch_.choices);
     recycle(scratch_.siblings);
   }
@@ -75,16 +75,16 @@ class Bucketer {
     Time time = 0;
   };
 
-  // A unit most often goes where the one did that followed its predecessor's bucket last time.
-  // Checking that guess costs far less than finding the bucket. `turn_of_next()` gives each unit's
-  // turn, or 0 if no list scheduler chose it.
+  // Models repeat, so after a unit of one bucket usually comes a unit of the same other bucket: its
+  // `successor`. Checking that guess costs far less than finding the bucket. `turn_of_next()` gives
+  // each unit's turn, or 0 if no list scheduler chose it.
   template <class TurnOfNext>
   [[gnu::noinline]] void place(TurnOfNext turn_of_next) {
     begin_placing();
     if (live_.size() == 0) return;
     Buckets& buckets = buckets_;
-    BucketId last =
-        find_bucket(live_[0], find_lead(buckets, live_[0].operands()), TurnOfNext(turn_of_next)());
+    TurnOfNext peek = turn_of_next;  // A copy, since the loop visits the first unit again.
+    BucketId last = find_bucket(live_[0], find_lead(buckets, live_[0].operands()), peek());
     BucketId guess = last;
     const auto place_unit = [&](const Unit& unit, auto operands) __attribute__((always_inline)) {
       const std::uint32_t turn = turn_of_next();
@@ -153,18 +153,20 @@ class Bucketer {
   static bool has_kind(const Bucket& bucket, const Unit& unit, std::uint32_t turn) {
     return bucket.unit_kind == unit.kind && (turn == 0 || bucket.time == turn * kProductTick);
   }
-  /// Whether a bucket is plainly the one for a unit.
+  /// Whether a unit belongs in a guessed bucket. It may say no of the right one.
   static bool takes(const Bucket& bucket, const Unit& unit, Lead lead, std::uint32_t turn) {
     return has_kind(bucket, unit, turn) &&
            (bucket.lead == lead.bucket || (bucket.starts_rank && lead.time < bucket.time));
   }
 
-  // A unit's lead, kind and turn decide its bucket. Most leads have only one kind of reader, so
-  // each of this round remembers its first choice itself.
+  // A unit's lead, kind and turn decide its bucket. Most leads have only one kind of reader, so a
+  // lead of this round keeps that reader's bucket itself, and only the others need the map.
   [[gnu::always_inline]] BucketId find_bucket(const Unit& unit, Lead lead, std::uint32_t turn) {
     if (lead.bucket == kNone) {
-      if (last_leaf_ != kNone && has_kind(buckets_[last_leaf_], unit, turn)) return last_leaf_;
-      return last_leaf_ = find_among_choices(unit, lead, turn);
+      if (last_without_lead_ != kNone && has_kind(buckets_[last_without_lead_], unit, turn)) {
+        return last_without_lead_;
+      }
+      return last_without_lead_ = find_among_choices(unit, lead, turn);
     }
     if (lead.time == 0) return find_among_choices(unit, lead, turn);
     const BucketId reader = buckets_[lead.bucket].reader;
@@ -246,7 +248,7 @@ class Bucketer {
   Buckets& buckets_;
   BucketArrays& scratch_;
   std::size_t product_buckets_ = 0;
-  BucketId last_leaf_ = kNone;  // Where the latest unit with no operands went.
+  BucketId last_without_lead_ = kNone;  // The bucket of the latest unit with no operands.
 };
 
 }  // namespace

@@ -272,6 +272,7 @@ class Merger {
     }
     const Members rows = members();
     if (rows.size() == 1) return {Operand::Kind::view, width, place(rows[0]->arguments[index])};
+    // As `Code::gather` does, but this hot loop is shorter with no row number.
     const std::span<Ref> refs = code_.new_refs(rows.size());
     std::ranges::transform(rows, refs.begin(),
                            [&](const Unit* row) { return place(row->arguments[index]); });

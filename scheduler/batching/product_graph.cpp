@@ -8,9 +8,10 @@ void ProductGraph::reset(const SignatureTable& signatures) {
   for (const SignatureId product : products_) vertices_[product].nodes = 0;
   products_.clear();
   while (vertices_.size() < signatures.size()) {
+    // Any bit will do to mark a product, until `note` gives it its own.
     vertices_.push_back({is_heavy(signatures[vertices_.end_id()].op) ? 1U : 0U});
   }
-  products_.make_room(vertices_.size());
+  products_.make_room(vertices_.size());  // `note` appends with no check.
   users_.fill(0);
 }
 

@@ -84,6 +84,7 @@ class Selector {
       const auto take = [&](int count) {
         for (; count > 0; --count) live = 2 * live + (*--next >> kShift);
       };
+      // Unrolled by four, with the remainder first.
       if (((end - first) & 1U) != 0) take(1);
       if (((end - first) & 2U) != 0) take(2);
       while (next != start) take(4);
@@ -123,7 +124,8 @@ class Selector {
   }
 
   [[gnu::noinline]] void sweep_new_nodes(std::span<const Run> runs) {
-    // Units point into this array, so it must not grow. Each word is a copy of another of the tape.
+    // Units point into this array, so it must not grow. Cells need no more arguments than their
+    // ops.
     live_.instance_arguments_.clear();
     NodeId* next_argument = live_.instance_arguments_.extend(
         runs.empty() ? 0 : tape_.nodes.arguments_from(runs.front().first));

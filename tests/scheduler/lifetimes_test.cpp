@@ -177,7 +177,7 @@ TEST_CASE("a graph goes on after a round so deep that the passes free their arra
   Expr x = graph.input({0});
   for (int i = 0; i < kDepth; ++i) x = relu(linear(x, one, step));
   const Expr refused = index_select(x, 0, argmax(x, 0, true) + 1);
-  CHECK_THROWS_AS(refused.value(), Error);
+  CHECK_FAILS(refused.value(), "index 1 is outside an axis of extent 1");
   CHECK(x.item() == kDepth);
   const Expr later = linear(x + x, one, step);
   later.backward();
