@@ -1,4 +1,4 @@
-"""The section that counts machine instructions, which no noise disturbs."""
+"""The section that counts machine instructions, which vary far less than times do."""
 
 import re
 import shutil
