@@ -44,14 +44,20 @@ class MaskDraws {
     return mask;
   }
 
-  /// Draws a whole mask, in a loop that the compiler can vectorise.
+  /// Draws a whole mask. It goes by whole groups of blocks, in a loop that the compiler vectorises,
+  /// since drawing a few too many costs less than drawing the last ones singly.
   [[gnu::always_inline]] void fill(std::span<float> mask) const {
-    const auto whole = static_cast<std::uint32_t>(mask.size() / kBlock);
-    float* next = mask.data();
-    for (std::uint32_t i = 0; i < whole; ++i) {
-      for (const float element : block(i)) *next++ = element;
+    constexpr std::uint32_t kGroup = 16;
+    std::array<float, std::size_t{kGroup} * kBlock> drawn;
+    for (std::uint32_t first = 0; !mask.empty(); first += kGroup) {
+      float* next = drawn.data();
+      for (std::uint32_t i = 0; i < kGroup; ++i) {
+        for (const float element : block(first + i)) *next++ = element;
+      }
+      const std::size_t count = std::min(drawn.size(), mask.size());
+      std::copy_n(drawn.begin(), count, mask.begin());
+      mask = mask.subspan(count);
     }
-    std::copy_n(block(whole).begin(), mask.size() % kBlock, next);
   }
 
  private:
