@@ -152,6 +152,11 @@ class Addresses {
     for (const Ref& ref : refs) *pointers++ = base + ref.row * stride + ref.column;
   }
 
+  /// Whether an operand reads what exists only inside the running step.
+  bool is_within_step(const Operand& operand) const {
+    return operand.kind == Operand::Kind::view &&
+           locations_[operand.first.value].rows >= Location::Rows::scratch;
+  }
   /// Whether the rows that an operand reads lie end to end.
   bool contiguous(const Operand& operand) const {
     if (operand.kind != Operand::Kind::view) return false;

@@ -1,5 +1,6 @@
 #include "devices/cpu/cell_runner.h"
 
+#include "devices/cpu/prefetch.h"
 #include "devices/cpu/row_kernel.h"
 
 namespace copse::detail::cpu {
@@ -29,12 +30,27 @@ void list_places(const Code& code, const Addresses& addresses, ValueId id, const
   }
 }
 
+// Each op of a cell reads or writes a short piece of each row, which the processor's own
+// prefetching follows badly. So this asks for whole rows first, and their misses overlap.
+void prefetch_rows(const Code& code, const Addresses& addresses, ValueId id, const Block& block) {
+  BlockPointers<const float> rows;
+  for (const Operand& operand : code.operands(id)) {
+    if (operand.kind == Operand::Kind::repeat || addresses.is_within_step(operand)) continue;
+    addresses.list(operand, block, rows.data());
+    for (std::size_t i = 0; i < block.rows.size(); ++i) prefetch_floats(rows[i], operand.width);
+  }
+  if (const Operand result = code.whole(id); !addresses.is_within_step(result)) {
+    prefetch_floats(addresses.of(result, block), block.rows.size() * result.width);
+  }
+}
+
 }  // namespace
 
 void run_cell(const Kernels& kernels, const Code& code, const Addresses& addresses, ValueId id,
               const Block& block, FlatArray<float*>& pointers) {
   const CellProgram& program = *code[id].attributes.cell;
   const std::size_t rows = block.rows.size();
+  if (rows > 1 && program.width > 2 * kFloatsPerLine) prefetch_rows(code, addresses, id, block);
   pointers.clear();
   float** const places = pointers.extend(program.places.size() * rows);
   list_places(code, addresses, id, block, places);

@@ -15,8 +15,8 @@
 namespace copse::detail::cpu {
 namespace {
 
-/// A program's scratch stays within this part of the first-level cache.
-constexpr std::size_t kScratchFloats = 4096;
+/// A program's scratch stays within this, so that it fits the first-level cache.
+constexpr std::size_t kScratchFloats = 8192;
 
 /// How many rows a program works on at a time.
 std::size_t block_rows(const Step& step) {

@@ -8,6 +8,7 @@
 
 #include "devices/cpu/kernels.h"
 #include "devices/cpu/portable/moves.h"
+#include "devices/cpu/prefetch.h"
 #include "devices/cpu/simd/targets.h"
 #include "runtime/support/buffer.h"
 

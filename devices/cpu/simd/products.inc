@@ -72,15 +72,6 @@ HWY_INLINE void cover_rows(std::size_t first, std::size_t last, std::size_t vect
   });
 }
 
-HWY_INLINE std::uintptr_t address_of(const float* data) {
-  return reinterpret_cast<std::uintptr_t>(data);
-}
-
-/// Asks for a line in the second-level cache. The address need not be valid.
-HWY_INLINE void prefetch(std::uintptr_t address) {
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);  // NOLINT(*-int-to-ptr)
-}
-
 /// Memory to prefetch during a tile, `step` bytes further for each k.
 struct Lookahead {
   std::uintptr_t address;
@@ -104,7 +95,7 @@ HWY_NOINLINE void product_tile(const ProductTask& task, Chain chain, std::size_t
         [&](std::size_t k, std::size_t v) COPSE_LAMBDA {
           // A tile of few rows is limited by its loads, and has no time to prefetch.
           if (2 * Rows > kTileRows && v == 0) {
-            prefetch(std::exchange(ahead.address, ahead.address + ahead.step));
+            prefetch_line(std::exchange(ahead.address, ahead.address + ahead.step));
           }
           return load(panel + (v / kTileVectors * task.depth + k) * kPanelWidth +
                       v % kTileVectors * kLanes);
@@ -126,12 +117,8 @@ HWY_NOINLINE void product_tile(const ProductTask& task, Chain chain, std::size_t
                     COPSE_LAMBDA { store_part<Vectors>(sum, out + row * stride, v, width); });
 }
 
-void prefetch_row(std::span<const InputPart> inputs, std::size_t row) {
-  for (const InputPart& part : inputs) {
-    const auto start = address_of(part.rows[row]);
-    const std::uintptr_t end = start + part.width * sizeof(float);
-    for (auto line = start - start % kCacheLine; line < end; line += kCacheLine) prefetch(line);
-  }
+HWY_INLINE void prefetch_row(std::span<const InputPart> inputs, std::size_t row) {
+  for (const InputPart& part : inputs) prefetch_floats(part.rows[row], part.width);
 }
 
 /// Cuts a task's columns into strips of `width`, in the task's direction. It calls `visit(a chain,
@@ -194,7 +181,8 @@ HWY_NOINLINE void outer_tile(const float* left, const float* right, std::size_t 
   RegisterTile<Rows, Vectors> tile;
   tile.for_each([&](std::size_t row, std::size_t v, Vector& sum) COPSE_LAMBDA {
     sum = splat(0);
-    prefetch(address_of(gradient + row * stride + v * kLanes) + kPanelRowBytes);  // The next tile.
+    // The same place in the next tile.
+    prefetch_line(address_of(gradient + row * stride + v * kLanes) + kPanelRowBytes);
   });
   tile.accumulate(
       {0, depth},
