@@ -20,12 +20,14 @@ ValueId sole_value(std::span<const Ref> refs) {
   const std::size_t first = reads_.size();
   const std::uint64_t first_number = next_read_;
   std::uint64_t* const numbers = last_read_.data();
+  bool has_aligned = false;  // Until then, a repeated read changes nothing.
   const auto note = [&](ValueId value, bool is_aligned) {
     std::uint64_t& number = numbers[value.index()];
     if (number < first_number) {
       number = next_read_++;
       reads_.push_back({value, is_aligned});
-    } else if (!is_aligned) {
+      if (is_aligned) has_aligned = true;
+    } else if (has_aligned && !is_aligned) {
       reads_[first + (number - first_number)].aligned = false;
     }
   };
@@ -83,8 +85,10 @@ Operand Code::rows_operand(std::span<const Ref> refs, Widths widths) {
   const std::uint32_t first = narrow(refs.data() - refs_.data());
   const Ref head = refs.front();
   const std::uint32_t stride = refs.size() > 1 && refs[1].row == head.row ? 0 : 1;
-  for (std::uint32_t r = 1; r < refs.size(); ++r) {
-    if (refs[r] != Ref{head.value, head.row + r * stride, head.column}) {
+  Ref expected = head;
+  for (const Ref& ref : refs.subspan(1)) {
+    expected.row += stride;
+    if (ref != expected) {
       return Operand{
           .kind = Operand::Kind::gather, .table = first, .listed_value = sole_value(refs)}
           .with(widths);

@@ -22,7 +22,7 @@ class FlatArray {
   }
   /// Appends `count` copies of an element.
   void append(std::size_t count, Element element) {
-    // In whole groups, which the compiler turns into a few wide stores each.
+    // It writes whole groups, each a few wide stores, and so may write into the room past the end.
     constexpr std::size_t kGroup = 16;
     make_room(count + kGroup);
     for (Element* next = extend_within_room(count); next < end(); next += kGroup) {

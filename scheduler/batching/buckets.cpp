@@ -28,7 +28,7 @@ void Buckets::begin_round(const LiveNodes& live, const PassOptions& options, Cel
   members_.clear();
   members_.make_room(live.size());
   chains_.clear();
-  chain_shift_ = std::countl_zero(std::uint64_t{live.size()} | 1U);
+  chain_shift_ = std::countl_zero(2 * std::uint64_t{live.size()} | 1U);
   if (options.dedup) chains_.append((UINT64_MAX >> chain_shift_) + 1, kNone);
 }
 
@@ -80,9 +80,10 @@ void Buckets::end_regularity(BucketId id) {
   Bucket& bucket = buckets_[id];
   bucket.is_regular = false;
   if (!bucket.merges_repeats) return;
-  for (std::uint32_t i = bucket.last_member; i != kNone; i = members_[i].previous) {
-    const Unit& unit = *members_[i].unit;
-    members_[i].same_hash = std::exchange(chain_for(unit, unit.operands(), id, bucket), i);
+  for (std::uint32_t i = bucket.last_member; i != kNone;) {
+    Member& member = members_[i];
+    std::uint32_t& chain = chain_for(*member.unit, member.unit->operands(), id, bucket);
+    i = std::exchange(member.previous, std::exchange(chain, i));
   }
 }
 

@@ -42,7 +42,8 @@ struct alignas(kCacheLine) Bucket {
   BucketId lead;  ///< The bucket of its first node's latest operand.
   /// Where the node that followed its latest one on the tape went. That is the guess for next time.
   BucketId successor;
-  BucketId reader = kNone;  ///< Where the first unit of the round went whose lead it is.
+  /// Of the round's units whose lead this is, the bucket that the first one went to.
+  BucketId reader = kNone;
   Kind kind;
   std::uint8_t data_words;
   std::uint8_t ops = 1;     ///< How many each member stands for.
@@ -62,7 +63,7 @@ struct alignas(kCacheLine) Bucket {
 
   Slot front{kNone, 0}, back{kNone, 0};
   std::uint32_t size = 0;
-  std::uint32_t last_member = kNone;  ///< Where `Buckets` keeps it.
+  std::uint32_t last_member = kNone;  ///< Where `Buckets` keeps it, while the bucket is regular.
 };
 
 /// The first unit of each of a bucket's members.
@@ -125,13 +126,12 @@ class Buckets {
   // Of the latest round.
 
   IdRange<BucketId> of_round() const { return {first_of_round_, end_id()}; }
-  /// Writes the first unit of each of a bucket's members.
-  void list_members(const Bucket& bucket, const Unit** units) const {
-    const Unit** next = units + bucket.size;
-    for (auto i = bucket.last_member; next != units; i = members_[i].previous) {
-      *--next = members_[i].unit;
-    }
+  /// Calls `visit(its slot, its first unit)` for each member of a computed bucket.
+  template <class Visit>
+  void for_members(const Visit& visit) const {
+    for (const Member& member : members_) visit(member.slot, member.unit);
   }
+  std::size_t member_count() const { return members_.size(); }
   /// Gives back the memory of the members, which cannot be listed after that.
   void free_members() {
     members_ = {};
@@ -144,8 +144,8 @@ class Buckets {
   struct Member {
     const Unit* unit;
     Slot slot;
-    std::uint32_t previous;   ///< In its bucket.
-    std::uint32_t same_hash;  ///< The next in its chain.
+    /// The member before it: in its bucket while that is regular, and then in its hash chain.
+    std::uint32_t previous;
   };
 
   /// It stores one word, not two. The next node loads the slot as one, and a processor cannot
@@ -162,7 +162,7 @@ class Buckets {
   }
   /// The member that a unit repeats, or else a new one.
   std::uint32_t find_member(const Unit& unit, auto operands, BucketId id, Bucket& bucket);
-  std::uint32_t add_member(const Unit& unit, BucketId id, Bucket& bucket, std::uint32_t same_hash);
+  std::uint32_t add_member(const Unit& unit, BucketId id, Bucket& bucket, std::uint32_t previous);
   void end_regularity(BucketId id);
   std::uint32_t& chain_for(const Unit& unit, auto operands, BucketId id, const Bucket& bucket);
   bool are_identical(const Unit& a, auto operands, const Unit& b, const Bucket& bucket) const;
@@ -188,7 +188,10 @@ class Buckets {
     const std::uint32_t member = front.member - bucket.front.member;
     if (front.bucket == bucket.front.bucket &&
         back == Slot{bucket.back.bucket, bucket.back.member + member}) {
-      if (member == bucket.size) return add_member(unit, id, bucket, kNone);
+      if (member == bucket.size) {
+        return add_member(unit, id, bucket,
+                          std::exchange(bucket.last_member, narrow(members_.size())));
+      }
       if (member < bucket.size && bucket.merges_repeats) {
         repeats_ += bucket.ops;
         return member;
@@ -198,7 +201,7 @@ class Buckets {
   }
   if (!bucket.merges_repeats) return add_member(unit, id, bucket, kNone);
   std::uint32_t& chain = chain_for(unit, operands, id, bucket);
-  for (std::uint32_t i = chain; i != kNone; i = members_[i].same_hash) {
+  for (std::uint32_t i = chain; i != kNone; i = members_[i].previous) {
     const Member& other = members_[i];
     if (other.slot.bucket == id && are_identical(unit, operands, *other.unit, bucket)) {
       repeats_ += bucket.ops;
@@ -210,10 +213,9 @@ class Buckets {
 
 [[gnu::always_inline]] inline std::uint32_t Buckets::add_member(const Unit& unit, BucketId id,
                                                                 Bucket& bucket,
-                                                                std::uint32_t same_hash) {
+                                                                std::uint32_t previous) {
   const std::uint32_t member = bucket.size++;
-  const std::uint32_t previous = std::exchange(bucket.last_member, narrow(members_.size()));
-  *members_.extend_within_room(1) = {&unit, {id, member}, previous, same_hash};
+  *members_.extend_within_room(1) = {&unit, {id, member}, previous};
   return member;
 }
 

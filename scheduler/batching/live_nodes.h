@@ -76,7 +76,7 @@ class LiveNodes {
   template <class Visit>
   [[gnu::always_inline]] void for_outputs(const Unit& unit, const Visit& visit) const {
     if (!unit.is_cell()) return;
-    for_listed(outputs_ + unit.first_output, [&, last = unit.node](const CellOutput& output) {
+    for_cell_outputs(outputs_ + unit.first_output, [&, last = unit.node](const CellOutput& output) {
       visit(last - output.distance, output.part);
     });
   }

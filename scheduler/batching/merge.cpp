@@ -14,7 +14,8 @@ struct MergeArrays {
   IdVector<CellOpId, Operand> cell_values;
   std::vector<std::uint32_t> words;
   std::vector<NodeId> nodes;
-  FlatArray<const Unit*> members;
+  FlatArray<const Unit*> members;         ///< Of all the round's buckets, one bucket after another.
+  FlatArray<const Unit**> first_members;  ///< Where each of those buckets starts in that.
   SizedArrays sized;
 };
 
@@ -36,6 +37,7 @@ class Merger {
     values_.parameters.resize(tape_.parameters.size());
     scratch_.sized.sorted.clear();
     recycle(scratch_.sized.sorted_by_list);
+    list_members();
     // A loop may run over several rounds. This lets its backward pass keep to the window too.
     if (schedule.windowed) code_.begin_phase();
     constexpr Time kNever = UINT64_MAX;
@@ -52,8 +54,23 @@ class Merger {
   }
 
  private:
-  /// Of the bucket being merged, unless it is regular.
-  Members members() const { return scratch_.members; }
+  // A counting sort. Following each bucket's own list would wait for memory at every member.
+  void list_members() {
+    const IdRange<BucketId> round = buckets_.of_round();
+    scratch_.members.clear();
+    scratch_.first_members.clear();
+    const Unit** next = scratch_.members.extend(buckets_.member_count());
+    const Unit*** const firsts = scratch_.first_members.extend(round.last - round.first);
+    for (const BucketId id : round) {
+      firsts[id - round.first] = std::exchange(next, next + buckets_[id].size);
+    }
+    buckets_.for_members([=](Slot slot, const Unit* unit) {
+      firsts[slot.bucket - round.first][slot.member] = unit;
+    });
+  }
+
+  /// Of the bucket being merged.
+  Members members() const { return members_; }
   /// For a member that is one row.
   Ref place(Slot slot) const { return code_.ref(values_.results[slot.bucket].rows, slot.member); }
   Ref place(NodeId node) const { return place(buckets_.slot(node)); }
@@ -77,10 +94,7 @@ class Merger {
       case Bucket::Kind::output:  // Its cell gives it its result.
         break;
     }
-    if (!bucket.is_regular) {
-      scratch_.members.clear();
-      buckets_.list_members(bucket, scratch_.members.extend(bucket.size));
-    }
+    members_ = {scratch_.first_members[id - buckets_.of_round().first], bucket.size};
     Instruction instruction{.op = signature.op,
                             .rows = bucket.size,
                             .width = width,
@@ -451,6 +465,7 @@ class Merger {
   BucketValues& values_;
   MergeArrays& scratch_;
   std::vector<Operand>& operands_ = scratch_.operands;
+  Members members_;
   const ValueId first_of_round_ = code_.end_id();
 };
 

@@ -60,7 +60,7 @@ class Selector {
                                            const Cutter& cutter, NodeId*& next_argument) {
       const std::size_t last = first + piece.position;
       Tags users = 0;
-      for_listed(cutter.outputs() + piece.first_output, [&](const CellOutput& output) {
+      for_cell_outputs(cutter.outputs() + piece.first_output, [&](const CellOutput& output) {
         users |= std::exchange(tags[last - output.distance], 0);
       });
       *next_unit++ = {NodeId(last), Unit::kCell + piece.cell.index(), next_argument,

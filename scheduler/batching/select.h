@@ -20,7 +20,8 @@ struct Selection {
   /// What was learned is forgotten once it has more cuts, cells or programs than this.
   static constexpr std::size_t kMostLearned = 512;
 
-  /// For a new tape. Until then code points to the library's programs.
+  /// Readies it for a new tape. Only here may the library forget its programs, since the old tape's
+  /// code points to them.
   void clear();
 
   LiveNodes nodes;

@@ -236,7 +236,8 @@ template <class Visit>
 void Cutter::for_outputs(std::span<const Piece> pieces, const Visit& visit) {
   for (const Piece& piece : pieces) {
     if (piece.cell == kNone) continue;
-    for_listed(&outputs_[piece.first_output], [&](CellOutput& each) { visit(piece.cell, each); });
+    for_cell_outputs(&outputs_[piece.first_output],
+                     [&](CellOutput& each) { visit(piece.cell, each); });
   }
 }
 

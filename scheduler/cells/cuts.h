@@ -40,9 +40,9 @@ struct CellOutput {
   std::uint32_t part = 0;  ///< Its number among the results of the latest round's program.
 };
 
-/// Calls `visit` with each output of a list.
+/// Calls `visit` with each output of one cell, from its first to the one at distance 0.
 template <class Output, class Visit>
-[[gnu::always_inline]] inline void for_listed(Output* output, const Visit& visit) {
+[[gnu::always_inline]] inline void for_cell_outputs(Output* output, const Visit& visit) {
   for (; output->distance != 0; ++output) visit(*output);
   visit(*output);
 }
