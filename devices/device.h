@@ -12,6 +12,7 @@
 #include "runtime/ir/executable.h"
 #include "runtime/support/buffer.h"
 #include "runtime/support/clock.h"
+#include "runtime/support/work_board.h"
 
 namespace copse::detail {
 
@@ -20,13 +21,6 @@ enum class Tracing : std::uint8_t {
   off,
   ranges,  ///< Name plans and steps for the vendor's profiler, if there is one.
   times,   ///< Also time every tile.
-};
-
-/// One of the `count` parts into which a step is cut, for as many threads. The tiles of a step
-/// write disjoint memory, and the result does not depend on how many there are.
-struct Tile {
-  std::size_t index = 0;
-  std::size_t count = 1;
 };
 
 /// What runs one thing at a time, and so is one row of a timeline: a thread, or a GPU's stream.
@@ -67,7 +61,8 @@ class DeviceContext {
   /// Finds the plan's memory, and fetches its parameters. `slack` holds for each of its kept
   /// values, its temporaries and its scratch.
   virtual void begin(const Executable& executable, Slack slack) = 0;
-  /// How many tiles a step is worth cutting into, when `threads` threads could take them.
+  /// How many tiles a step is worth cutting into, when `threads` threads could take them: at most
+  /// `WorkBoard::kMostTiles`. They write disjoint memory, and no result depends on their number.
   virtual std::size_t tile_count(StepId id, std::size_t threads) const = 0;
   /// `thread` numbers the caller within the executor's team. It may throw `RowRefused`.
   virtual void run(StepId id, Tile tile, std::size_t thread) = 0;

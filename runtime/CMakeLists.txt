@@ -1,6 +1,6 @@
 target_sources(copse PRIVATE
   ir/code.cpp ir/print.cpp ir/verify.cpp
-  support/fail.cpp support/logger.cpp support/thread_team.cpp
+  support/fail.cpp support/logger.cpp support/thread_team.cpp support/work_board.cpp
   tape/expr.cpp tape/graph.cpp tape/provenance.cpp tape/recorder.cpp tape/scope_names.cpp
   tape/signature.cpp tape/tape.cpp tape/types.cpp
   tensors/gradient.cpp tensors/half.cpp tensors/parameter.cpp tensors/parameter_state.cpp

@@ -8,6 +8,7 @@ target_sources(copse PRIVATE
   cells/compile.cpp cells/cuts.cpp cells/library.cpp cells/runs.cpp
   control/fiber.cpp control/loop.cpp control/stack_pool.cpp control/waiting_sample.cpp
   execution/checks.cpp execution/step_loop.cpp execution/watched_gradients.cpp
+  parallel/groups.cpp parallel/parallel.cpp
   planning/arena.cpp planning/fuse.cpp planning/link.cpp planning/plan_memory.cpp planning/prune.cpp
   profile/counters.cpp profile/diagnosis.cpp profile/dot.cpp profile/json.cpp profile/profiler.cpp
   profile/snapshot.cpp profile/text.cpp profile/trace_log.cpp

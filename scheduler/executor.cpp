@@ -62,7 +62,7 @@ ExecutorState::ExecutorState(ExecutorOptions options)
 
 ExecutorState::~ExecutorState() = default;
 
-std::shared_ptr<Recorder> ExecutorState::lend_recorder() {
+std::shared_ptr<Workspace> ExecutorState::lend_workspace() {
   std::unique_lock lock(mutex_);
   if (idle_.empty()) {
     idle_.reserve(workspaces_.size() + 1);  // So that giving one back cannot throw.
@@ -71,11 +71,16 @@ std::shared_ptr<Recorder> ExecutorState::lend_recorder() {
   Workspace* workspace = idle_.back();
   idle_.pop_back();
   lock.unlock();
-  return {&workspace->recorder(), [self = shared_from_this(), workspace](Recorder* recorder) {
-            recorder->clear();
+  return {workspace, [self = shared_from_this()](Workspace* lent) {
+            lent->recorder().clear();
             const std::lock_guard guard(self->mutex_);
-            self->idle_.push_back(workspace);
+            self->idle_.push_back(lent);
           }};
+}
+
+std::shared_ptr<Recorder> ExecutorState::lend_recorder() {
+  const std::shared_ptr<Workspace> workspace = lend_workspace();
+  return {workspace, &workspace->recorder()};
 }
 
 std::vector<Profiler*> ExecutorState::profilers() {

@@ -30,7 +30,9 @@ class ExecutorState : public std::enable_shared_from_this<ExecutorState> {
   cpu::CpuDevice& cpu() { return cpu_; }
   ThreadTeam& team() { return team_; }
 
-  /// The recorder of an idle workspace, which becomes idle again when the pointer is dropped.
+  /// An idle workspace, which is emptied and becomes idle again when the pointer is dropped.
+  std::shared_ptr<Workspace> lend_workspace();
+  /// The recorder of one, likewise.
   std::shared_ptr<Recorder> lend_recorder();
   std::uint32_t next_random_step() { return random_step_.fetch_add(1, std::memory_order_relaxed); }
 

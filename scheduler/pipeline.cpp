@@ -23,6 +23,14 @@ void want_computed_ids(const Code& code, Round& round) {
   }
 }
 
+void want_accumulated_terms(const Code& code, Round& round) {
+  for (const ValueId id : round.backward.accumulations) {
+    for (const Read& read : code.reads(id)) {
+      if (read.value != code[id].after) round.wanted.push_back(read.value);
+    }
+  }
+}
+
 void list_wanted(const Tape& tape, const Goal& goal, const MergedGraph& graph, Round& round) {
   round.wanted.clear();
   const auto want = [&](NodeId node) {
@@ -43,7 +51,11 @@ void list_wanted(const Tape& tape, const Goal& goal, const MergedGraph& graph, R
   const auto add = [&](std::span<const ValueId> ids) {
     round.wanted.insert(round.wanted.end(), ids.begin(), ids.end());
   };
-  add(round.backward.accumulations);
+  if (goal.accumulation == Accumulation::at_once) {
+    add(round.backward.accumulations);
+  } else {
+    want_accumulated_terms(graph.code, round);
+  }
   add(round.backward.watched);
   if (round.uses) add(round.uses->copies());
 }
@@ -59,6 +71,11 @@ bool want_what_can_fail(const PassOptions& options, const Code& code, Round& rou
     if (has_trait(op, kRefuses) || (options.keeps_all && !is_view(op))) round.wanted.push_back(id);
   }
   return round.wanted.size() > count;
+}
+
+Fusion fusion_for(const PassOptions& options) {
+  if (!options.fusion) return Fusion::none;
+  return options.fuses_products ? Fusion::with_products : Fusion::cheap_ops;
 }
 
 /// The values before this one are kept for later rounds, if they are stored at all.
@@ -117,7 +134,7 @@ void plan_round(const Tape& tape, const Goal& goal, const PassOptions& options, 
     round.uses.emplace(tape, code);
     differentiate(code, graph.place(loss), dtype_of(tape.nodes[loss].type),
                   {options.keeps_all, &*round.uses, goal.read_indices, round.first_value,
-                   &round.selection.library},
+                   &round.selection.library, goal.accumulation != Accumulation::deferred},
                   round.backward, scratch.differentiate);
     done(Pass::differentiate);
   }
@@ -127,8 +144,7 @@ void plan_round(const Tape& tape, const Goal& goal, const PassOptions& options, 
   if (want_what_can_fail(options, code, round)) prune(code, graph.states, round.wanted, round.live);
   done(Pass::prune);
 
-  const Fusion fusion = options.fuses_products ? Fusion::with_products : Fusion::cheap_ops;
-  fuse(code, round.live, options.fusion ? fusion : Fusion::none, round.plan, scratch.fuse);
+  fuse(code, round.live, fusion_for(options), round.plan, scratch.fuse);
   done(Pass::fuse);
 
   plan_memory(code, round.live, end_of_kept(goal, options, code, round), round.plan, round.hazards,
@@ -137,6 +153,15 @@ void plan_round(const Tape& tape, const Goal& goal, const PassOptions& options, 
 
   link_steps(code, round.hazards, round.plan, scratch.link);
   done(Pass::link);
+}
+
+void plan_accumulations(const PassOptions& options, const MergedGraph& graph, Round& round,
+                        PassScratch& scratch) {
+  const Code& code = graph.code;
+  prune(code, graph.states, round.backward.accumulations, round.live);
+  fuse(code, round.live, fusion_for(options), round.plan, scratch.fuse);
+  plan_memory(code, round.live, ValueId(0), round.plan, round.hazards, scratch.memory);
+  link_steps(code, round.hazards, round.plan, scratch.link);
 }
 
 std::string print_after(Pass pass, const Tape& tape, const MergedGraph& graph, const Round& round) {

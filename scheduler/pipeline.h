@@ -26,6 +26,14 @@ enum class Pass : std::uint8_t {
   link
 };
 
+/// When a backward pass adds to the parameters' gradients.
+enum class Accumulation : std::uint8_t {
+  at_once,
+  /// In a plan of its own, for which the round keeps the operands. Those of other graphs follow.
+  deferred,
+  deferred_last,  ///< Likewise, but none follow, so the gradients are then complete.
+};
+
 /// What a round is for.
 struct Goal {
   std::span<const NodeId> outputs;
@@ -33,6 +41,7 @@ struct Goal {
   bool backward = false;  ///< Whether to differentiate the output, of which there is then one.
   const ValueHooks* hooks = nullptr;  ///< Their nodes are kept too, if the round computes them.
   ReadIndices read_indices;           ///< For a backward pass through computed lookups.
+  Accumulation accumulation = Accumulation::at_once;
 };
 
 /// What the passes make for one round. Its arrays are reused by the next.
@@ -66,6 +75,10 @@ struct PassScratch {
 /// is one. Builds with assertions also verify what each has made.
 void plan_round(const Tape& tape, const Goal& goal, const PassOptions& options, MergedGraph& graph,
                 Round& round, PassScratch& scratch, const std::function<void(Pass)>& after = {});
+
+/// Replaces the plan of a round that has run by that of the accumulations which it deferred.
+void plan_accumulations(const PassOptions& options, const MergedGraph& graph, Round& round,
+                        PassScratch& scratch);
 
 /// What a pass has just made, as text.
 std::string print_after(Pass pass, const Tape& tape, const MergedGraph& graph, const Round& round);

@@ -10,29 +10,20 @@
 
 namespace copse::detail {
 
-/// Takes a round back when its scope ends, unless it was committed. Even then it drops the round's
-/// backward pass, which is never read again.
-class Workspace::Transaction {
- public:
-  Transaction(MergedGraph& graph, const Round& round)
-      : graph_(graph), round_(round), mark_(graph.mark()) {}
-  Transaction(const Transaction&) = delete;
-  Transaction& operator=(const Transaction&) = delete;
-  ~Transaction() { graph_.roll_back(mark_, round_.selection.nodes); }
+Workspace::Transaction::~Transaction() {
+  if (workspace_ != nullptr)
+    workspace_->graph_.roll_back(mark_, workspace_->round_.selection.nodes);
+}
 
-  void commit() { mark_ = {graph_.buckets.mark(), round_.forward_code}; }
-
- private:
-  MergedGraph& graph_;
-  const Round& round_;
-  MergedGraph::Mark mark_;
-};
+void Workspace::Transaction::commit() {
+  mark_ = {workspace_->graph_.buckets.mark(), workspace_->round_.forward_code};
+}
 
 Workspace::Workspace(ExecutorState& executor)
     : executor_(executor),
       options_(executor.options()),
       context_(executor.device().make_context()),
-      loop_(executor.team(), options_.on_step) {}
+      loop_(options_.on_step) {}
 
 bool Workspace::has_values(std::span<const NodeId> outputs) {
   return std::ranges::all_of(outputs, [&](NodeId node) { return graph_.has_value(tape_, node); });
@@ -41,24 +32,41 @@ bool Workspace::has_values(std::span<const NodeId> outputs) {
 void Workspace::evaluate(std::span<const NodeId> outputs, Keep keep) {
   if (has_values(outputs)) return;
   {
-    Transaction transaction(graph_, round_);
+    Transaction transaction(*this);
     run({.outputs = outputs, .keep = keep}, transaction);
   }
   call_value_hooks();
 }
 
 void Workspace::backward(NodeId loss) {
-  Goal goal{.outputs = {&loss, 1}, .backward = true};
+  if (team_of_group_ != nullptr) {
+    fail("backward",
+         "a sample that is recorded in parallel must not run it; return the loss to "
+         "parallel_backward");
+  }
+  end_backward(loss, begin_backward(loss, Accumulation::at_once));
+}
+
+Workspace::Transaction Workspace::begin_backward(NodeId loss, Accumulation accumulation) {
+  Goal goal{.outputs = {&loss, 1}, .backward = true, .accumulation = accumulation};
   if (tape_.has_computed_lookups) {  // Their ids must exist before the backward pass is planned.
     evaluate(goal.outputs, Keep::everything);
     goal.read_indices = [this](Ref from, std::span<Index> indices) {
       read_value(graph_.code, tape_.bindings(), *context_, from, std::as_writable_bytes(indices));
     };
   }
+  Transaction transaction(*this);
+  run(goal, transaction);
+  has_deferred_plan_ = accumulation != Accumulation::at_once;
+  if (has_deferred_plan_) plan_accumulations(pass_options(), graph_, round_, scratch_);
+  return transaction;
+}
+
+void Workspace::end_backward(NodeId loss, Transaction transaction) {
   WatchedGradients gradients;
   {
-    Transaction transaction(graph_, round_);
-    run(goal, transaction);
+    const Transaction until_read = std::move(transaction);
+    if (has_deferred_plan_) run_accumulations();
     gradients.read(recorder_, graph_.code, round_.backward.watched, *context_);
     if (round_.uses) round_.uses->report(*context_);
   }
@@ -74,7 +82,7 @@ void Workspace::call_value_hooks() {
 }
 
 std::string Workspace::explain(std::span<const NodeId> outputs) {
-  const Transaction never_committed(graph_, round_);
+  const Transaction never_committed(*this);
   plan({outputs});
   return print_plan({graph_.code, round_.plan, tape_.bindings()});
 }
@@ -101,12 +109,16 @@ void Workspace::reset() {
   round_.selection.clear();
   context_->reset();
   kept_floats_ = 0;
+  team_of_group_ = nullptr;
+}
+
+PassOptions Workspace::pass_options() const {
+  return {options_.policy, options_.fusion, options_.dedup, options_.check_finite,
+          context_->fuses_products()};
 }
 
 void Workspace::plan(const Goal& goal) {
-  const PassOptions options{options_.policy, options_.fusion, options_.dedup, options_.check_finite,
-                            context_->fuses_products()};
-  plan_round(tape_, goal, options, graph_, round_, scratch_);
+  plan_round(tape_, goal, pass_options(), graph_, round_, scratch_);
 }
 
 void Workspace::run(Goal goal, Transaction& transaction) {
@@ -114,25 +126,12 @@ void Workspace::run(Goal goal, Transaction& transaction) {
   FinishedRound finished{tape_, graph_, round_, recorder_.last_read()};
   finished.is_backward = goal.backward;
   finished.recorded_ops = static_cast<Index>(tape_.nodes.size() - counted_nodes_);
-  finished.held_bytes = kept_floats_ * sizeof(float);
   finished.planning = Instant::clock::now();
   finished.recording = finished.recorded_ops > 0 ? recording_since_ : finished.planning;
 
   plan(goal);
-  const Executable executable{graph_.code, round_.plan, tape_.bindings()};
   graph_.states.resize(graph_.code.size(), ValueState::merged);
-  check_unchanged(executable);
-  finished.scratch_floats =
-      context_->prepare(executable, loop_.threads_for(*context_, round_.plan));
-  const Slack slack = check_memory(finished.scratch_floats);
-
-  finished.running = Instant::clock::now();
-  try {
-    finished.run = loop_.run(*context_, executable, slack);
-  } catch (const RowRefused& refusal) {
-    report_refusal(refusal, tape_, graph_.code, graph_.buckets);
-  }
-  if (options_.check_finite) check_finite(tape_, executable, round_.first_gradient(), *context_);
+  run_plan(team_of_group_ == nullptr ? executor_.team() : *team_of_group_, finished);
 
   context_->keep(round_.plan);
   kept_floats_ += round_.plan.kept_floats;
@@ -145,6 +144,32 @@ void Workspace::run(Goal goal, Transaction& transaction) {
   executor_.logger().log(LogLevel::debug, "ran {} operations as {} kernels in {:.3f} ms",
                          finished.recorded_ops, round_.plan.steps.size(),
                          1e3 * seconds_between(finished.planning, finished.done));
+}
+
+void Workspace::run_accumulations() {
+  FinishedRound finished{tape_, graph_, round_, recorder_.last_read()};
+  finished.is_backward = finished.is_continuation = true;
+  finished.recording = finished.planning = Instant::clock::now();
+  run_plan(executor_.team(), finished);
+  finished.done = Instant::clock::now();
+  profiler_.add(finished);
+}
+
+void Workspace::run_plan(ThreadTeam& team, FinishedRound& finished) {
+  const Executable executable{graph_.code, round_.plan, tape_.bindings()};
+  check_unchanged(executable);
+  const std::size_t threads = StepLoop::threads_for(*context_, round_.plan, team.size());
+  finished.held_bytes = kept_floats_ * sizeof(float);
+  finished.scratch_floats = context_->prepare(executable, threads);
+  const Slack slack = check_memory(finished.scratch_floats);
+
+  finished.running = Instant::clock::now();
+  try {
+    finished.run = loop_.run(*context_, executable, slack, team, threads);
+  } catch (const RowRefused& refusal) {
+    report_refusal(refusal, tape_, graph_.code, graph_.buckets);
+  }
+  if (options_.check_finite) check_finite(tape_, executable, round_.first_gradient(), *context_);
 }
 
 Slack Workspace::check_memory(std::size_t scratch_floats) const {

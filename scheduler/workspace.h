@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <utility>
 
 #include "runtime/tape/recorder.h"
 #include "scheduler/control/stack_pool.h"
@@ -16,6 +17,23 @@ namespace copse::detail {
 /// A round that throws leaves the workspace as it found it.
 class Workspace final : public Evaluator {
  public:
+  /// Takes a round back when it is destroyed, unless it was committed. Even then it drops the
+  /// round's backward pass, which is never read again.
+  class Transaction {
+   public:
+    explicit Transaction(Workspace& workspace)
+        : workspace_(&workspace), mark_(workspace.graph_.mark()) {}
+    Transaction(Transaction&& other) noexcept
+        : workspace_(std::exchange(other.workspace_, nullptr)), mark_(other.mark_) {}
+    ~Transaction();
+
+    void commit();
+
+   private:
+    Workspace* workspace_;
+    MergedGraph::Mark mark_;
+  };
+
   explicit Workspace(ExecutorState& executor);
 
   Recorder& recorder() { return recorder_; }
@@ -29,17 +47,27 @@ class Workspace final : public Evaluator {
   void begin_recording() override;
   void reset() override;
 
+  /// Until it is reset, it holds one group of a batch, and runs its rounds on `team`. The user may
+  /// then run no backward pass, whose sums would race with those of other groups.
+  void join_group(ThreadTeam& team) { team_of_group_ = &team; }
+  /// `backward` in two halves, between which it must not be used. If the accumulation is deferred,
+  /// only the second changes what other graphs can see.
+  Transaction begin_backward(NodeId loss, Accumulation accumulation);
+  void end_backward(NodeId loss, Transaction transaction);
+
   StackPool& stacks() override { return stacks_; }
   DeviceKind device() override { return options_.device; }
   std::uint64_t random_seed() override { return options_.seed; }
   std::uint32_t next_random_step() override { return executor_.next_random_step(); }
 
  private:
-  class Transaction;
-
+  PassOptions pass_options() const;
   void plan(const Goal& goal);
   /// Plans and runs a round. Its backward pass stays readable for as long as the transaction lives.
   void run(Goal goal, Transaction& transaction);
+  void run_accumulations();
+  /// Runs the plan that has been made, and notes how that went.
+  void run_plan(ThreadTeam& team, FinishedRound& finished);
   /// Calls and drops the hooks whose values exist by now.
   void call_value_hooks();
   /// Throws if the plan would pass the memory limit. Returns the slack that the limit leaves.
@@ -59,6 +87,8 @@ class Workspace final : public Evaluator {
   Round round_;
   PassScratch scratch_;
   std::size_t kept_floats_ = 0;  // By all rounds so far.
+  ThreadTeam* team_of_group_ = nullptr;
+  bool has_deferred_plan_ = false;
 
   Profiler profiler_{options_};
   std::size_t counted_nodes_ = 0;  // Those that the profile has been told of.

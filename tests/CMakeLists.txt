@@ -36,8 +36,9 @@ endfunction()
 # The tests that use several threads, apart so that ThreadSanitizer builds only these. None may
 # use oneTBB itself: its inline functions would then be instrumented, and show false races.
 copse_add_tests(threads LABEL scheduler
-  nn/parallel/ranks_test.cpp
+  nn/parallel/ranks_test.cpp runtime/support/work_board_test.cpp
   scheduler/execution/execution_test.cpp scheduler/execution/sharing_test.cpp
+  scheduler/parallel/parallel_test.cpp
   scheduler/serving/queue_stress_test.cpp scheduler/serving/request_queue_test.cpp
   scheduler/serving/request_rounds_test.cpp)
 if(COPSE_BUILD_SAMPLES)

@@ -47,7 +47,7 @@ std::unique_ptr<DeviceContext> CpuDevice::make_context() {
   return std::make_unique<CpuContext>(kernels_, team_.size(), tracing_);
 }
 
-std::unique_ptr<Updater> CpuDevice::make_updater() { return cpu::make_updater(*this); }
+std::unique_ptr<Updater> CpuDevice::make_updater() { return cpu::make_updater(kernels_, team_); }
 
 void CpuDevice::for_each(std::size_t count, std::size_t least_shared,
                          const std::function<void(std::size_t)>& body) {

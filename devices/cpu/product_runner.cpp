@@ -45,12 +45,17 @@ std::size_t ProductRunner::transpose_floats(ValueId matmul) const {
   return most;
 }
 
+std::size_t ProductRunner::most_tiles(const Instruction& linear) const {
+  const std::size_t panel = std::max<std::size_t>(kernels_.panel_width(), 1);
+  return std::max(divide_up(linear.width, panel), divide_up(linear.rows, kWholeTileRows));
+}
+
 void ProductRunner::run_linear(ValueId id, Tile tile, ThreadScratch& scratch) const {
   const Instruction& instruction = code_[id];
   // With few rows the time goes to reading the weight, so tiles then share out its columns instead.
   const std::size_t panel = std::max<std::size_t>(kernels_.panel_width(), 1);
-  const bool by_rows =
-      instruction.rows >= 4 * kWholeTileRows * tile.count || instruction.width < panel * tile.count;
+  const bool by_rows = instruction.rows >= 4 * kWholeTileRows * tile.count ||
+                       divide_up(instruction.width, panel) < tile.count;
   const Range rows = Range::share(instruction.rows, kWholeTileRows, by_rows ? tile : Tile{});
   const Range columns = Range::share(instruction.width, panel, by_rows ? Tile{} : tile);
   for_strips(rows, [&](const Strip& strip) { run_strip(id, strip, {}, columns, scratch); });

@@ -36,6 +36,8 @@ class ProductRunner {
 
   /// The most scratch that one of an instruction's tiles takes, if it has so many.
   std::size_t scratch_floats(ValueId id, std::size_t tiles) const;
+  /// Into how many a product by a weight can be cut, by its rows or by its columns.
+  std::size_t most_tiles(const Instruction& linear) const;
 
   void run_linear(ValueId id, Tile tile, ThreadScratch& scratch) const;
   /// Part of the same. Its inputs and its result may be in `strips`.

@@ -8,11 +8,33 @@
 
 namespace copse::detail::cpu {
 
+// A thread gets several tiles where that costs little, so that one which starts late or runs slowly
+// can leave some to the others.
 std::size_t StepRunner::tile_count(StepId id, std::size_t threads) const {
+  constexpr std::size_t kTilesPerThread = 4;
+  constexpr std::size_t kRowsToRepayWeights = 48, kOutputsToRepayPacking = 128;
   const Step& step = plan_.steps[id];
-  const std::size_t most =
-      step.splits_weight() ? threads : std::min<std::size_t>(threads, step.rows);
-  return std::clamp<std::size_t>(step.work / kLeastTileWork, 1, most);
+  const Instruction& leader = code_[plan_.leader(step)];
+  // How many tiles it can have, and how many add next to no work.
+  std::size_t possible = step.rows, cheap = step.rows;
+  if (step.kind == StepKind::outer_product) {
+    // Each tile packs all the inputs, for its own rows of the gradient.
+    const std::size_t outputs = leader.attributes.dims.product().n;
+    possible = divide_up(outputs, kWholeTileRows);
+    cheap = outputs / kOutputsToRepayPacking;
+  } else if (step.kind == StepKind::linear) {
+    possible = cheap = products_.most_tiles(leader);
+  } else if (step.kind == StepKind::custom) {
+    cheap = threads;  // What a call of a user's function costs is unknown.
+  } else if (step.kind == StepKind::program && step.flops > 0) {
+    // Each tile reads all the weights, for its own rows.
+    possible = divide_up(step.rows, kWholeTileRows);
+    cheap = step.rows / kRowsToRepayWeights;
+  }
+  const std::size_t count =
+      std::min({std::clamp(cheap, threads, kTilesPerThread * threads), possible,
+                static_cast<std::size_t>(step.work / kLeastTileWork), WorkBoard::kMostTiles});
+  return count > threads ? count - count % threads : std::max<std::size_t>(count, 1);
 }
 
 std::size_t StepRunner::scratch_floats(StepId id, std::size_t tiles) const {

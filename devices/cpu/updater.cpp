@@ -3,21 +3,24 @@
 #include <algorithm>
 #include <numeric>
 
+#include "devices/cpu/addresses.h"
 #include "devices/cpu/packing.h"
+#include "runtime/support/float_mode.h"
 
 namespace copse::detail::cpu {
 namespace {
 
 /// Consecutive rows among those that one gradient holds. Where blocks are cut does not depend on
 /// the number of threads, so neither does the rounding of the norm.
-struct Block {
+struct RowBlock {
   std::size_t update;
-  std::size_t first_row, last_row;
+  Range rows;
+  double squared_norm = 0;
 };
 
-std::vector<Block> cut_into_blocks(std::span<const ParameterUpdate> updates) {
+void cut_into_blocks(std::span<const ParameterUpdate> updates, std::vector<RowBlock>& blocks) {
   constexpr std::size_t kBlockFloats = 8192;  // Updated, then repacked while still in cache.
-  std::vector<Block> blocks;
+  blocks.clear();
   for (std::size_t i = 0; i < updates.size(); ++i) {
     ParameterState& parameter = *updates[i].parameter;
     parameter.values.fetch();
@@ -25,15 +28,15 @@ std::vector<Block> cut_into_blocks(std::span<const ParameterUpdate> updates) {
     if (parameter.width == 0) continue;
     const std::size_t step = round_up(divide_up(kBlockFloats, parameter.width), kWholePanels);
     for (std::size_t row = 0; row < rows; row += step) {
-      blocks.push_back({i, row, std::min(row + step, rows)});
+      blocks.push_back({i, {row, std::min(row + step, rows)}});
     }
   }
-  return blocks;
 }
 
-class CpuUpdater final : public Updater {
+/// A step is a job of two items. The first measures the gradients, and the second applies them.
+class CpuUpdater final : public Updater, WorkBoard::Job {
  public:
-  explicit CpuUpdater(CpuDevice& device) : device_(device) {}
+  CpuUpdater(const Kernels& kernels, ThreadTeam& team) : kernels_(kernels), team_(team) {}
 
   MomentId add_moment(std::size_t size) override {
     moments_.push_back(Buffer::zeros(size));
@@ -47,75 +50,111 @@ class CpuUpdater final : public Updater {
   }
 
   void step(std::span<const ParameterUpdate> updates, float clip_norm) override {
-    const std::vector<Block> blocks = cut_into_blocks(updates);
-    const double norm = measure(updates, blocks);
-    if (std::isfinite(norm)) return apply(updates, blocks, clipping_scale(norm, clip_norm));
-    for (const ParameterUpdate& update : updates) update.parameter->gradient.clear();
+    updates_ = updates;
+    clip_norm_ = clip_norm;
+    cut_into_blocks(updates, blocks_);
+    squared_norms_.resize(updates.size());
+    packed_.clear();
+    for (const ParameterUpdate& update : updates) {
+      packed_.push_back(&PackedWeights::of(*update.parameter));
+    }
+    if (const std::size_t threads = std::min(team_.size(), blocks_.size() / kLeastBlocksPerThread);
+        threads > 1) {
+      board_.run(*this, 2, team_, threads);
+    } else {
+      run_blocks(kMeasure, blocks_);
+      if (find_scale()) run_blocks(kApply, blocks_);
+    }
+    for (std::size_t i = 0; i < updates.size(); ++i) conclude(*updates[i].parameter, *packed_[i]);
   }
 
   std::span<const double> squared_norms() override { return squared_norms_; }
 
  private:
-  static constexpr std::size_t kLeastSharedBlocks = 8;
+  static constexpr std::uint32_t kMeasure = 0, kApply = 1;
+  static constexpr std::size_t kLeastBlocksPerThread = 4;
 
-  double measure(std::span<const ParameterUpdate> updates, std::span<const Block> blocks) {
-    std::vector<double> parts(blocks.size());
-    device_.for_each(blocks.size(), kLeastSharedBlocks, [&](std::size_t i) {
-      const auto [update, first, last] = blocks[i];
-      const ParameterState& parameter = *updates[update].parameter;
-      parts[i] = device_.kernels().squared_norm(parameter.gradient.host().values().subspan(
-          first * parameter.width, (last - first) * parameter.width));
-    });
-    squared_norms_.assign(updates.size(), 0);
-    for (std::size_t i = 0; i < blocks.size(); ++i) squared_norms_[blocks[i].update] += parts[i];
-    return std::sqrt(std::accumulate(squared_norms_.begin(), squared_norms_.end(), 0.0));
+  void post(std::uint32_t item, WorkBoard::Worker& worker) const {
+    worker.post(item, std::min(blocks_.size(), WorkBoard::kMostTiles));
+  }
+  void begin(WorkBoard::Worker& worker) override { post(kMeasure, worker); }
+  void run(std::uint32_t item, Tile tile, WorkBoard::Worker& /*worker*/) override {
+    const Range own = Range::share(blocks_.size(), 1, tile);
+    run_blocks(item, std::span(blocks_).subspan(own.first, own.size()));
+  }
+  void finish(std::uint32_t item, WorkBoard::Worker& worker) override {
+    if (item == kMeasure && find_scale()) post(kApply, worker);
   }
 
-  void apply(std::span<const ParameterUpdate> updates, std::span<const Block> blocks, float scale) {
-    packed_.clear();
-    for (const ParameterUpdate& update : updates) {
-      packed_.push_back(&PackedWeights::of(*update.parameter));
-    }
-    device_.for_each(blocks.size(), kLeastSharedBlocks, [&](std::size_t i) {
-      const auto [index, first, last] = blocks[i];
-      const TouchedRows& touched = updates[index].parameter->gradient.host().touched();
-      if (touched.all()) return update_rows(updates[index], *packed_[index], scale, first, last);
-      for (const std::size_t row : touched.listed().subspan(first, last - first)) {
-        update_rows(updates[index], *packed_[index], scale, row, row + 1);
-      }
-    });
-    for (std::size_t i = 0; i < updates.size(); ++i) {
-      ParameterState& parameter = *updates[i].parameter;
-      parameter.gradient.host().clear_zeroed();
-      const std::uint64_t version = parameter.values.version();
-      parameter.values.mark_changed();
-      packed_[i]->repacked_since(version);
+  void run_blocks(std::uint32_t item, std::span<RowBlock> blocks) const {
+    const KernelFloatMode mode;
+    for (RowBlock& block : blocks) item == kMeasure ? measure(block) : apply(block);
+  }
+
+  void measure(RowBlock& block) const {
+    const ParameterState& parameter = *updates_[block.update].parameter;
+    block.squared_norm = kernels_.squared_norm(parameter.gradient.host().values().subspan(
+        block.rows.first * parameter.width, block.rows.size() * parameter.width));
+  }
+
+  /// Returns whether the gradients are finite.
+  bool find_scale() {
+    std::ranges::fill(squared_norms_, 0);
+    for (const RowBlock& block : blocks_) squared_norms_[block.update] += block.squared_norm;
+    const double norm =
+        std::sqrt(std::accumulate(squared_norms_.begin(), squared_norms_.end(), 0.0));
+    is_finite_ = std::isfinite(norm);
+    scale_ = clipping_scale(norm, clip_norm_);
+    return is_finite_;
+  }
+
+  void apply(const RowBlock& block) const {
+    const TouchedRows& touched = updates_[block.update].parameter->gradient.host().touched();
+    if (touched.all()) return update_rows(block.update, block.rows);
+    for (const std::size_t row : touched.listed().subspan(block.rows.first, block.rows.size())) {
+      update_rows(block.update, {row, row + 1});
     }
   }
 
-  void update_rows(const ParameterUpdate& update, PackedWeights& packed, float scale,
-                   std::size_t first, std::size_t last) const {
+  void update_rows(std::size_t index, Range rows) const {
+    const ParameterUpdate& update = updates_[index];
     ParameterState& parameter = *update.parameter;
-    const std::size_t offset = first * parameter.width;
+    const std::size_t offset = rows.first * parameter.width;
     const auto moment = [&](std::size_t i) {
       return update.moments[i] == kNone ? nullptr : moments_[update.moments[i]].data() + offset;
     };
-    device_.kernels().update({update.rule, scale, (last - first) * parameter.width,
-                              parameter.values.host() + offset,
-                              parameter.gradient.host().row(first), moment(0), moment(1)});
-    packed.repack_rows(first, last);
+    kernels_.update({update.rule, scale_, rows.size() * parameter.width,
+                     parameter.values.host() + offset, parameter.gradient.host().row(rows.first),
+                     moment(0), moment(1)});
+    packed_[index]->repack_rows(rows.first, rows.last);
   }
 
-  CpuDevice& device_;
+  void conclude(ParameterState& parameter, PackedWeights& packed) const {
+    if (!is_finite_) return parameter.gradient.clear();
+    parameter.gradient.host().clear_zeroed();
+    const std::uint64_t version = parameter.values.version();
+    parameter.values.mark_changed();
+    packed.repacked_since(version);
+  }
+
+  const Kernels& kernels_;
+  ThreadTeam& team_;
+  WorkBoard board_;
   IdVector<MomentId, Buffer> moments_;
-  std::vector<PackedWeights*> packed_;  // For each update of the step.
-  std::vector<double> squared_norms_;
+
+  // Of the latest step.
+  std::span<const ParameterUpdate> updates_;
+  std::vector<PackedWeights*> packed_;  // For each update.
+  std::vector<double> squared_norms_;   // Likewise.
+  std::vector<RowBlock> blocks_;
+  float clip_norm_ = 0, scale_ = 1;
+  bool is_finite_ = true;
 };
 
 }  // namespace
 
-std::unique_ptr<Updater> make_updater(CpuDevice& device) {
-  return std::make_unique<CpuUpdater>(device);
+std::unique_ptr<Updater> make_updater(const Kernels& kernels, ThreadTeam& team) {
+  return std::make_unique<CpuUpdater>(kernels, team);
 }
 
 }  // namespace copse::detail::cpu

@@ -2,11 +2,12 @@
 
 #include <memory>
 
-#include "devices/cpu/device.h"
+#include "devices/cpu/kernels.h"
+#include "runtime/support/thread_team.h"
 
 namespace copse::detail::cpu {
 
-/// The device must outlive the updater.
-std::unique_ptr<Updater> make_updater(CpuDevice& device);
+/// The team must outlive the updater.
+std::unique_ptr<Updater> make_updater(const Kernels& kernels, ThreadTeam& team);
 
 }  // namespace copse::detail::cpu

@@ -26,6 +26,7 @@
 #include <copse/normalization.h>
 #include <copse/ops.h>
 #include <copse/optimizer.h>
+#include <copse/parallel.h>
 #include <copse/parameter_set.h>
 #include <copse/recurrent.h>
 #include <copse/request_queue.h>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -35,6 +36,9 @@ class DataParallel {
   /// call before the optimizer's step throws. To accumulate, call `Expr::backward` for all but the
   /// last part.
   double backward(std::span<const Expr> losses, Index samples);
+  /// The same for a backward pass of your own, such as a call of `parallel_backward`. `pass` must
+  /// run at most one, and returns this rank's part of the loss.
+  double sum_over_ranks(const std::function<double()>& pass);
 
  private:
   class State;

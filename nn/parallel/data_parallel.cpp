@@ -75,13 +75,17 @@ std::vector<Index> DataParallel::share(std::span<const Index> sizes) const {
 
 double DataParallel::backward(std::span<const Expr> losses, Index samples) {
   if (samples < 1) fail("backward", "a batch cannot have {} samples", samples);
-  const auto run = [&] {
+  return sum_over_ranks([&] {
     if (losses.empty()) return 0.0F;
     const Expr loss = sum(losses) / static_cast<float>(samples);
     loss.backward();
     return loss.item();
-  };
-  return state_->ranks.size() == 1 ? run() : state_->exchange.around(run);
+  });
+}
+
+double DataParallel::sum_over_ranks(const std::function<double()>& pass) {
+  if (!pass) fail("sum_over_ranks", "the function is empty");
+  return state_->ranks.size() == 1 ? pass() : state_->exchange.around(pass);
 }
 
 }  // namespace copse

@@ -53,7 +53,7 @@ class GradientExchange::Listener final : BackwardObserver {
   Observation observation_;
 };
 
-double GradientExchange::around(const std::function<float()>& backward) {
+double GradientExchange::around(const std::function<double()>& backward) {
   for (const Entry& entry : entries_) {
     if (GradientHistory::of(*entry.parameter).ranks_summed == 1) continue;
     fail("backward", "the gradient of '{}' is already summed over the ranks; step or zero it first",
@@ -65,7 +65,7 @@ double GradientExchange::around(const std::function<float()>& backward) {
     entry.ready = false;
     if (entry.expected) listeners.emplace_back(*this, entry);
   }
-  const float loss = backward();
+  const auto loss = static_cast<float>(backward());
   listeners.clear();
   for (Entry& entry : entries_) note_ready(entry);
   const double total = finish(loss);

@@ -21,7 +21,7 @@ class GradientExchange {
   GradientExchange(const ParameterSet& parameters, const Communicator& ranks);
 
   /// Calls `backward`, and sums the gradients. Returns the sum of what the ranks' calls returned.
-  double around(const std::function<float()>& backward);
+  double around(const std::function<double()>& backward);
 
  private:
   struct Entry {

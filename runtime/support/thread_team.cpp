@@ -4,7 +4,6 @@
 #include "runtime/support/thread_team.h"
 
 #include <algorithm>
-#include <array>
 #include <vector>
 
 #include <tbb/global_control.h>
@@ -56,39 +55,32 @@ struct ForkJoin {
   SyncPoint start, finish;
 };
 
-class TbbTaskGroup final : public TaskGroup {
+class TbbCrew final : public Crew {
  public:
-  TbbTaskGroup(const ThreadTeam::Work& work, SyncPoint& finish, std::vector<SyncPoint>& threads)
-      : work_(work), finish_(finish), threads_(threads) {}
+  TbbCrew(const ThreadTeam::Work& work, ForkJoin& fork, std::vector<SyncPoint>& threads)
+      : work_(work), fork_(fork), threads_(threads) {}
 
-  void run(Job first, SyncPoint& start) {
-    tasks_.run_and_wait([&] { work_on(first, start); });
+  void run() {
+    tasks_.run_and_wait([this] { call(); });
   }
-
-  void spawn(Job job) override {
-    SyncPoint& start = starts_[job.item % starts_.size()];
-    start.release();
-    tasks_.run([this, job, &start] { work_on(job, start); });
+  void recruit() override {
+    tasks_.run([this] { call(); });
   }
-
   void isolate(const std::function<void()>& body) const override {
     tbb::this_task_arena::isolate(body);
   }
 
-  bool cancelled() const override { return tbb::is_current_task_group_canceling(); }
-
  private:
-  void work_on(Job job, SyncPoint& start) {
+  void call() {
     const auto thread = static_cast<std::size_t>(tbb::this_task_arena::current_thread_index());
-    const OrderedScope in_group(start, finish_);
+    const OrderedScope in_crew(fork_.start, fork_.finish);
     const OrderedScope on_thread(threads_[thread], threads_[thread]);
-    work_(job, *this, thread);
+    work_(*this, thread);
   }
 
   const ThreadTeam::Work& work_;
-  SyncPoint& finish_;
+  ForkJoin& fork_;
   std::vector<SyncPoint>& threads_;
-  std::array<SyncPoint, 64> starts_;  // Several, since sharing one would hide races between tasks.
   tbb::task_group tasks_;
 };
 
@@ -116,13 +108,22 @@ int ThreadTeam::usable(int requested) {
   return static_cast<int>(std::min(wanted, allowed));
 }
 
-ThreadTeam::ThreadTeam(int size) : size_(size), arena_(std::make_unique<Arena>(size)) {}
+ThreadTeam::ThreadTeam(int size) : size_(size), arena_(std::make_shared<Arena>(size)) {}
 
-ThreadTeam::~ThreadTeam() = default;
+ThreadTeam ThreadTeam::nested() const {
+  ThreadTeam team = *this;
+  team.is_nested_ = true;
+  return team;
+}
 
-void ThreadTeam::run(Job first, const Work& work) {
+void ThreadTeam::run(const Work& work) {
   ForkJoin fork;
-  arena_->enter([&] { TbbTaskGroup(work, fork.finish, arena_->threads).run(first, fork.start); });
+  const auto run_crew = [&] { TbbCrew(work, fork, arena_->threads).run(); };
+  is_nested_ ? run_crew() : arena_->enter(run_crew);
+}
+
+void ThreadTeam::run_alone(const std::function<void()>& body) const {
+  is_nested_ ? tbb::this_task_arena::isolate(body) : body();
 }
 
 void ThreadTeam::for_each(std::size_t count, const std::function<void(std::size_t)>& body) {

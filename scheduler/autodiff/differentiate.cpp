@@ -60,6 +60,7 @@ class Differentiator {
       if (terms_.has_any(id)) differentiate(id);
     }
     emit_weight_gradients();
+    if (!options_.completes_gradients) return;
     for (const auto& [parameter, last] : scratch_.last_accumulation) {
       code_.mark_completes_gradient(last);
     }

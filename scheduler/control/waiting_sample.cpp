@@ -106,14 +106,8 @@ void WaitingSample::wait(std::span<const NodeId> nodes, Keep keep) {
   }
 }
 
-}  // namespace detail
-
-void for_each_sample(Graph& graph, Index count, const std::function<void(Index)>& sample) {
-  using namespace detail;
-  if (count < 0 || count > kNone) fail("for_each_sample", "{} is not a number of samples", count);
-  if (!sample) fail("for_each_sample", "the sample's function is empty");
-
-  Recorder& recorder = Recorder::of(graph);
+void record_samples(Recorder& recorder, Index first, Index last,
+                    const std::function<void(Index)>& sample) {
   RecordingContext context = recorder.context();
   std::list<WaitingSample> waiting;
   const auto settle = [&](auto position) {
@@ -121,8 +115,8 @@ void for_each_sample(Graph& graph, Index count, const std::function<void(Index)>
     if (position->finished()) waiting.erase(position);
   };
   std::vector<PendingRead*> reads;
-  for (Index next = 0; next < count || !waiting.empty();) {
-    for (; next < count && (waiting.empty() || recorder.evaluator().stacks().has_room()); ++next) {
+  for (Index next = first; next < last || !waiting.empty();) {
+    for (; next < last && (waiting.empty() || recorder.evaluator().stacks().has_room()); ++next) {
       // Called from within a sample, its functions all count as parts of that sample.
       if (context.waiter == nullptr) context.sample = narrow(next);
       settle(waiting.emplace(waiting.end(), recorder, context, [&sample, next] { sample(next); }));
@@ -137,6 +131,15 @@ void for_each_sample(Graph& graph, Index count, const std::function<void(Index)>
       settle(position++);
     }
   }
+}
+
+}  // namespace detail
+
+void for_each_sample(Graph& graph, Index count, const std::function<void(Index)>& sample) {
+  using namespace detail;
+  if (count < 0 || count > kNone) fail("for_each_sample", "{} is not a number of samples", count);
+  if (!sample) fail("for_each_sample", "the sample's function is empty");
+  record_samples(Recorder::of(graph), 0, count, sample);
 }
 
 }  // namespace copse

@@ -23,6 +23,10 @@ bool evaluate_together(Recorder& recorder, std::span<PendingRead* const> reads);
 /// Evaluates one read. If that throws, it returns false and puts the error in the read.
 bool evaluate_alone(Recorder& recorder, PendingRead& read);
 
+/// `for_each_sample`, for the samples from `first` up to `last`.
+void record_samples(Recorder& recorder, Index first, Index last,
+                    const std::function<void(Index)>& sample);
+
 /// A user's function that records one sample, and pauses where it reads a value.
 class WaitingSample final : Waiter {
  public:

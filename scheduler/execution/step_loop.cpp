@@ -1,5 +1,6 @@
 #include "scheduler/execution/step_loop.h"
 
+#include <algorithm>
 #include <atomic>
 
 #include "runtime/ir/cost.h"
@@ -7,82 +8,66 @@
 
 namespace copse::detail {
 
-/// One run of one plan. A `Job`'s item is a step, and its parts are that step's tiles.
-class StepLoop::Run {
+/// One run of one plan. As a job, its items are the steps. If the user follows them, each has a
+/// second item, numbered after all the steps, which reports its start. So a slow `on_step` holds up
+/// no other step.
+class StepLoop::Run final : public WorkBoard::Job {
  public:
-  Run(StepLoop& loop, DeviceContext& context, const Executable& executable)
-      : loop_(loop), context_(context), executable_(executable) {}
+  Run(StepLoop& loop, DeviceContext& context, const Executable& executable, std::size_t threads)
+      : loop_(loop), context_(context), executable_(executable), threads_(threads) {}
 
   void in_order() const {
     const KernelFloatMode mode;
     for (const StepId id : plan_.steps.ids()) {
       notify(id, false);
       context_.run(id, {}, 0);
-      finish(id);
+      conclude(id);
     }
   }
 
-  void in_parallel() const {
-    loop_.countdowns_.clear();
-    for (const Step& step : plan_.steps) loop_.countdowns_.push_back({step.predecessor_count});
-    loop_.team_.run({0}, [this](Job job, TaskGroup& group, std::size_t thread) {
-      if (job.item == 0 && job.part_count == 0) spawn_other_first_steps(group);
-      work(job, group, thread);
-    });
+  void in_parallel(ThreadTeam& team) {
+    loop_.waits_.clear();
+    for (const Step& step : plan_.steps) loop_.waits_.push_back(step.predecessor_count);
+    loop_.board_.run(*this, (loop_.on_step_ ? 2 : 1) * step_count(), team, threads_);
   }
 
  private:
-  /// Those beside step 0 that wait for nothing.
-  void spawn_other_first_steps(TaskGroup& group) const {
-    for (const StepId id : IdRange<StepId>{StepId(1), plan_.steps.end_id()}) {
-      if (plan_.steps[id].predecessor_count == 0) group.spawn({id.index()});
+  std::uint32_t step_count() const { return narrow(plan_.steps.size()); }
+
+  void begin(WorkBoard::Worker& worker) override {
+    for (const StepId id : plan_.steps.ids()) {
+      if (plan_.steps[id].predecessor_count == 0) start(id, worker);
     }
   }
 
-  /// Spawns all tiles of a ready step but the first, which it returns.
-  Tile start(StepId id, TaskGroup& group) const {
-    if (loop_.on_step_) group.isolate([&] { notify(id, false); });
-    const auto count = narrow(context_.tile_count(id, loop_.team_.size()));
-    countdown(id).store(count, std::memory_order_release);
-    for (std::uint32_t index = 1; index < count; ++index) group.spawn({id.index(), index, count});
-    return {0, count};
+  void start(StepId id, WorkBoard::Worker& worker) const {
+    loop_.on_step_ ? worker.post(step_count() + id.index(), 1) : post_tiles(id, worker);
+  }
+  void post_tiles(StepId id, WorkBoard::Worker& worker) const {
+    worker.post(id.index(), context_.tile_count(id, threads_));
   }
 
-  /// The thread that ends a step carries on with one of those that become ready, so a chain of
-  /// steps spawns no task.
-  void work(Job job, TaskGroup& group, std::size_t thread) const {
+  void run(std::uint32_t item, Tile tile, WorkBoard::Worker& worker) override {
+    if (item >= step_count()) {
+      return worker.isolate([&] { notify(StepId(item - step_count()), false); });
+    }
     const KernelFloatMode mode;
-    StepId id(job.item);
-    Tile tile = job.part_count == 0 ? start(id, group) : Tile{job.part, job.part_count};
-    while (true) {
-      const auto run_tile = [&] { context_.run(id, tile, thread); };
-      plan_.steps[id].kind == StepKind::custom ? group.isolate(run_tile) : run_tile();
-      if (!count_down(id)) return;
-      loop_.on_step_ ? group.isolate([&] { finish(id); }) : finish(id);
-      StepId next = kNone;
-      for (const StepId successor : plan_.successors_of(plan_.steps[id])) {
-        if (!count_down(successor)) continue;
-        if (next == kNone) {
-          next = successor;
-        } else {
-          group.spawn({successor.index()});
-        }
-      }
-      if (next == kNone || group.cancelled()) return;
-      id = next;
-      tile = start(id, group);
+    const StepId id(item);
+    const auto run_tile = [&] { context_.run(id, tile, worker.thread()); };
+    plan_.steps[id].kind == StepKind::custom ? worker.isolate(run_tile) : run_tile();
+  }
+
+  void finish(std::uint32_t item, WorkBoard::Worker& worker) override {
+    if (item >= step_count()) return post_tiles(StepId(item - step_count()), worker);
+    const StepId id(item);
+    loop_.on_step_ ? worker.isolate([&] { conclude(id); }) : conclude(id);
+    for (const StepId successor : plan_.successors_of(plan_.steps[id])) {
+      if (--std::atomic_ref(loop_.waits_[successor]) == 0) start(successor, worker);
     }
   }
 
-  std::atomic_ref<std::uint32_t> countdown(StepId id) const {
-    return std::atomic_ref(loop_.countdowns_[id].left);
-  }
-  /// Returns whether that was the last.
-  bool count_down(StepId id) const {
-    return countdown(id).fetch_sub(1, std::memory_order_acq_rel) == 1;
-  }
-
-  void finish(StepId id) const {
+  /// Tells those who follow the run that a step has finished.
+  void conclude(StepId id) const {
     for (const Placement& placement : plan_.placements_of(plan_.steps[id])) {
       if (placement.storage != Storage::none) continue;
       const Instruction& accumulation = executable_.code[placement.value];
@@ -103,22 +88,26 @@ class StepLoop::Run {
   StepLoop& loop_;
   DeviceContext& context_;
   const Executable& executable_;
+  std::size_t threads_;
   const Plan& plan_ = executable_.plan;
 };
 
-std::size_t StepLoop::threads_for(const DeviceContext& context, const Plan& plan) const {
+std::size_t StepLoop::threads_for(const DeviceContext& context, const Plan& plan,
+                                  std::size_t most) {
   // Waking a thread takes tens of microseconds, which it must be able to win back.
   constexpr std::uint64_t kLeastSharedWork = 8 * kLeastTileWork;
-  const bool shares =
-      !context.is_asynchronous() && plan.work - plan.critical_path >= kLeastSharedWork;
-  return shares ? team_.size() : 1;
+  if (context.is_asynchronous() || plan.work - plan.critical_path < kLeastSharedWork) return 1;
+  // More than the plan's mean width are still of use, in its widest steps.
+  return std::min<std::size_t>(most,
+                               2 * plan.work / std::max<std::uint64_t>(plan.critical_path, 1));
 }
 
-RunReport StepLoop::run(DeviceContext& context, const Executable& executable, Slack slack) {
+RunReport StepLoop::run(DeviceContext& context, const Executable& executable, Slack slack,
+                        ThreadTeam& team, std::size_t threads) {
   context.begin(executable, slack);
   try {
-    const Run run(*this, context, executable);
-    threads_for(context, executable.plan) > 1 ? run.in_parallel() : run.in_order();
+    Run run(*this, context, executable, threads);
+    threads > 1 ? run.in_parallel(team) : team.run_alone([&run] { run.in_order(); });
     return context.finish();
   } catch (...) {
     context.abandon();

@@ -6,8 +6,7 @@
 #include <copse/executor.h>
 
 #include "devices/device.h"
-#include "runtime/support/buffer.h"
-#include "runtime/support/thread_team.h"
+#include "runtime/support/work_board.h"
 
 namespace copse::detail {
 
@@ -17,25 +16,22 @@ class StepLoop {
  public:
   using OnStep = std::function<void(const StepEvent&)>;
 
-  /// `on_step` may be empty. It and the team must outlive the loop.
-  StepLoop(ThreadTeam& team, const OnStep& on_step) : team_(team), on_step_(on_step) {}
+  /// `on_step` may be empty. It must outlive the loop.
+  explicit StepLoop(const OnStep& on_step) : on_step_(on_step) {}
 
-  /// How many threads a plan is worth.
-  std::size_t threads_for(const DeviceContext& context, const Plan& plan) const;
+  /// How many threads a plan is worth, of up to `most`.
+  static std::size_t threads_for(const DeviceContext& context, const Plan& plan, std::size_t most);
   /// Runs a plan that the context has prepared. The first exception cancels the steps that have not
   /// started, and is thrown once the others have ended.
-  RunReport run(DeviceContext& context, const Executable& executable, Slack slack);
+  RunReport run(DeviceContext& context, const Executable& executable, Slack slack, ThreadTeam& team,
+                std::size_t threads);
 
  private:
   class Run;
-  /// A step's unfinished predecessors and, once it has started, its unfinished tiles.
-  struct alignas(kCacheLine) Countdown {
-    std::uint32_t left;
-  };
 
-  ThreadTeam& team_;
   const OnStep& on_step_;
-  IdVector<StepId, Countdown> countdowns_;
+  WorkBoard board_;
+  IdVector<StepId, std::uint32_t> waits_;  // Each step's unfinished predecessors.
 };
 
 }  // namespace copse::detail

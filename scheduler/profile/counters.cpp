@@ -61,13 +61,15 @@ void add(const PassProfile& pass, PassProfile& total) {
 
 void Counters::count(const FinishedRound& round) {
   const Plan& plan = round.plan;
-  ++totals_.evaluations;
+  if (!round.is_continuation) {
+    ++totals_.evaluations;
+    totals_.repeated_ops += round.buckets.repeats();
+  }
   totals_.recorded_ops += round.recorded_ops;
   totals_.recomputed_ops += round.recomputed_ops;
   totals_.launches += round.run.launches;
   totals_.uploads += round.run.uploads;
   totals_.host_kernels += round.run.host_steps;
-  totals_.repeated_ops += round.buckets.repeats();
   totals_.seconds.record += seconds_between(round.recording, round.planning);
   totals_.seconds.plan += seconds_between(round.planning, round.running);
   totals_.seconds.execute += seconds_between(round.running, round.done);

@@ -18,6 +18,7 @@ struct FinishedRound {
   RunReport run;
 
   bool is_backward = false;
+  bool is_continuation = false;  ///< Whether it is only the deferred end of the last round.
   Index recorded_ops = 0, recomputed_ops = 0;
   std::size_t held_bytes = 0;  ///< By the graph's earlier rounds.
   std::size_t scratch_floats = 0;

@@ -19,7 +19,7 @@ void Profiler::add(FinishedRound round) {
   round.recording = std::min(std::max(round.recording, since_), round.planning);
   counters_.count(round);
   if (options_.profiling != Profiling::trace) return;
-  diagnosis_.examine(round, options_.policy);
+  if (!round.is_continuation) diagnosis_.examine(round, options_.policy);
   trace_.add(round);
 }
 

@@ -196,4 +196,22 @@ TEST_CASE("a softmax by segments is finite however far apart their scores are") 
         std::vector(4, 0.5F));
 }
 
+TEST_CASE("models of matrices get the gradients of one graph from groups") {
+  for (const std::string model : kMatrixModels) {
+    const std::vector<Index> sizes{5, 2, 30, 9, 1, 17, 4, 12};
+    const MatrixRun expected({}, model, sizes, true);
+    ParameterSet parameters;
+    const auto workload = bench::make_matrix_workload(model, parameters);
+    for (unsigned i = 0; i < sizes.size(); ++i)
+      workload->add_sample(matrix_sample(model, sizes[i], i));
+    Executor executor({.threads = 3});
+    parallel_backward(
+        executor, std::ssize(sizes),
+        [&](Graph& graph, Index i) { return workload->loss(graph, i) / sizes.size(); },
+        {.sizes = sizes, .samples_per_group = 2});
+    CAPTURE(model);
+    CHECK(error(take_gradients(parameters), expected.gradients) < 1e-5);
+  }
+}
+
 }  // namespace copse

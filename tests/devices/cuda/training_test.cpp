@@ -47,6 +47,31 @@ TEST_CASE("the tree-LSTM trains as on the CPU, with every optimizer, and repeata
   check(Adam{.learning_rate = 0.01F, .epsilon = 1e-3F, .weight_decay = 0.1F});
 }
 
+TEST_CASE("groups that are recorded in parallel train and predict as on the CPU") {
+  if (!has_gpu()) return;
+  const auto run = [](const ExecutorOptions& options) {
+    const TestModel model(24);
+    const std::vector<TestTree> forest = random_forest(12, 50);
+    Executor executor(options);
+    Optimizer optimizer(executor, model.parameters, Sgd{0.1F});
+    const auto loss = [&](Graph& graph, Index i) { return model.loss(graph, {&forest[i], 1}); };
+    for (int step = 0; step < 3; ++step) {
+      parallel_backward(executor, std::ssize(forest), loss, {.samples_per_group = 3});
+      optimizer.step();
+    }
+    std::vector<Tensor> found = weights_of(model.parameters);
+    const auto logits = [&](Graph& graph, Index i) { return model.logits(graph, forest[i]); };
+    for (const std::vector<Tensor>& of_tree :
+         parallel_infer(executor, std::ssize(forest), logits, {.samples_per_group = 3})) {
+      found.push_back(of_tree.back());
+    }
+    return found;
+  };
+  const std::vector<Tensor> found = run(on_gpu({.threads = 4}));
+  CHECK(error(found, run({})) < 1e-5);
+  CHECK(error(found, run(on_gpu({.threads = 1}))) < 1e-6);
+}
+
 TEST_CASE("K-FAC trains as on the CPU") {
   if (!has_gpu()) return;
   const auto run = [](const ExecutorOptions& options) {

@@ -53,6 +53,31 @@ TEST_CASE("any number of ranks trains the weights of one, with the same bits on 
   }
 }
 
+TEST_CASE("ranks that record in groups get the gradients of one graph, step after step") {
+  const std::vector<TestTree> batch = random_forest(12, 30);
+  const auto gradients = [&](const Communicator& ranks, Index samples_per_group) {
+    const TestModel model(8);
+    Executor executor({.threads = 3});
+    DataParallel parallel(model.parameters, ranks);
+    const std::vector<Index> own = parallel.share(std::vector<Index>(batch.size(), 1));
+    const auto loss = [&](Graph& graph, Index i) { return model.loss(graph, {&batch[own[i]], 1}); };
+    std::vector<Tensor> found;
+    // From the second step on, the sums start while the last group is still adding.
+    for (int step = 0; step < 2; ++step) {
+      parallel.sum_over_ranks([&] {
+        return parallel_backward(executor, std::ssize(own), loss,
+                                 {.samples_per_group = samples_per_group});
+      });
+      found = take_gradients(model.parameters);
+    }
+    return found;
+  };
+  for (const auto& found :
+       on_ranks(2, [&](const Communicator& ranks) { return gradients(ranks, 1); })) {
+    CHECK(error(found, gradients({}, 100)) < 1e-5);
+  }
+}
+
 TEST_CASE("factors are summed before they are divided, also with an empty rank") {
   for (const bool shared : {false, true}) {
     const auto found = on_ranks(3, [&](const Communicator& ranks) {

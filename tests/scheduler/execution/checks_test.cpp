@@ -30,7 +30,7 @@ TEST_CASE("checking names the op whose gradient overflows") {
 TEST_CASE("impossible options are refused") {
   CHECK_FAILS(Executor({.threads = -1}), "-1 is not a number of threads");
   CHECK_FAILS(Executor({.device = DeviceKind::cuda, .cuda = {.ordinal = 1000}}), "no CUDA device");
-  CHECK(Executor({.threads = 100'000}).options().threads == 8);  // This program's own limit.
+  CHECK(Executor({.threads = 100'000}).options().threads == 16);  // This program's own limit.
 }
 
 TEST_CASE("messages go to the host's sink, from the chosen level up") {

@@ -63,7 +63,7 @@ TEST_CASE("random graphs give the same bits at any thread count, under every pol
       INFO("seed ", seed, ", policy ", policy);
       CHECK(error(alone.values, expected.values) < 1e-5);
       CHECK(error(alone.gradients, expected.gradients) < 1e-5);
-      for (const int threads : {2, 3, 8}) {
+      for (const int threads : {2, 3, 16}) {
         Executor executor({.threads = threads, .policy = policy});
         const auto shared = graph.run(executor);
         CHECK(same_bits(shared.values, alone.values));
@@ -86,7 +86,7 @@ TEST_CASE("training gives the same bits at any thread count") {
     return weights_of(model.parameters);
   };
   const std::vector<Tensor> serial = train(1);
-  for (const int threads : {2, 3, 5, 8}) CHECK(same_bits(train(threads), serial));
+  for (const int threads : {2, 3, 5, 16}) CHECK(same_bits(train(threads), serial));
 }
 
 TEST_CASE("a tree has the same bits alone and in any batch") {

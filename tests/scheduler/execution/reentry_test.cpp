@@ -66,6 +66,23 @@ TEST_CASE("a thread that waits in a custom op or in on_step takes no other step"
   CHECK(reentries == 0);
 }
 
+TEST_CASE("a thread that waits in a sample or in its kernels takes no other group") {
+  std::atomic<int> reentries = 0;
+  const auto wait = [&] {
+    const Visit visit(reentries);
+    wait_in_parallel_loop();
+  };
+  Executor executor({.threads = 16, .on_step = [&](const StepEvent&) { wait(); }});
+  const auto loss = [&](Graph& graph, Index i) {
+    wait();
+    return graph.full({}, i) * 2;
+  };
+  for (int run = 0; run < 10; ++run) {
+    CHECK(parallel_backward(executor, 32, loss, {.samples_per_group = 1}) == 31 * 32);
+  }
+  CHECK(reentries == 0);
+}
+
 TEST_CASE("a custom op may evaluate a graph on the executor that runs it") {
   std::atomic<int> reentries = 0, wrong = 0;
   const Parameter weight("w", Tensor({512, 512}));
