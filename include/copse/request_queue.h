@@ -23,6 +23,9 @@ struct QueueOptions {
   Index max_queued = 4096;
   /// How many batches may run at once, each on up to the executor's number of threads.
   int max_running = 1;
+  /// Whether each running batch records its own requests, so that up to `max_running` samples'
+  /// functions are called at once. They must then not change what they share.
+  bool parallel_recording = false;
 };
 
 struct RequestOptions {
@@ -55,9 +58,10 @@ class RequestError : public Error {
 class RequestQueue {
  public:
   /// Records one sample and returns its outputs. It is called at most once, on a thread of the
-  /// queue, and never at the same time as another. What it refers to must last until the answer.
-  /// It may read values, and then waits as in `for_each_sample`: its batch runs in several rounds,
-  /// between which other requests join and leave.
+  /// queue, and never at the same time as another, unless `parallel_recording` is set. What it
+  /// refers to must last until the answer. It may read values, and then waits as in
+  /// `for_each_sample`: its batch runs in several rounds, between which other requests join and
+  /// leave.
   using Sample = std::function<std::vector<Expr>(Graph&)>;
   /// The outputs' values, or an exception.
   using Answer = std::future<std::vector<Tensor>>;

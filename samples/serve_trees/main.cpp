@@ -39,6 +39,8 @@ void add_options(CLI::App& app, Settings& settings) {
   add_count("--max-batch", settings.queue.max_batch, "Requests per batch");
   add_count("--max-queued", settings.queue.max_queued, "Requests that may wait");
   add_count("--max-running", settings.queue.max_running, "Batches that may run at once");
+  app.add_flag("--parallel-recording", settings.queue.parallel_recording,
+               "Let each running batch record its own requests");
   app.add_option_function<unsigned>(
       "--max-wait",
       [&](unsigned wait) { settings.queue.max_wait = std::chrono::microseconds(wait); },

@@ -19,8 +19,7 @@ void settle(Request& request, const std::exception_ptr& refusal) {
 
 }  // namespace
 
-void Batch::record_last() {
-  Request& request = requests.back();
+void Batch::record(Request& request) {
   try {
     reads_.reserve(++recorded_);  // So that running cannot throw.
     if (!graph_) graph_.emplace(executor_.lend_recorder());
@@ -28,14 +27,14 @@ void Batch::record_last() {
     const std::uint64_t number = request.ticket.second;
     graph_->set_random_step(narrow(number >> 32U));
     request.progress.emplace(Recorder::of(*graph_), RecordingContext{.sample = narrow(number)},
-                             [this, &request] { record(request); });
+                             [this, &request] { call_sample(request); });
     settle(request, nullptr);
   } catch (...) {
     request.fail(&QueueStats::Failures::recording, std::current_exception());
   }
 }
 
-void Batch::record(Request& request) {
+void Batch::call_sample(Request& request) {
   for (const Expr output : request.sample(*graph_)) {
     if (&Recorder::of(output, "request").graph() != &*graph_) {
       fail("request", "its sample returned an Expr from another graph");
@@ -46,6 +45,10 @@ void Batch::record(Request& request) {
 
 void Batch::resume() {
   for (Request& request : requests) {
+    if (!request.progress) {
+      record(request);
+      continue;
+    }
     const std::exception_ptr refusal = request.progress->pending_read().error;
     request.progress->resume();
     settle(request, refusal);

@@ -16,9 +16,9 @@ class Batch {
  public:
   explicit Batch(ExecutorState& executor) : executor_(executor) {}
 
-  /// Records the last of `requests`, until it ends or waits for a value.
-  void record_last();
-  /// Lets the waiting requests record on, until each ends or waits again.
+  /// Starts to record one of `requests`, until it ends or waits for a value.
+  void record(Request& request);
+  /// Lets all of them record on, or start to, until each ends or waits.
   void resume();
   /// Evaluates what they all want. Those that have ended get their values or their failure, and
   /// move to `finished`. If that leaves none, it empties the graph.
@@ -32,7 +32,7 @@ class Batch {
   Requests requests;
 
  private:
-  void record(Request& request);
+  void call_sample(Request& request);
   void run_alone(Request& request);
   void read_values(Request& request);
 

@@ -68,7 +68,8 @@ void deliver(Requests finished, const Logger& logger) {
 /// 2. records new requests as they arrive, until the batch is due and fewer than `max_running` run;
 /// 3. gives up the role, and runs one *round*: it evaluates what its requests are waiting for.
 ///
-/// A request stays on one thread for all of its rounds.
+/// With `parallel_recording` the collector only takes requests, and does the resuming and recording
+/// as part of its round. A request stays on one thread for all of its rounds.
 class RequestQueue::State {
  public:
   State(Executor& executor, const QueueOptions& options)
@@ -217,7 +218,7 @@ class RequestQueue::State {
   void collect(Batch& batch, const Rotation& own, Lock& lock) {
     // If this thread has requests under way, the batch is due at once: they do not wait for others.
     Clock::time_point due = own.size() > 0 ? Clock::time_point::min() : Clock::time_point::max();
-    if (!batch.requests.empty()) {
+    if (!batch.requests.empty() && !options_.parallel_recording) {
       lock.unlock();
       batch.resume();
       lock.lock();
@@ -231,8 +232,9 @@ class RequestQueue::State {
       if (!sealed && !line_.empty()) {
         ++taken;
         due = std::min(due, due_time(line_.take_next(batch.requests)));
+        if (options_.parallel_recording) continue;
         lock.unlock();
-        batch.record_last();
+        batch.record(batch.requests.back());
         lock.lock();
         continue;
       }
@@ -265,6 +267,13 @@ class RequestQueue::State {
   void run(Batch& batch, const Rotation& own, Lock& lock) {
     Requests finished;
     ++running_;
+    if (options_.parallel_recording) {
+      lock.unlock();
+      batch.resume();
+      lock.lock();
+      drop_failed(batch.requests, finished);
+      if (!finished.empty()) answer(finished, lock);
+    }
     counters_.count_round(batch.requests, Clock::now());
     lock.unlock();
     batch.run(finished);

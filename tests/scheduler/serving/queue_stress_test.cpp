@@ -90,7 +90,8 @@ class Stress {
 TEST_CASE("under stress, every request is answered once, from one version of the weights") {
   for (const QueueOptions& options :
        {QueueOptions{.max_batch = 16, .max_queued = 24},
-        QueueOptions{.max_batch = 5, .max_wait = 100us, .max_running = 3}}) {
+        QueueOptions{.max_batch = 5, .max_wait = 100us, .max_running = 3},
+        QueueOptions{.max_batch = 5, .max_running = 3, .parallel_recording = true}}) {
     Stress stress(options);
     {
       const std::jthread swapper([&](const std::stop_token& stop) {

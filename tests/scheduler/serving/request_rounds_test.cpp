@@ -149,8 +149,25 @@ TEST_CASE("a request keeps the weights that it started with") {
   CHECK(!same_bits(run_alone(sample), before));
 }
 
+TEST_CASE("with parallel recording, the running batches record at the same time") {
+  constexpr int kRunning = 3;
+  Service service({.max_batch = 1, .max_running = kRunning, .parallel_recording = true});
+  std::latch all_recording(kRunning);
+  std::vector<Answer> answers(kRunning);
+  for (Answer& answer : answers) {
+    answer = service.queue.submit([&](Graph& graph) {
+      all_recording.arrive_and_wait();
+      return steps(service.layer, 2)(graph);
+    });
+  }
+  for (Answer& answer : answers) CHECK(same_bits(answer.get(), run_alone(steps(service.layer, 2))));
+}
+
 TEST_CASE("requests of many lengths from many threads are all answered rightly") {
-  Service service({.max_batch = 5, .max_running = 2});
+  QueueOptions options{.max_batch = 5, .max_running = 2};
+  SUBCASE("recorded in turn") {}
+  SUBCASE("recorded in parallel") { options.parallel_recording = true; }
+  Service service(options);
   std::vector<std::vector<Tensor>> expected;
   for (Index count = 0; count < 13; ++count) {
     expected.push_back(run_alone(steps(service.layer, count)));
