@@ -36,6 +36,18 @@ TEST_CASE_FIXTURE(Project, "kernels per tree fall as the batch grows") {
   }
 }
 
+TEST_CASE_FIXTURE(Project, "profile --parallel runs groups, with one loss at any thread count") {
+  for (const std::string mode : {"infer", "train"}) {
+    const std::string settings = one_pass + "--batch 30 --mode " + mode;
+    const Json plain = json(settings), alone = json(settings + " --parallel --threads 1");
+    const Json shared = json(settings + " --parallel --threads 2");
+    CHECK(shared["loss"] == alone["loss"]);
+    CHECK(shared["loss"] == doctest::Approx(plain["loss"].get<double>()).epsilon(1e-4));
+    const int groups = mode == "train" ? 2 : shared["threads"].get<int>();
+    CHECK(shared["traced"]["evaluations"] == groups * plain["batches"].get<int>());
+  }
+}
+
 TEST_CASE_FIXTURE(Project, "the switches reach the executor") {
   const Json standard = json(one_pass);
   CHECK(json(one_pass + "--policy none")["kernels"] > 20 * standard["kernels"].get<int>());

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include <copse/parallel.h>
 #include <copse/training.h>
 
 #include "samples/common/progress_bar.h"
@@ -16,29 +17,28 @@ namespace {
 
 void score_batch(copse::Executor& executor, const Model& model, std::span<const Example> batch,
                  Score& score) {
-  struct Target {
-    Index label;
-    bool at_root;
-  };
-  copse::Graph graph(executor);
-  std::vector<copse::Expr> logits;
-  std::vector<Target> targets;
-  for (const Example& example : batch) {
-    const auto states = model.encode(graph, example);
-    for (Index node = 0; node < std::ssize(states); ++node) {
-      if (example.labels[node] == Example::kNone) continue;
-      logits.push_back(model.logits(states[node]));
-      targets.push_back({example.labels[node], node == example.tree.root()});
+  const auto labelled_logits = [&](copse::Graph& graph, Index i) {
+    const auto states = model.encode(graph, batch[i]);
+    std::vector<copse::Expr> logits;
+    for (std::size_t node = 0; node < states.size(); ++node) {
+      if (batch[i].labels[node] != Example::kNone) logits.push_back(model.logits(states[node]));
     }
-  }
+    return logits;
+  };
+  const auto values =
+      parallel_infer(executor, std::ssize(batch), labelled_logits, {node_counts(batch)});
 
-  const std::vector<copse::Tensor> values = graph.infer(logits);
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const auto [label, at_root] = targets[i];
-    const bool is_right = values[i].argmax() == label;
-    score.nodes.add(is_right);
-    if (at_root) score.roots.add(is_right);
-    if (label >= values[i].size()) ++score.unknown_labels;
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    auto next = values[i].begin();
+    for (Index node = 0; node < batch[i].tree.size(); ++node) {
+      const Index label = batch[i].labels[node];
+      if (label == Example::kNone) continue;
+      const copse::Tensor& logits = *next++;
+      const bool is_right = logits.argmax() == label;
+      score.nodes.add(is_right);
+      if (node == batch[i].tree.root()) score.roots.add(is_right);
+      if (label >= logits.size()) ++score.unknown_labels;
+    }
   }
 }
 

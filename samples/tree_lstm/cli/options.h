@@ -82,7 +82,7 @@ struct Options {
   Mode mode = Mode::infer;
   Index limit = kSizes.limit;
   Index repeat = 3;
-  bool compare = false;
+  bool compare = false, parallel = false;
   std::filesystem::path html, trace, dot;
 };
 

@@ -3,6 +3,8 @@
 
 #include <fmt/format.h>
 
+#include <copse/parallel.h>
+
 #include "samples/common/console.h"
 #include "samples/tree_lstm/cli/commands.h"
 #include "samples/tree_lstm/cli/errors.h"
@@ -35,74 +37,73 @@ std::string json_array(std::span<const Tensor> tensors, Format format) {
   return fmt::format("[{}]", fmt::join(items, ","));
 }
 
-/// Records trees as they arrive, and prints a line for each once its batch has run.
+/// Collects trees as they arrive, and prints a line for each once its batch has run.
 class Predictor {
  public:
   Predictor(copse::Executor& executor, const Pipeline& pipeline, const Options& options)
-      : graph_(executor), pipeline_(pipeline), options_(options) {
+      : executor_(executor), pipeline_(pipeline), options_(options) {
     const copse::Vocabulary& labels = pipeline.lexicon.labels;
     for (Index i = 0; i < labels.size(); ++i) json_labels_.push_back(json_string(labels[i]));
   }
 
   void add(copse::Tree tree, std::string location) {
-    const Model& model = pipeline_.model;
-    const Example example = pipeline_.lexicon.to_example(std::move(tree));
-    const auto states = model.encode(graph_, example);
-    const std::vector<Index> order = file_order(example.tree);
-    const std::size_t first = outputs_.size();
-    outputs_.push_back(model.logits(states.back()));
-    if (options_.nodes) {
-      for (const Index node : order) outputs_.push_back(model.logits(states[node]));
-    }
-    if (options_.states) {
-      for (const Index node : order) outputs_.push_back(states[node].h);
-    }
-    pending_.push_back({std::move(location), order.size(), first, outputs_.size() - first});
-    if (std::ssize(pending_) == options_.batch.value_or(kDefaultBatch)) flush();
+    batch_.push_back(pipeline_.lexicon.to_example(std::move(tree)));
+    locations_.push_back(std::move(location));
+    if (std::ssize(batch_) == options_.batch.value_or(kDefaultBatch)) flush();
   }
 
   void flush() {
-    const std::vector<Tensor> values = graph_.infer(outputs_);
+    const auto values =
+        parallel_infer(executor_, std::ssize(batch_),
+                       [this](copse::Graph& graph, Index i) { return record(graph, batch_[i]); },
+                       {node_counts(batch_)});
     std::string lines;
-    for (const PendingTree& tree : pending_) {
-      lines += line(tree, std::span(values).subspan(tree.first_output, tree.outputs));
+    for (std::size_t i = 0; i < batch_.size(); ++i) {
+      lines += line(locations_[i], batch_[i].tree.size(), values[i]);
     }
     samples::print(lines);
-    pending_.clear();
-    outputs_.clear();
-    graph_.clear();
+    batch_.clear();
+    locations_.clear();
   }
 
  private:
-  struct PendingTree {
-    std::string location;
-    std::size_t nodes;
-    std::size_t first_output;
-    std::size_t outputs;
-  };
+  /// Returns the root's logits, then every node's logits and states, if asked for.
+  std::vector<copse::Expr> record(copse::Graph& graph, const Example& example) const {
+    const Model& model = pipeline_.model;
+    const auto states = model.encode(graph, example);
+    const std::vector<Index> order = file_order(example.tree);
+    std::vector outputs{model.logits(states.back())};
+    if (options_.nodes) {
+      for (const Index node : order) outputs.push_back(model.logits(states[node]));
+    }
+    if (options_.states) {
+      for (const Index node : order) outputs.push_back(states[node].h);
+    }
+    return outputs;
+  }
 
-  /// `values` has the root's logits, then every node's logits and states, if asked for.
-  std::string line(const PendingTree& tree, std::span<const Tensor> values) const {
+  std::string line(const std::string& location, std::size_t nodes,
+                   std::span<const Tensor> values) const {
     if (!std::ranges::all_of(values, is_finite)) {
-      fail(tree.location, "the model gives a NaN or an infinity for this tree");
+      fail(location, "the model gives a NaN or an infinity for this tree");
     }
     const auto label = [&](const Tensor& logits) { return json_labels_[logits.argmax()]; };
     std::string text =
         fmt::format(R"({{"label":{},"logits":{})", label(values[0]), json_numbers(values[0]));
-    if (options_.nodes) text += R"(,"nodes":)" + json_array(values.subspan(1, tree.nodes), label);
+    if (options_.nodes) text += R"(,"nodes":)" + json_array(values.subspan(1, nodes), label);
     if (options_.states) {
-      text += R"(,"states":)" + json_array(values.last(tree.nodes), json_numbers);
+      text += R"(,"states":)" + json_array(values.last(nodes), json_numbers);
     }
-    if (options_.locations) text += R"(,"location":)" + json_string(tree.location);
+    if (options_.locations) text += R"(,"location":)" + json_string(location);
     return text + "}\n";
   }
 
-  copse::Graph graph_;
+  copse::Executor& executor_;
   const Pipeline& pipeline_;
   const Options& options_;
   std::vector<std::string> json_labels_;
-  std::vector<PendingTree> pending_;
-  std::vector<copse::Expr> outputs_;
+  std::vector<Example> batch_;
+  std::vector<std::string> locations_;
 };
 
 }  // namespace

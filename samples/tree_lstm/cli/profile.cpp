@@ -7,6 +7,7 @@
 
 #include <copse/checkpoint.h>
 #include <copse/optimizer.h>
+#include <copse/parallel.h>
 #include <copse/training.h>
 
 #include "samples/common/stopwatch.h"
@@ -21,9 +22,10 @@ namespace {
 /// Runs batches through a model, in inference or in training without dropout or L2.
 class Workload {
  public:
-  Workload(copse::Executor& executor, Model& model, Mode mode)
-      : executor_(executor), model_(model) {
-    if (mode == Mode::train) optimizer_.emplace(executor, model.parameters(), copse::Adagrad{});
+  Workload(copse::Executor& executor, Model& model, const Options& options)
+      : executor_(executor), model_(model), is_parallel_(options.parallel) {
+    if (options.mode == Mode::train)
+      optimizer_.emplace(executor, model.parameters(), copse::Adagrad{});
   }
 
   Pass time(std::span<const std::span<const Example>> batches) {
@@ -32,14 +34,16 @@ class Workload {
     std::size_t trees = 0;
     const samples::Stopwatch stopwatch;
     for (const auto batch : batches) {
-      loss += run(batch) * static_cast<double>(batch.size());
+      loss +=
+          (is_parallel_ ? run_in_groups(batch) : run(batch)) * static_cast<double>(batch.size());
       trees += batch.size();
     }
     return {stopwatch.seconds(), loss / static_cast<double>(trees), executor_.profile()};
   }
 
  private:
-  /// Returns the mean loss per tree.
+  // These return the mean loss per tree.
+
   float run(std::span<const Example> batch) {
     copse::Graph graph(executor_);
     losses_.clear();
@@ -54,17 +58,37 @@ class Workload {
     return value;
   }
 
+  double run_in_groups(std::span<const Example> batch) {
+    const Index count = std::ssize(batch);
+    const std::vector<Index> sizes = node_counts(batch);
+    const auto share = [&](copse::Graph& graph, Index i) {
+      return model_.loss(graph, batch[i]) / static_cast<float>(count);
+    };
+    if (optimizer_) {
+      const double loss = parallel_backward(executor_, count, share, {sizes});
+      optimizer_->step();
+      return loss;
+    }
+    const auto outputs = [&](copse::Graph& graph, Index i) { return std::vector{share(graph, i)}; };
+    double loss = 0;
+    for (const auto& values : parallel_infer(executor_, count, outputs, {sizes})) {
+      loss += values.front().item();
+    }
+    return loss;
+  }
+
   copse::Executor& executor_;
   Model& model_;
+  bool is_parallel_;
   std::optional<copse::Optimizer> optimizer_;
   std::vector<copse::Expr> losses_;
 };
 
 /// The median of `repeat` passes, after one to warm up.
-Pass measure(const copse::ExecutorOptions& settings, Model& model, Mode mode,
+Pass measure(const copse::ExecutorOptions& settings, Model& model, const Options& options,
              const std::vector<Example>& examples, Index batch, Index repeat) {
   copse::Executor executor(settings);
-  Workload workload(executor, model, mode);
+  Workload workload(executor, model, options);
   const auto batches = copse::training::batches(examples, batch);
   workload.time(batches);
   std::vector<Pass> passes;
@@ -81,7 +105,7 @@ std::vector<copse::SweepPoint> sweep(const Options& options, Model& model,
   for (Index batch = 1; batch <= std::min(kLargestBatch, std::ssize(examples)); batch *= 4) {
     for (const auto& [name, policy] : kPolicies.entries) {
       settings.policy = policy;
-      const Pass pass = measure(settings, model, options.mode, examples, batch, options.repeat);
+      const Pass pass = measure(settings, model, options, examples, batch, options.repeat);
       points.push_back({std::string(name), batch,
                         static_cast<double>(examples.size()) / pass.seconds,
                         pass.profile.matmul_kernels, pass.profile.efficiency});
@@ -130,9 +154,8 @@ void profile(const Options& options) {
       .trees = std::ssize(examples),
       .skipped = skipped,
       .batches = std::ssize(copse::training::batches(examples, batch)),
-      .median =
-          measure(options.executor, pipeline.model, options.mode, examples, batch, options.repeat),
-      .traced = measure(traced, pipeline.model, options.mode, examples, batch, 1).profile,
+      .median = measure(options.executor, pipeline.model, options, examples, batch, options.repeat),
+      .traced = measure(traced, pipeline.model, options, examples, batch, 1).profile,
       .sweep = options.compare ? sweep(options, pipeline.model, examples)
                                : std::vector<copse::SweepPoint>()};
 

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include <copse/parallel.h>
 #include <copse/training.h>
 
 #include "samples/common/progress_bar.h"
@@ -95,26 +96,32 @@ EpochResult Trainer::run_epoch(const std::function<bool()>& must_stop) {
   return result;
 }
 
-std::vector<Index> Trainer::local_shard(std::span<const Index> batch) const {
+std::vector<Index> Trainer::sizes_of(std::span<const Index> trees) const {
   std::vector<Index> sizes;
-  for (const Index tree : batch) sizes.push_back(train_[tree].tree.size());
+  for (const Index tree : trees) sizes.push_back(train_[tree].tree.size());
+  return sizes;
+}
+
+std::vector<Index> Trainer::local_shard(std::span<const Index> batch) const {
   std::vector<Index> own;
-  for (const Index position : parallel_.share(sizes)) own.push_back(batch[position]);
+  for (const Index position : parallel_.share(sizes_of(batch))) own.push_back(batch[position]);
   return own;
 }
 
 /// Returns the whole batch's mean loss per tree before the step.
 double Trainer::take_step(std::span<const Index> own_trees, Index batch_size) {
-  copse::Graph graph(executor_);
-  // Dropout masks depend on the step and the tree's index, so they stay the same in a resumed run
-  // and on any number of ranks.
-  graph.set_random_step(state_.random_step++);
-  losses_.clear();
-  for (const Index tree : own_trees) {
-    graph.begin_sample(static_cast<std::uint32_t>(tree));
-    model_.add_losses(graph, train_[tree], state_.config.dropout, losses_);
-  }
-  const double loss = parallel_.backward(losses_, batch_size);
+  const auto share_of_loss = [&](copse::Graph& graph, Index i) {
+    // Dropout masks depend on the step and the tree's index, so they stay the same in a resumed run
+    // and on any number of ranks.
+    graph.begin_sample(static_cast<std::uint32_t>(own_trees[i]));
+    return model_.loss(graph, train_[own_trees[i]], state_.config.dropout) /
+           static_cast<float>(batch_size);
+  };
+  const std::vector<Index> sizes = sizes_of(own_trees);
+  const double loss = parallel_.sum_over_ranks([&] {
+    return parallel_backward(executor_, std::ssize(own_trees), share_of_loss,
+                             {.sizes = sizes, .random_step = state_.random_step++});
+  });
   if (!std::isfinite(loss)) throw copse::Error("the loss is not finite; lower --learning-rate");
   if (kfac_) kfac_->precondition(batch_size, state_.config.learning_rate);
   optimizer_.step();

@@ -43,6 +43,7 @@ class Trainer {
   TrainingState state() const;
 
  private:
+  std::vector<Index> sizes_of(std::span<const Index> trees) const;
   std::vector<Index> local_shard(std::span<const Index> batch) const;
   double take_step(std::span<const Index> own_trees, Index batch_size);
   void check_final_weights();
@@ -58,7 +59,6 @@ class Trainer {
   std::optional<copse::Kfac> kfac_;
   std::vector<Example> train_;
   std::vector<Example> dev_;
-  std::vector<copse::Expr> losses_;
   std::optional<double> best_accuracy_;
 };
 

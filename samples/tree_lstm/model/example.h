@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include <copse/tree.h>
@@ -16,5 +17,13 @@ struct Example {
   std::vector<Index> words;
   std::vector<Index> labels;
 };
+
+/// The work that each example takes, for sharing a batch among threads.
+inline std::vector<Index> node_counts(std::span<const Example> examples) {
+  std::vector<Index> counts;
+  counts.reserve(examples.size());
+  for (const Example& example : examples) counts.push_back(example.tree.size());
+  return counts;
+}
 
 }  // namespace tree_lstm

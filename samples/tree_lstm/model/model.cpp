@@ -81,4 +81,11 @@ void Model::add_losses(Graph& graph, const Example& example, float dropout,
   }
 }
 
+Expr Model::loss(Graph& graph, const Example& example, float dropout) const {
+  std::vector<Expr> losses;
+  losses.reserve(example.tree.size());
+  add_losses(graph, example, dropout, losses);
+  return losses.empty() ? graph.zeros({}) : sum(losses);
+}
+
 }  // namespace tree_lstm

@@ -38,6 +38,8 @@ class Model {
   /// Appends the cross-entropy of every labelled node.
   void add_losses(copse::Graph& graph, const Example& example, float dropout,
                   std::vector<copse::Expr>& losses) const;
+  /// Their sum.
+  copse::Expr loss(copse::Graph& graph, const Example& example, float dropout = 0) const;
 
   const Architecture& architecture() const { return architecture_; }
   const copse::ParameterSet& parameters() const { return parameters_; }
