@@ -16,8 +16,16 @@ function(copse_add_benchmark name)
   target_link_libraries(${name} PRIVATE copse-bench-common)
 endfunction()
 
-copse_add_benchmark(copse-bench-worker copse_worker.cpp heap.cpp peak.cpp workloads.cpp)
-target_link_libraries(copse-bench-worker PRIVATE copse::copse benchmark::benchmark hwy::hwy)
+add_library(copse-bench-trees OBJECT copse_worker.cpp heap.cpp peak.cpp workloads.cpp)
+copse_compile_options(copse-bench-trees)
+target_link_libraries(copse-bench-trees PUBLIC
+  copse-bench-common copse::copse benchmark::benchmark hwy::hwy)
+
+copse_add_benchmark(copse-bench-worker real_cores.cpp)
+target_link_libraries(copse-bench-worker PRIVATE copse-bench-trees)
+
+copse_add_benchmark(copse-bench-simulation simulated_cores.cpp)
+target_link_libraries(copse-bench-simulation PRIVATE copse-bench-trees TBB::tbb)
 
 copse_add_benchmark(copse-bench-matrices matrix_worker.cpp matrix_workloads.cpp)
 target_link_libraries(copse-bench-matrices PRIVATE copse::copse)
@@ -33,7 +41,7 @@ endif()
 copse_add_benchmark(copse-bench-growth growth_axes.cpp growth_worker.cpp)
 target_link_libraries(copse-bench-growth PRIVATE copse::copse)
 
-copse_add_benchmark(copse-bench-kernels kernels.cpp peak.cpp)
+copse_add_benchmark(copse-bench-kernels hand_over.cpp kernels.cpp peak.cpp)
 target_link_libraries(copse-bench-kernels PRIVATE copse::copse benchmark::benchmark hwy::hwy)
 
 if(COPSE_DYNET_DIR)

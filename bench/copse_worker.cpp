@@ -2,7 +2,6 @@
 #include <array>
 #include <atomic>
 #include <chrono>
-#include <deque>
 #include <future>
 #include <map>
 #include <optional>
@@ -13,7 +12,9 @@
 #include <copse/ops.h>
 #include <copse/optimizer.h>
 
+#include "bench/cores.h"
 #include "bench/heap.h"
+#include "bench/in_groups.h"
 #include "bench/initial_weights.h"
 #include "bench/peak.h"
 #include "bench/worker.h"
@@ -45,16 +46,20 @@ class Model {
   }
 
   const copse::ParameterSet& parameters() const { return parameters_; }
-  copse::Expr loss(copse::Graph& graph, std::span<const Tree> batch) {
-    losses_.clear();
-    for (const Tree& tree : batch) workload_->record(graph, tree, losses_);
-    return copse::sum(losses_) / static_cast<float>(batch.size());
+  /// What some trees add to the mean loss of their batch.
+  copse::Expr loss(copse::Graph& graph, std::span<const Tree> trees, std::size_t batch_size) const {
+    thread_local std::vector<copse::Expr> losses;
+    losses.clear();
+    for (const Tree& tree : trees) workload_->record(graph, tree, losses);
+    return copse::sum(losses) / static_cast<float>(batch_size);
+  }
+  copse::Expr loss(copse::Graph& graph, std::span<const Tree> batch) const {
+    return loss(graph, batch, batch.size());
   }
 
  private:
   copse::ParameterSet parameters_;
   std::unique_ptr<Workload> workload_;
-  std::vector<copse::Expr> losses_;
 };
 
 class CopseWorker : public Worker {
@@ -82,6 +87,7 @@ class CopseWorker : public Worker {
   void begin_pass() override {
     peak_before_ = measure_peak();
     executor.reset_profile();
+    saved_before_ = seconds_saved_by_cores();
     allocations_before_ = heap_use().allocations;
   }
 
@@ -103,7 +109,8 @@ class CopseWorker : public Worker {
             {"seconds",
              {{"record", profile.seconds.record},
               {"plan", profile.seconds.plan},
-              {"execute", profile.seconds.execute}}}};
+              {"execute", profile.seconds.execute},
+              {"saved", seconds_saved_by_cores() - saved_before_}}}};
   }
 
  protected:
@@ -113,7 +120,25 @@ class CopseWorker : public Worker {
 
  private:
   std::int64_t allocations_before_ = 0;
-  double peak_before_ = 0;
+  double peak_before_ = 0, saved_before_ = 0;
+};
+
+/// Records, plans and runs each batch on all threads.
+class ParallelWorker final : public CopseWorker {
+ public:
+  using CopseWorker::CopseWorker;
+
+  float run_batch(std::span<const Tree> batch) override {
+    sizes_.clear();
+    for (const Tree& tree : batch) sizes_.push_back(std::ssize(tree));
+    const auto share = [&](copse::Graph& graph, copse::Index i) {
+      return model.loss(graph, batch.subspan(i, 1), batch.size());
+    };
+    return static_cast<float>(run_in_groups(executor, optimizer, std::ssize(batch), share, sizes_));
+  }
+
+ private:
+  std::vector<copse::Index> sizes_;
 };
 
 /// Trains with K-FAC, refreshing the factors from the start as seldom as a long run does.
@@ -144,11 +169,10 @@ class KfacWorker final : public CopseWorker {
 class GpuWorker final : public CopseWorker {
  public:
   GpuWorker(const Job& job, const Sizes& sizes, const copse::ExecutorOptions& options)
-      : CopseWorker(job, sizes, options) {
+      : CopseWorker(job, sizes, options), threads_(job.threads) {
     if (job.trains() && job.threads > 1) {
       throw std::invalid_argument("a GPU trains from one thread");
     }
-    for (int i = 1; i < job.threads; ++i) other_models_.emplace_back(job, sizes);
   }
 
   float run_batch(std::span<const Tree> batch) override {
@@ -159,11 +183,10 @@ class GpuWorker final : public CopseWorker {
   double collect_losses() override {
     next_batch_ = 0;
     std::vector<std::future<double>> partial_sums;
-    partial_sums.reserve(other_models_.size());
-    for (Model& other : other_models_) {
-      partial_sums.push_back(std::async(std::launch::async, [&] { return run_batches(other); }));
+    while (std::ssize(partial_sums) + 1 < threads_) {
+      partial_sums.push_back(std::async(std::launch::async, [this] { return run_batches(); }));
     }
-    double total = run_batches(model);
+    double total = run_batches();
     for (std::future<double>& partial : partial_sums) total += partial.get();
     if (optimizer) optimizer->gradient_norm();  // Waits for the last step.
     batches_.clear();
@@ -171,7 +194,7 @@ class GpuWorker final : public CopseWorker {
   }
 
  private:
-  double run_batches(Model& own) {
+  double run_batches() {
     std::array graphs{copse::Graph(executor), copse::Graph(executor)};
     double total = 0;
     copse::Expr last_loss;
@@ -180,7 +203,7 @@ class GpuWorker final : public CopseWorker {
     for (std::size_t turn = 0, i = 0; (i = next_batch_++) < batches_.size(); ++turn) {
       copse::Graph& graph = graphs[turn % 2];
       graph.clear();
-      const copse::Expr loss = own.loss(graph, batches_[i]);
+      const copse::Expr loss = model.loss(graph, batches_[i]);
       if (optimizer) {
         loss.backward();
         optimizer->step();
@@ -195,7 +218,7 @@ class GpuWorker final : public CopseWorker {
     return total;
   }
 
-  std::deque<Model> other_models_;  // One per extra thread, since a `Workload` has scratch state.
+  int threads_;
   std::vector<std::span<const Tree>> batches_;
   std::atomic<std::size_t> next_batch_ = 0;
 };
@@ -211,7 +234,7 @@ int run(int argc, char** argv) {
   std::string policy = "auto";
   std::string profiling = "counters";
   copse::ExecutorOptions options;
-  bool kfac = false;
+  bool kfac = false, parallel = false;
 
   CLI::App app{"Times a workload in Copse, one pass per line of input."};
   app.add_option("--policy", policy, "Which nodes run together")->check(CLI::IsMember(policies));
@@ -224,10 +247,13 @@ int run(int argc, char** argv) {
       "--cuda", [&] { options.device = copse::DeviceKind::cuda; }, "Run on the GPU");
   app.add_flag("--tf32", options.cuda.tf32, "Let products on the GPU use TF32");
   app.add_flag("--kfac", kfac, "Train with K-FAC, not Adagrad")->excludes("--cuda");
+  app.add_flag("--parallel", parallel, "Record on all threads")->excludes("--kfac");
+  add_core_options(app);
   return serve(app, argc, argv, [&](const Job& job, const Sizes& sizes) -> std::unique_ptr<Worker> {
     options.policy = policies.at(policy);
     options.profiling = levels.at(profiling);
     options.threads = job.threads;
+    if (parallel) return std::make_unique<ParallelWorker>(job, sizes, options);
     if (options.device == copse::DeviceKind::cuda) {
       return std::make_unique<GpuWorker>(job, sizes, options);
     }

@@ -7,6 +7,7 @@
 
 #include <benchmark/benchmark.h>
 
+#include "bench/hand_over.h"
 #include "bench/initial_weights.h"
 #include "bench/peak.h"
 #include "devices/cpu/packing.h"
@@ -125,6 +126,7 @@ int main(int argc, char** argv) {
   if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
 
   benchmark::RegisterBenchmark("peak", bench::peak);
+  bench::register_hand_overs();
   for (const Kernels* kernels : {avx512_kernels(), avx2_kernels(), &baseline_kernels()}) {
     if (kernels != nullptr) bench::register_kernels(kernels);
   }

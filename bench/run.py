@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 from driver import gpu, training, trees
+from driver.cores import cores, simulation
 from driver.errors import BenchError
 from driver.growth import growth
 from driver.instructions import instructions
@@ -23,7 +24,8 @@ from driver.suite import Suite
 # The largest batch that a section uses, whatever --limit says.
 LEAST_TREES = 640
 DEFAULT_SECTIONS = SECTIONS | {
-    section.__name__: section for section in (matrices, requests, growth, instructions)
+    section.__name__: section
+    for section in (cores, simulation, matrices, requests, growth, instructions)
 }
 ALL_SECTIONS = DEFAULT_SECTIONS | {"kfac": training.kfac, "ranks": training.ranks} | gpu.SECTIONS
 

@@ -4,6 +4,8 @@ import argparse
 import json
 from pathlib import Path
 
+import torch
+
 from pytorch import passes
 from pytorch.layers import Weights
 from pytorch.matrix_models import MODELS
@@ -19,18 +21,22 @@ def main() -> None:
     parser.add_argument("--mode", choices=("infer", "train"), default="infer")
     parser.add_argument("--batch", type=int, default=50, help="samples per batch")
     parser.add_argument("--threads", type=int, default=1, help="the most threads to use")
+    parser.add_argument("--cuda", action="store_true", help="run on the GPU")
     parser.add_argument("--setting", action="append", default=[], help="see pytorch/settings.py")
     job = parser.parse_args()
     passes.configure(job.threads)
+    device = "cuda" if job.cuda else "cpu"
     try:
         adam_rate = None if job.workload == "transformer" else ADAM_RATE
-        weights = Weights(parse_settings(job.setting), job.mode == "train", "cpu", adam_rate)
+        weights = Weights(parse_settings(job.setting), job.mode == "train", device, adam_rate)
         samples = [json.loads(line) for line in job.samples.read_text().splitlines()]
     except (OSError, ValueError) as error:
         parser.error(str(error))
     model = MODELS[job.workload](weights)
     groups = [samples[first : first + job.batch] for first in range(0, len(samples), job.batch)]
-    passes.serve(lambda loss: loss(), weights, [(model(group), len(group)) for group in groups])
+    with torch.device(device):
+        batches = [(model(group), len(group)) for group in groups]
+    passes.serve(lambda loss: loss(), weights, batches)
 
 
 if __name__ == "__main__":

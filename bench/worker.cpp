@@ -51,10 +51,11 @@ nlohmann::json run_pass(Worker& worker, std::span<const Tree> trees, std::size_t
   const std::chrono::duration<double> wall = std::chrono::steady_clock::now() - start;
 
   nlohmann::json report = worker.end_pass();
+  report.emplace("seconds", nlohmann::json::object());
   report["samples"] = trees.size();
   report["batches"] = batches;
   report["loss"] = loss / static_cast<double>(trees.size());
-  report["seconds"]["wall"] = wall.count();
+  report["seconds"]["wall"] = wall.count() - report["seconds"].value("saved", 0.0);
   return report;
 }
 

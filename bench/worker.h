@@ -32,6 +32,7 @@ class Worker {
   virtual double collect_losses() { return 0; }
 
   /// Called just before and after a pass, and not timed. `end_pass` returns extra keys to report.
+  /// Its `seconds.saved`, if it has that, is taken off the time.
   virtual void begin_pass() {}
   virtual nlohmann::json end_pass() { return nlohmann::json::object(); }
 };

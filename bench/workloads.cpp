@@ -33,13 +33,13 @@ class TreeModel final : public Workload {
         cell_(parameters, sizes),
         classifier_(parameters, "classifier", sizes.hidden, sizes.labels) {}
 
-  void record(Graph& graph, const Tree& tree, std::vector<Expr>& losses) override {
-    states_.clear();
+  void record(Graph& graph, const Tree& tree, std::vector<Expr>& losses) const override {
+    thread_local std::vector<typename Cell::State> states;
+    states.clear();
     for (const Node& node : tree) {
-      states_.push_back(node.is_leaf()
-                            ? cell_.leaf(node, embedding_(graph, node.word))
-                            : cell_.inner(node, states_[node.left], states_[node.right]));
-      losses.push_back(cross_entropy(classifier_(states_.back().h), node.label));
+      states.push_back(node.is_leaf() ? cell_.leaf(node, embedding_(graph, node.word))
+                                      : cell_.inner(node, states[node.left], states[node.right]));
+      losses.push_back(cross_entropy(classifier_(states.back().h), node.label));
     }
   }
 
@@ -47,7 +47,6 @@ class TreeModel final : public Workload {
   Embedding embedding_;
   Cell cell_;
   Linear classifier_;
-  std::vector<typename Cell::State> states_;
 };
 
 class BinaryCell {
@@ -216,7 +215,7 @@ class SequenceModel final : public Workload {
         classifier_(parameters, "classifier", sizes.hidden, sizes.labels),
         state_shape_(sizes.hidden) {}
 
-  void record(Graph& graph, const Tree& tree, std::vector<Expr>& losses) override {
+  void record(Graph& graph, const Tree& tree, std::vector<Expr>& losses) const override {
     Expr h = graph.zeros(state_shape_);
     Expr c = h;
     for (const Node& node : tree) {
@@ -251,13 +250,14 @@ class Tagger final : public Workload {
     }
   }
 
-  void record(Graph& graph, const Tree& tree, std::vector<Expr>& losses) override {
-    sentence_.clear();
+  void record(Graph& graph, const Tree& tree, std::vector<Expr>& losses) const override {
+    thread_local std::vector<tagger::Token> sentence;
+    sentence.clear();
     for (const Node& node : tree) {
-      if (node.is_leaf()) sentence_.push_back({node.word, spellings_[node.word], node.label});
+      if (node.is_leaf()) sentence.push_back({node.word, spellings_[node.word], node.label});
     }
-    auto token = sentence_.begin();
-    for (const Expr logits : model_.logits(graph, sentence_)) {
+    auto token = sentence.begin();
+    for (const Expr logits : model_.logits(graph, sentence)) {
       losses.push_back(cross_entropy(logits, token++->tag));
     }
   }
@@ -265,7 +265,6 @@ class Tagger final : public Workload {
  private:
   tagger::Model model_;
   std::span<const std::string> spellings_;
-  std::vector<tagger::Token> sentence_;
 };
 
 }  // namespace

@@ -17,8 +17,9 @@ class Workload {
  public:
   virtual ~Workload() = default;
 
-  /// Appends the loss of each node that the model classifies.
-  virtual void record(copse::Graph& graph, const Tree& tree, std::vector<copse::Expr>& losses) = 0;
+  /// Appends the loss of each node that the model classifies. Threads may call it at once.
+  virtual void record(copse::Graph& graph, const Tree& tree,
+                      std::vector<copse::Expr>& losses) const = 0;
 };
 
 /// Adds the model's parameters to the set. Throws if there is none of that name.

@@ -8,3 +8,7 @@ target_sources(copse PRIVATE
 
 set_source_files_properties(support/thread_team.cpp TARGET_DIRECTORY copse
   PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
+
+# It keeps an object file to itself, so that a benchmark can link another in its place.
+set_source_files_properties(support/work_board.cpp TARGET_DIRECTORY copse
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -5,12 +5,15 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
 
+from . import samples
 from .errors import BenchError
 from .markdown import Row, print_table, ratio, whole
+from .matrices import MatrixJob, copse_command, job_on, molecules_of, torch_command
+from .peers import Peer
 from .suite import Suite
 from .workers import Job, Result
 
-TARGET = 3.0
+TARGET, MATRIX_TARGET = 3.0, 1.5
 THREADS = 4
 BATCHES = (8, 64, 256)
 JOBS = [
@@ -47,10 +50,15 @@ def host_time(result: Result) -> str:
     return " / ".join(whole(1e6 * report["seconds"][s] / report["batches"]) for s in stages)
 
 
-def gpu(suite: Suite, modes: Collection[str] = ("infer", "train")) -> None:
+def find_torch(suite: Suite) -> Peer:
     torch = next(peer for peer in suite.peers if peer.name == "PyTorch")
     if torch.program is None:
-        raise BenchError(f"the section 'gpu' needs PyTorch: {torch.hint}")
+        raise BenchError(f"the GPU's sections need PyTorch: {torch.hint}")
+    return torch
+
+
+def gpu_trees(suite: Suite, modes: Collection[str]) -> None:
+    torch = find_torch(suite)
 
     def row(job: Job) -> Row:
         limit = trees_per_pass(job.batch)
@@ -58,6 +66,9 @@ def gpu(suite: Suite, modes: Collection[str] = ("infer", "train")) -> None:
             name: suite.copse(replace(job, workload=workload), "--cuda", limit=limit)
             for name, workload in (("Copse", "binary"), ("traced", "binary-traced"))
         }
+        ours["parallel"] = suite.copse(
+            replace(job, threads=THREADS), "--cuda", "--parallel", limit=limit
+        )
         if job.mode == "infer":
             ours["threads"] = suite.copse(replace(job, threads=THREADS), "--cuda", limit=limit)
         theirs = {
@@ -78,6 +89,7 @@ def gpu(suite: Suite, modes: Collection[str] = ("infer", "train")) -> None:
             "PyTorch": whole(best.speed),
             "ratio": lead("Copse"),
             "traced": lead("traced"),
+            "parallel": lead("parallel"),
             f"{THREADS} threads": lead("threads"),
             "launches": whole(results["Copse"].per_batch("launches")),
             "record / plan / queue / all, µs": host_time(results["Copse"]),
@@ -85,15 +97,65 @@ def gpu(suite: Suite, modes: Collection[str] = ("infer", "train")) -> None:
 
     print_table(
         f"Trees per second with the binary tree-LSTM on {gpu_name()}, in float32 without TF32. "
-        f"The target is {ratio(TARGET)}. The next ratios are with traced cells, and with threads "
-        "that each record whole batches. Launches and times are per batch, op by op.",
+        f"The target is {ratio(TARGET)}. The next ratios are with traced cells, with each batch "
+        "recorded in groups, and with threads that each record whole batches. "
+        "Launches and times are per batch, op by op.",
         suite.rows(row, (job for job in JOBS if job.mode in modes)),
     )
 
 
-# The halves are for machines that limit how long one command may run.
+def gpu_matrices(suite: Suite) -> None:
+    python, *_ = find_torch(suite).program or []
+
+    def row(job: MatrixJob) -> Row:
+        ours = [*copse_command(suite, job), "--cuda"]
+        theirs = {
+            setting: [*torch_command(python, job, [setting]), "--cuda"]
+            for setting in ("sums=index_add", "sums=csr")
+        }
+        commands = {"Copse": ours, "parallel": [*ours, "--parallel", f"--threads={THREADS}"]}
+        results = suite.measure(job, commands | theirs)
+        best = max((results[setting] for setting in theirs), key=lambda result: result.speed)
+        return {
+            "workload": job.workload,
+            "mode": job.mode,
+            "batch": job.batch,
+            "Copse": whole(results["Copse"].speed),
+            "PyTorch": whole(best.speed),
+            "ratio": ratio(results["Copse"].gain_over(best)),
+            "parallel": ratio(results["parallel"].gain_over(best)),
+            "launches": whole(results["Copse"].per_batch("launches")),
+            "record / plan / queue / all, µs": host_time(results["Copse"]),
+        }
+
+    models = [
+        job_on(suite, molecules_of(suite), "gin", 50),
+        job_on(suite, samples.sentence_pairs(suite.limit), "transformer", 25),
+    ]
+    print_table(
+        f"Samples per second on {gpu_name()}. The target is {ratio(MATRIX_TARGET)}. PyTorch's "
+        "batches are collated and copied to the GPU outside its time.",
+        suite.rows(
+            row,
+            (
+                replace(job, mode=mode, batch=batch)
+                for job in models
+                for mode in ("infer", "train")
+                for batch in (job.batch, max(BATCHES))
+            ),
+        ),
+    )
+
+
+def gpu(suite: Suite) -> None:
+    gpu_trees(suite, ("infer", "train"))
+    gpu_matrices(suite)
+
+
+# The parts are for machines that limit how long one command may run.
 SECTIONS: dict[str, Callable[[Suite], None]] = {
     "gpu": gpu,
-    "gpu-infer": partial(gpu, modes=["infer"]),
-    "gpu-train": partial(gpu, modes=["train"]),
+    "gpu-infer": partial(gpu_trees, modes=["infer"]),
+    "gpu-train": partial(gpu_trees, modes=["train"]),
+    "gpu-matrices": gpu_matrices,
 }

@@ -11,10 +11,10 @@ from .workers import Job, Result
 # The least ratio to the faster peer that Copse should reach.
 TARGETS = {
     Job(): 2.4,
-    Job(threads=2): 2.5,
+    Job(threads=2): 3.0,
     Job(batch=1): 3.2,
     Job(mode="train", batch=25): 2.6,
-    Job(mode="train", batch=25, threads=2): 3.0,
+    Job(mode="train", batch=25, threads=2): 4.2,
     Job(embed=256, hidden=256): 1.9,
     Job(embed=64, hidden=64): 3.2,
     Job(embed=64, hidden=64, mode="train", batch=25): 4.0,
@@ -234,7 +234,9 @@ def traced(suite: Suite) -> None:
 
 
 def serving(suite: Suite) -> None:
-    for arguments in ("--threads=1", "--threads=2", "--threads=1 --max-running=2"):
+    two_batches = "--threads=1 --max-running=2"
+    in_parallel = f"{two_batches} --parallel-recording"
+    for arguments in ("--threads=1", "--threads=2", two_batches, in_parallel):
         print(f"The binary tree-LSTM at 300/150 with `{arguments}`, and 8 clients.\n")
         flags = [f"--data={suite.brackets}", f"--requests={2 * suite.limit}", *arguments.split()]
         print(suite.run_sample("copse-serve-trees", *flags), flush=True)

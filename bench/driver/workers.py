@@ -9,6 +9,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -122,19 +123,42 @@ def check_losses(losses: Mapping[str, float | None], tolerance: float) -> None:
         raise BenchError(f"the losses of the first pass disagree ({listing})")
 
 
+def joint_report(reports: list[Report]) -> Report:
+    """One report whose speed is that of several processes together."""
+    first = reports[0]
+    wall = first["samples"] / sum(map(speed_of, reports))
+    return first if len(reports) == 1 else first | {"seconds": {"wall": wall}}
+
+
 def race(
-    commands: Mapping[str, Command], tolerance: float, repeat: int, timeout: float | None
+    commands: Mapping[str, Command],
+    tolerance: float,
+    repeat: int,
+    timeout: float | None,
+    copies: Mapping[str, int] | None = None,
 ) -> dict[str, Result]:
-    """Times the workers in turn, pass by pass, so that a drift in the machine's speed hits all."""
+    """Times the workers in turn, pass by pass, so that a drift in the machine's speed hits all.
+
+    A worker that has `copies` runs as so many processes at once.
+    """
     with ExitStack() as stack:
+        # It ends last, since its threads wait for the workers.
+        pool = stack.enter_context(ThreadPoolExecutor(max((copies or {}).values(), default=1)))
         workers = {
-            name: stack.enter_context(passes(command, timeout))
+            name: [
+                stack.enter_context(passes(command, timeout))
+                for _ in range((copies or {}).get(name, 1))
+            ]
             for name, command in commands.items()
         }
-        check_losses({name: next(worker)["loss"] for name, worker in workers.items()}, tolerance)
+
+        def run_pass(name: str) -> Report:
+            return joint_report(list(pool.map(lambda worker: next(worker), workers[name])))
+
+        check_losses({name: run_pass(name)["loss"] for name in workers}, tolerance)
         results = {name: Result([]) for name in workers}
         for _ in range(repeat):
-            for name, worker in workers.items():
+            for name in workers:
                 time.sleep(SETTLING_SECONDS)
-                results[name].reports.append(next(worker))
+                results[name].reports.append(run_pass(name))
         return results

@@ -217,7 +217,7 @@ def transformer(weights: Weights) -> Collate:
     def collate(samples: Samples) -> Loss:
         sentences = [sample[key] for key in ("first", "second") for sample in samples]
         sizes = [len(sentence) for sentence in sentences]
-        ids = torch.tensor([word for sentence in sentences for word in sentence])
+        ids = torch.tensor([word for sentence in sentences for word in sentence], device="cpu")
         places = torch.cat([torch.arange(size) for size in sizes])
         attend, mean = padded_attention(sizes), mean_pooling(weights.settings, sizes)
         labels = torch.tensor([sample["label"] for sample in samples])
