@@ -2,7 +2,9 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdint>
 #include <thread>
+#include <utility>
 
 #include <benchmark/benchmark.h>
 
@@ -38,29 +40,35 @@ class Relay final : public WorkBoard::Job {
   std::atomic<std::uint32_t> started_ = 0;
 };
 
-/// Times a relay's first item, for which a thread must wake, or each of its later ones.
-void relay(benchmark::State& state, bool wakes) {
+/// What the second thread is doing when an item is posted.
+enum class Helper : std::uint8_t { waiting, leaving, asleep };
+
+void relay(benchmark::State& state, Helper helper) {
+  using copse::detail::seconds_between;
   using copse::detail::ThreadTeam;
   constexpr std::uint32_t kLaterItems = 1000;
   if (ThreadTeam::usable(0) < 2) return state.SkipWithError("it needs two cores");
   ThreadTeam team(2);
   WorkBoard board;
   while (state.KeepRunning()) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    Relay job(1 + kLaterItems);
+    Relay earlier(1), job(1 + kLaterItems);
+    board.run(earlier, 1, team, 2);
+    if (helper == Helper::asleep) std::this_thread::sleep_for(std::chrono::milliseconds(1));
     const Instant start = Instant::clock::now();
     board.run(job, 1 + kLaterItems, team, 2);
-    using copse::detail::seconds_between;
-    state.SetIterationTime(wakes ? seconds_between(start, job.first_ended)
-                                 : seconds_between(job.first_ended, job.last_ended) / kLaterItems);
+    state.SetIterationTime(helper == Helper::waiting
+                               ? seconds_between(job.first_ended, job.last_ended) / kLaterItems
+                               : seconds_between(start, job.first_ended));
   }
 }
 
 }  // namespace
 
 void register_hand_overs() {
-  for (const bool wakes : {false, true}) {
-    benchmark::RegisterBenchmark(wakes ? "wake" : "hand_over", relay, wakes)
+  for (const auto& [name, helper] :
+       {std::pair("hand_over", Helper::waiting), std::pair("recruit", Helper::leaving),
+        std::pair("wake", Helper::asleep)}) {
+    benchmark::RegisterBenchmark(name, relay, helper)
         ->UseManualTime()
         ->Iterations(1)
         ->Repetitions(101)

@@ -37,7 +37,9 @@ struct Machine {
   double now() const { return seconds_between(start_of_program, Instant::clock::now()) - saved; }
 
   double hand_over = 0;  ///< Until a waiting core has started what another has posted.
+  double recruit = 0;    ///< Likewise for one that has just ended another job.
   double wake = 0;       ///< Likewise for one that sleeps.
+  double end_of_last_job = 0;
   double saved = 0;
   std::size_t cores_of_tile = SIZE_MAX;  ///< What a job within the running tile may use.
   Instant start_of_program = Instant::clock::now();
@@ -67,11 +69,10 @@ struct WorkBoard::Shared {
     Item* item;
   };
 
-  /// Returns when the last item would end.
-  double play(std::size_t cores) {
-    // Each core that wakes wakes two more.
+  /// Returns when the last item would end. Each core that joins takes `delay`, and calls two more.
+  double play(std::size_t cores, double delay) {
     for (std::size_t core = 1; core < cores; ++core) {
-      events.push({machine.wake * static_cast<double>(std::bit_width(core)), core, nullptr});
+      events.push({delay * static_cast<double>(std::bit_width(core)), core, nullptr});
     }
     double end = post_by(0, 0, [&](Worker& worker) { job.begin(worker); });
     events.push({end, 0, nullptr});
@@ -135,8 +136,13 @@ void WorkBoard::run(Job& job, std::size_t /*most_items*/, ThreadTeam& team, std:
   Machine& machine = Machine::get();
   const double start = machine.now();
   const std::size_t cores = std::min(team.size(), machine.cores_of_tile);
-  const double length = Shared{job, cores}.play(std::min(threads, cores));
+  const bool is_outermost = machine.cores_of_tile == SIZE_MAX;
+  // oneTBB's threads look for work about as long as waking takes, before they sleep.
+  const bool are_awake = is_outermost && start - machine.end_of_last_job < machine.wake;
+  const double length =
+      Shared{job, cores}.play(std::min(threads, cores), are_awake ? machine.recruit : machine.wake);
   machine.saved += machine.now() - start - length;
+  if (is_outermost) machine.end_of_last_job = machine.now();
 }
 
 void WorkBoard::Worker::post(std::uint32_t item, std::size_t tiles) {
@@ -148,6 +154,7 @@ void WorkBoard::Worker::post(std::uint32_t item, std::size_t tiles) {
 void bench::add_core_options(CLI::App& app) {
   auto& machine = copse::detail::Machine::get();
   app.add_option("--hand-over", machine.hand_over, "Seconds for a waiting core to take a tile");
+  app.add_option("--recruit", machine.recruit, "Seconds for a core that has just ended a job");
   app.add_option("--wake", machine.wake, "Seconds for a sleeping core to take a tile");
 }
 

@@ -71,8 +71,9 @@ std::shared_ptr<Workspace> ExecutorState::lend_workspace() {
   Workspace* workspace = idle_.back();
   idle_.pop_back();
   lock.unlock();
+  workspace->begin_loan();
   return {workspace, [self = shared_from_this()](Workspace* lent) {
-            lent->recorder().clear();
+            lent->end_loan();
             const std::lock_guard guard(self->mutex_);
             self->idle_.push_back(lent);
           }};

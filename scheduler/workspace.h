@@ -39,6 +39,12 @@ class Workspace final : public Evaluator {
   Recorder& recorder() { return recorder_; }
   Profiler& profiler() { return profiler_; }
 
+  void begin_loan() { is_lent_ = true; }
+  /// Empties it for the next borrower, unless that has been done since the loan began.
+  void end_loan() {
+    if (std::exchange(is_lent_, false)) recorder_.clear();
+  }
+
   void evaluate(std::span<const NodeId> outputs, Keep keep) override;
   bool has_values(std::span<const NodeId> outputs) override;
   void read(NodeId node, std::span<std::byte> bytes) override;
@@ -89,6 +95,7 @@ class Workspace final : public Evaluator {
   std::size_t kept_floats_ = 0;  // By all rounds so far.
   ThreadTeam* team_of_group_ = nullptr;
   bool has_deferred_plan_ = false;
+  bool is_lent_ = false;
 
   Profiler profiler_{options_};
   std::size_t counted_nodes_ = 0;  // Those that the profile has been told of.

@@ -80,7 +80,7 @@ def cores(suite: Suite) -> None:
 
 def hand_over_seconds(suite: Suite) -> dict[str, float]:
     program = str(suite.programs / "copse-bench-kernels")
-    command = [program, "--benchmark_filter=^(hand_over|wake)", "--benchmark_format=json"]
+    command = [program, "--benchmark_filter=^(hand_over|recruit|wake)", "--benchmark_format=json"]
     output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
     return {
         each["name"].split("/")[0].replace("_", "-"): each["real_time"] * 1e-9
@@ -119,6 +119,7 @@ def simulation(suite: Suite) -> None:
     print_table(
         f"The binary tree-LSTM's gain over plain code on one thread at batch {LARGE_BATCH}, on "
         f"real cores and on simulated ones. A hand-over takes {costs['hand-over'] * 1e6:.2f} us, "
+        f"recruiting a core that is awake {costs['recruit'] * 1e6:.1f} us, "
         f"and waking a core {costs['wake'] * 1e6:.0f} us.",
         suite.rows(lambda case: row(*case), cases),
     )

@@ -150,6 +150,7 @@ std::vector<std::vector<Tensor>> parallel_infer(
     for (std::size_t k = 0; k < outputs.size(); ++k) {
       values[owners[k]].push_back(recorder.read(outputs[k]));
     }
+    group.workspace->end_loan();  // On this thread, or the caller would empty them all in turn.
   });
   return values;
 }
