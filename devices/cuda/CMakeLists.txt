@@ -1,6 +1,7 @@
 target_sources(copse PRIVATE
   device.cpp memory.cpp replicas.cpp stream_order.cpp stream_queue.cpp updater.cpp upload.cpp
-  lowering/locator.cpp lowering/lowering.cpp lowering/program_builder.cpp)
+  lowering/chains.cpp lowering/deliveries.cpp lowering/late_biases.cpp lowering/locator.cpp
+  lowering/lowering.cpp lowering/program_builder.cpp)
 
 # `open_driver` keeps an object file to itself, so that the tests can link another in its place.
 set_source_files_properties(absent_driver.cpp nvidia/nvidia_driver.cpp TARGET_DIRECTORY copse

@@ -11,7 +11,7 @@ namespace copse::detail::cuda {
 namespace {
 
 /// One graph's values in the GPU's memory. Memory is used again without waiting, since each plan
-/// follows all earlier ones on the main stream.
+/// follows the graph's earlier ones.
 class CudaContext final : public DeviceContext {
  public:
   CudaContext(std::shared_ptr<Driver> driver, Replicas& replicas, Tracing tracing)
@@ -24,10 +24,12 @@ class CudaContext final : public DeviceContext {
   // Only lowering tells what a plan needs. It takes the memory that there is, which nearly always
   // suffices; if that has to move, `begin` lowers the plan again.
   std::size_t prepare(const Executable& executable, std::size_t /*threads*/) override {
-    order_.assign(executable.plan);
+    deliveries_.find(executable.code, executable.plan);
+    late_biases_.find(executable.code, executable.plan, deliveries_);
+    order_.assign(executable.plan, late_biases_.edges());
     lower(executable);
     return std::reduce(staging_needs_.begin(), staging_needs_.end(), upload_.floats()) +
-           lowering_.host_floats();
+           deliveries_.floats() + lowering_.host_floats();
   }
 
   void begin(const Executable& executable, Slack slack) override {
@@ -35,16 +37,11 @@ class CudaContext final : public DeviceContext {
     page_bytes_.clear();
     while (make_room(executable.plan, slack)) lower(executable);
     locator_.touch_gradients();
-    upload_.send();
-    queue_.begin(executable);
+    queue_.begin(executable, upload_);
   }
   std::size_t tile_count(StepId /*id*/, std::size_t /*threads*/) const override { return 1; }
   void run(StepId id, Tile /*tile*/, std::size_t /*thread*/) override { queue_.queue(id); }
-  RunReport finish() override {
-    RunReport report = queue_.finish();
-    ++report.uploads;  // The plan's own.
-    return report;
-  }
+  RunReport finish() override { return queue_.finish(); }
   void abandon() override { queue_.abandon(); }
 
   void keep(const Plan& plan) override { kept_.keep(plan.kept_floats); }
@@ -52,7 +49,7 @@ class CudaContext final : public DeviceContext {
   void read(const Code& code, Ref from, std::span<std::byte> bytes) override {
     const std::size_t offset = code.offset(from);
     if (bytes.size() >= kPageBytes) {
-      return download(bytes, advance(locator_.address(from.value), offset));
+      return queue_.download(bytes, advance(locator_.address(from.value), offset));
     }
     for (std::size_t next = offset * sizeof(float); !bytes.empty();) {
       const std::size_t count = std::min(bytes.size(), kPageBytes - next % kPageBytes);
@@ -82,11 +79,11 @@ class CudaContext final : public DeviceContext {
     const Plan& plan = executable.plan;
     upload_.clear();
     locator_.bind(executable, kept_address(plan), temporaries_.address());
-    lowering_.begin(executable);
+    lowering_.begin(executable, delivered_.address());
     staging_needs_ = {};
     for (const StepId id : plan.steps.ids()) {
-      const Stream stream = order_[id].stream;
-      const std::size_t need = lowering_.add_step(plan.steps[id], staging_[stream].address());
+      const std::uint32_t stream = order_[id].stream;
+      const std::size_t need = lowering_.add_step(id, staging_[stream].address());
       staging_needs_[stream] = std::max(staging_needs_[stream], need);
     }
   }
@@ -97,11 +94,12 @@ class CudaContext final : public DeviceContext {
     kept_.make_room(plan.kept_floats, slack,
                     [&](std::size_t floats) { return Memory(driver_, floats); });
     bool moved = kept != kept_address(plan);
-    moved |= temporaries_.reserve(driver_, plan.temporary_floats, slack);
-    const Slack share{slack.most / (kWorkStreams + 1)};
-    moved |= upload_.reserve(share);
-    for (Stream stream = 0; stream < kWorkStreams; ++stream) {
-      moved |= staging_[stream].reserve(driver_, staging_needs_[stream], share);
+    moved |= temporaries_.fit(driver_, plan.temporary_floats, slack);
+    const Slack share{slack.most / (kWorkStreams + 2)};
+    moved |= upload_.fit(share);
+    moved |= delivered_.fit(driver_, deliveries_.floats(), share);
+    for (std::uint32_t stream = 0; stream < kWorkStreams; ++stream) {
+      moved |= staging_[stream].fit(driver_, staging_needs_[stream], share);
     }
     return moved;
   }
@@ -113,27 +111,24 @@ class CudaContext final : public DeviceContext {
       const std::size_t total = code.floats(id) * sizeof(float);
       const std::size_t size = std::min(kPageBytes, total - start);
       const std::size_t place = page_bytes_.size();
-      download({page_bytes_.extend(size), size}, locator_.address(id) + start);
+      queue_.download({page_bytes_.extend(size), size}, locator_.address(id) + start);
       found = pages_.emplace(std::pair(id.index(), index), place).first;
     }
     return &page_bytes_[found->second];
   }
 
-  void download(std::span<std::byte> to, Address from) {
-    queue_.done().hold(kReadStream);
-    download_now(*driver_, kReadStream, to, from);
-  }
-
   std::shared_ptr<Driver> driver_;
   Replicas& replicas_;
   KeptMemory<Memory> kept_;
-  Memory temporaries_;
+  Memory temporaries_, delivered_;
   std::array<Memory, kWorkStreams> staging_;
   std::array<std::size_t, kWorkStreams> staging_needs_{};  // In floats.
 
   Upload upload_{driver_};
   Locator locator_{replicas_, upload_};
-  Lowering lowering_{locator_, upload_};
+  Deliveries deliveries_;
+  LateBiases late_biases_;
+  Lowering lowering_{locator_, upload_, deliveries_, late_biases_};
   StreamOrder order_;
   StreamQueue queue_;
 

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "devices/cuda/kernels/launches.h"
 
@@ -13,10 +16,9 @@ namespace copse::detail::cuda {
 /// A stream runs what it is given in order, and waits for no other unless an event makes it.
 using Stream = std::uint32_t;
 
-/// Plans start and end on the main stream, and use the other work streams in between. So whatever
-/// is queued there follows all earlier work. Reads have their own, to wait for only what they need.
-constexpr Stream kMainStream = 0, kWorkStreams = 3, kReadStream = kWorkStreams;
-constexpr Stream kStreams = kReadStream + 1;
+/// The stream for what plans share: it uploads weights, clears and reads gradients, and runs the
+/// optimizer. Each graph has streams of its own for its plans, so that those of several overlap.
+constexpr Stream kMainStream = 0;
 
 /// A point in a stream. One that was never recorded has been reached.
 class Event {
@@ -50,6 +52,33 @@ struct Gemm {
   DType dtype = DType::float32;  ///< Or float64.
 };
 
+/// The ends of the plans that the main stream does not follow yet. If it followed each at once,
+/// every plan would wait for all before it. It is thread-safe.
+class RunningPlans {
+ public:
+  /// The event stays listed until `join` or `remove`.
+  void add(Event& end) {
+    const std::lock_guard lock(mutex_);
+    if (std::ranges::find(ends_, &end) == ends_.end()) ends_.push_back(&end);
+  }
+  void remove(Event& end) {
+    const std::lock_guard lock(mutex_);
+    std::erase(ends_, &end);
+  }
+  /// Returns the main stream, which now follows all plans. Whatever changes a parameter or touches
+  /// a gradient must come after this.
+  Stream join() {
+    const std::lock_guard lock(mutex_);
+    for (Event* end : ends_) end->hold(kMainStream);
+    ends_.clear();
+    return kMainStream;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<Event*> ends_;
+};
+
 /// All that Copse asks of CUDA and cuBLAS, for one GPU. Any thread may call it. A failure throws,
 /// though that of queued work shows only in a later call.
 class Driver {
@@ -64,6 +93,8 @@ class Driver {
   virtual std::byte* allocate_pinned(std::size_t bytes) = 0;
   virtual void free_pinned(std::byte* memory) noexcept = 0;
 
+  /// It lasts as long as the driver. One thread at a time may queue products on it.
+  virtual Stream open_stream() = 0;
   /// The driver must outlive the event.
   virtual std::unique_ptr<Event> make_event(bool timed) = 0;
   virtual void wait(Stream stream) = 0;
@@ -78,6 +109,8 @@ class Driver {
   /// Ranges of the calling thread's time, for NVIDIA's profilers. They nest.
   virtual void begin_range(const char* name) noexcept = 0;
   virtual void end_range() noexcept = 0;
+
+  RunningPlans plans;
 };
 
 /// Throws if this build or this machine cannot run on that GPU.

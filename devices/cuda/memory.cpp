@@ -11,7 +11,7 @@ Memory::~Memory() {
   if (size_ > 0) driver_->free(address_);
 }
 
-bool Memory::reserve(const std::shared_ptr<Driver>& driver, std::size_t floats, Slack slack) {
+bool Memory::fit(const std::shared_ptr<Driver>& driver, std::size_t floats, Slack slack) {
   if (slack.accepts(size_, floats)) return false;
   *this = Memory();
   *this = Memory(driver, slack.added_to(floats));
@@ -19,15 +19,16 @@ bool Memory::reserve(const std::shared_ptr<Driver>& driver, std::size_t floats, 
 }
 
 void Memory::zero() const {
-  if (size_ > 0) driver_->zero(kMainStream, address_, size_ * sizeof(float));
+  if (size_ > 0) driver_->zero(driver_->plans.join(), address_, size_ * sizeof(float));
 }
 
 void Memory::read(std::span<float> values) const {
-  download_now(*driver_, kMainStream, std::as_writable_bytes(values), address_);
+  if (!values.empty())
+    download_now(*driver_, driver_->plans.join(), std::as_writable_bytes(values), address_);
 }
 
 void Memory::write(std::span<const float> values) const {
-  upload_now(*driver_, kMainStream, address_, std::as_bytes(values));
+  if (!values.empty()) upload_now(*driver_, driver_->plans.join(), address_, std::as_bytes(values));
 }
 
 std::span<std::byte> Pinned::take(std::size_t bytes) {

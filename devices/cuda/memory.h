@@ -25,9 +25,9 @@ class Memory {
   std::size_t size() const { return size_; }
 
   /// Makes room for `floats`. Returns whether that moved it, which drops its contents.
-  bool reserve(const std::shared_ptr<Driver>& driver, std::size_t floats, Slack slack = {});
+  bool fit(const std::shared_ptr<Driver>& driver, std::size_t floats, Slack slack = {});
 
-  // These follow all that is queued on the main stream. The copies wait for it.
+  // These follow all plans, on the main stream. The copies wait for it.
   void zero() const;
   void read(std::span<float> values) const;
   void write(std::span<const float> values) const;

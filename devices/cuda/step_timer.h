@@ -13,11 +13,11 @@ class StepTimer {
  public:
   explicit StepTimer(Driver& driver) : driver_(driver) {}
 
-  /// Waits for the main stream, to set the GPU's clock against the host's.
-  void begin_plan() {
+  /// Waits for the plan's first stream, to set the GPU's clock against the host's.
+  void begin_plan(Stream first) {
     used_ = 0;
     times_.clear();
-    mark(kMainStream).wait();
+    mark(first).wait();
     start_ = Instant::clock::now();
   }
   void begin_step(StepId id, Stream stream) {

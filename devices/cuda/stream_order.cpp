@@ -4,7 +4,7 @@
 
 namespace copse::detail::cuda {
 
-void StreamOrder::assign(const Plan& plan) {
+void StreamOrder::assign(const Plan& plan, std::span<const ExtraEdge> extra) {
   // Time 0 is never, time 1 is what was queued before the plan, and step i is queued at time i + 2.
   const auto time_of = [](StepId id) { return id.index() + 2; };
   Times ends{1};                           // When each stream was last given something.
@@ -12,15 +12,19 @@ void StreamOrder::assign(const Plan& plan) {
   assignments_.assign(plan.steps.size(), {});
   needs_.assign(plan.steps.size(), ends);
   for (const StepId id : plan.steps.ids()) {
-    const Times& needs = needs_[id];
+    Times& needs = needs_[id];
+    for (; !extra.empty() && extra.front().to == id; extra = extra.subspan(1)) {
+      std::uint32_t& need = needs[assignments_[extra.front().from].stream];
+      need = std::max(need, time_of(extra.front().from));
+    }
     auto& [stream, waits_for] = assignments_[id];
     // Best is a stream that ends with one of the step's predecessors, which saves an event. Failing
     // that, it takes the stream that was given work longest ago.
     stream = narrow(std::ranges::min_element(ends) - ends.begin());
-    for (Stream other = kWorkStreams; other-- > 0;) {
+    for (std::uint32_t other = kWorkStreams; other-- > 0;) {
       if (needs[other] > 0 && needs[other] == ends[other]) stream = other;
     }
-    for (Stream other = 0; other < kWorkStreams; ++other) {
+    for (std::uint32_t other = 0; other < kWorkStreams; ++other) {
       if (other == stream || needs[other] <= seen[stream][other]) continue;
       waits_for.set(other);
       seen[stream][other] = ends[other];

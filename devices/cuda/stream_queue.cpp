@@ -1,21 +1,29 @@
 #include "devices/cuda/stream_queue.h"
 
+#include <algorithm>
+
 #include "runtime/ir/custom_kernel.h"
 #include "runtime/ir/row_refused.h"
 
 namespace copse::detail::cuda {
 
-void StreamQueue::begin(const Executable& executable) {
+void StreamQueue::begin(const Executable& executable, Upload& upload) {
   executable_ = &executable;
-  report_ = {};
-  if (tracing_ == Tracing::times) timer_.begin_plan();
+  report_ = {.uploads = 1};
+  upload.send(streams_[0]);
+  // It waits for the latest weights and, only if it adds to gradients, for other graphs' plans.
+  const bool accumulates =
+      std::ranges::count(executable.plan.placements, Storage::none, &Placement::storage) > 0;
+  crossing_->record(accumulates ? driver_.plans.join() : kMainStream);
+  crossing_->hold(streams_[0]);
+  if (tracing_ == Tracing::times) timer_.begin_plan(streams_[0]);
   if (tracing_ != Tracing::off) plan_range_.emplace(driver_, "copse plan");
 }
 
 void StreamQueue::queue(StepId id) {
   const auto& [code, plan, bindings] = *executable_;
-  const Stream stream = order_[id].stream;
-  wait_for(order_[id].waits_for, stream);
+  const Stream stream = streams_[order_[id].stream];
+  wait_for(order_[id].waits_for, order_[id].stream);
   std::optional<ProfilerRange> range;
   if (tracing_ != Tracing::off) {
     range.emplace(driver_, info(code[plan.leader(plan.steps[id])].op).name);
@@ -25,13 +33,12 @@ void StreamQueue::queue(StepId id) {
     std::visit([&](const auto& each) { submit(stream, each); }, command);
   }
   if (tracing_ == Tracing::times) timer_.end_step(stream);
-  unjoined_.set(stream);
+  unjoined_.set(order_[id].stream);
 }
 
 RunReport StreamQueue::finish() {
-  if (const auto check = lowering_.last_error_check()) submit(kMainStream, *check);
-  join();
-  done_->record(kMainStream);
+  if (const auto check = lowering_.last_error_check()) submit(streams_[0], *check);
+  end_plan();
   if (tracing_ == Tracing::times) {
     done_->wait();
     report_.tiles = timer_.end_plan();
@@ -43,7 +50,12 @@ RunReport StreamQueue::finish() {
 void StreamQueue::abandon() {
   plan_range_.reset();
   unjoined_.set();  // The step that failed may have queued some of its commands.
-  join();
+  end_plan();
+}
+
+void StreamQueue::download(std::span<std::byte> to, Address from) {
+  done_->hold(read_stream_);
+  download_now(driver_, read_stream_, to, from);
 }
 
 void StreamQueue::submit(Stream stream, const Launch& launch) {
@@ -86,19 +98,25 @@ void StreamQueue::submit(Stream stream, const HostCall& call) {
 void StreamQueue::submit(Stream /*stream*/, const ErrorCheck& check) {
   join();
   IndexError error;
-  download_now(driver_, kMainStream, std::as_writable_bytes(std::span(&error, 1)), check.error);
+  download_now(driver_, streams_[0], std::as_writable_bytes(std::span(&error, 1)), check.error);
   if (error.claimed != 0) throw bad_index(executable_->code, error.value, error.row, error.index);
 }
 
-void StreamQueue::wait_for(StreamOrder::Streams others, Stream stream) {
-  for (Stream other = 0; other < kWorkStreams; ++other) {
-    if (!others[other] || other == stream) continue;
-    crossing_->record(other);
-    crossing_->hold(stream);
+void StreamQueue::wait_for(StreamOrder::Streams others, std::uint32_t waiter) {
+  for (std::uint32_t other = 0; other < kWorkStreams; ++other) {
+    if (!others[other] || other == waiter) continue;
+    crossing_->record(streams_[other]);
+    crossing_->hold(streams_[waiter]);
   }
-  if (stream == kMainStream) unjoined_ &= ~others;
+  if (waiter == 0) unjoined_ &= ~others;
 }
 
-void StreamQueue::join() { wait_for(unjoined_, kMainStream); }
+void StreamQueue::join() { wait_for(unjoined_, 0); }
+
+void StreamQueue::end_plan() {
+  join();
+  done_->record(streams_[0]);
+  driver_.plans.add(*done_);
+}
 
 }  // namespace copse::detail::cuda

@@ -32,8 +32,8 @@ class GpuUpdater final : public Updater {
     Address description = 0;
     do {
       description = describe(updates, clip_norm);
-    } while (upload_.reserve());
-    upload_.send();
+    } while (upload_.fit());
+    upload_.send(driver_->plans.join());
 
     const auto launch = [&](Kernel kernel, std::uint32_t blocks) {
       constexpr std::uint32_t kBlockSize = Launch::kMostThreads;
@@ -79,7 +79,7 @@ class GpuUpdater final : public Updater {
                         .first_block = blocks_});
       blocks_ += narrow(divide_up(size, Update::kBlockElements));
     }
-    squares_.reserve(driver_, (items_.size() + 1 + blocks_) * sizeof(double) / sizeof(float));
+    squares_.fit(driver_, (items_.size() + 1 + blocks_) * sizeof(double) / sizeof(float));
     return upload_.add_one(Update{upload_.add<UpdateItem>(items_), narrow(items_.size()), blocks_,
                                   clip_norm, squares_.address()});
   }

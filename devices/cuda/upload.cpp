@@ -4,7 +4,7 @@
 
 namespace copse::detail::cuda {
 
-void Upload::send() {
+void Upload::send(Stream stream) {
   constexpr std::size_t kMostBuffers = 4;
   if (buffers_.size() < kMostBuffers &&
       (buffers_.empty() || !buffers_.front().copied().reached())) {
@@ -15,8 +15,8 @@ void Upload::send() {
   Pinned& buffer = buffers_.back();
   const std::span<std::byte> bytes = buffer.take(units_.size() * sizeof(Unit));
   std::memcpy(bytes.data(), units_.data(), bytes.size());
-  driver_->upload(kMainStream, memory_.address(), bytes);
-  buffer.copied().record(kMainStream);
+  driver_->upload(stream, memory_.address(), bytes);
+  buffer.copied().record(stream);
 }
 
 }  // namespace copse::detail::cuda

@@ -36,9 +36,9 @@ class Upload {
 
   std::size_t floats() const { return units_.size() * sizeof(Unit) / sizeof(float); }
   /// Makes room on the GPU for all that has been added. Returns whether that moved it.
-  bool reserve(Slack slack = {}) { return memory_.reserve(driver_, floats(), slack); }
-  /// Queues the copy on the main stream. The host may get only a few of them ahead of the GPU.
-  void send();
+  bool fit(Slack slack = {}) { return memory_.fit(driver_, floats(), slack); }
+  /// Queues the copy. The host may get only a few of them ahead of the GPU.
+  void send(Stream stream);
 
  private:
   struct Unit {

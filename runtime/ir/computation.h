@@ -68,6 +68,7 @@ enum class ElementFunction : std::uint8_t {
   elu_slope,
   gelu_slope,
 };
+constexpr ElementFunction kLastElementFunction = ElementFunction::gelu_slope;
 
 /// Functions of a run of consecutive elements.
 enum class RunFunction : std::uint8_t {

@@ -32,13 +32,21 @@ class BlockTile {
                      ? at<float>(program.spill) + first_row_ * scratch_width_
                      : reinterpret_cast<float*>(block.shared + scratch_start(block.threads))) {}
 
+  /// Brings `rows` into the form that the next two take, in which all kinds have a base and a
+  /// stride.
+  COPSE_PORTABLE void resolve(Rows& rows) const {
+    if (rows.kind == Rows::Kind::listed) rows.stride = sizeof(Address) / sizeof(float);
+    if (rows.kind != Rows::Kind::scratch) return;
+    const Address first = reinterpret_cast<Address>(scratch_ + rows.base);
+    rows = {first - advance(0, first_row_ * scratch_width_), narrow(scratch_width_)};
+  }
+  COPSE_PORTABLE static Address address(const Rows& rows, std::uint32_t r) {
+    const Address place = advance(rows.base, std::size_t{r} * rows.stride);
+    return rows.kind == Rows::Kind::listed ? *at<const Address>(place) : place;
+  }
   template <class T = float>
-  COPSE_PORTABLE T* row(const Rows& rows, std::uint32_t r) const {
-    if (rows.kind == Rows::Kind::listed) return at<T>(at<const Address>(rows.base)[r]);
-    if (rows.kind == Rows::Kind::strided) {
-      return at<T>(advance(rows.base, std::size_t{r} * rows.stride));
-    }
-    return reinterpret_cast<T*>(scratch_ + (r - first_row_) * scratch_width_ + rows.base);
+  COPSE_PORTABLE static T* row(const Rows& rows, std::uint32_t r) {
+    return at<T>(address(rows, r));
   }
 
   COPSE_PORTABLE static const RowSize& size(const Task& task, std::uint32_t r) {
@@ -56,6 +64,28 @@ class BlockTile {
       const std::uint32_t rows_at_once = block_.threads >> task.item_bits;
       for (auto r = first_row_ + (thread >> task.item_bits); r < last_row_; r += rows_at_once) {
         visit(r, first, std::min(item_limit_, size(task, r).items), step);
+      }
+    });
+  }
+
+  /// For a `Chain` that starts with `task`. Calls `visit(row, offsets)` with how many bytes into
+  /// the row a thread's items are, so that each is in one such call. A thread that has too few
+  /// items is given its first again.
+  template <class Visit>
+  COPSE_PORTABLE void for_chained_items(const Task& task, const Visit& visit) const {
+    block_.each([&](std::uint32_t thread) {
+      const std::uint32_t per_row = 1U << task.item_bits, own = thread & (per_row - 1);
+      const std::uint32_t start = first_item_ + own / kWarp * Chain::kItemsPerWarp + own % kWarp;
+      const std::uint32_t end = std::min(item_limit_, task.size.items);
+      const std::uint32_t rows_at_once = block_.threads >> task.item_bits;
+      for (auto r = first_row_ + (thread >> task.item_bits); r < last_row_; r += rows_at_once) {
+        for (auto first = start; first < end; first += per_row * Chain::kItemsPerThread) {
+          std::array<Address, Chain::kItemsPerThread> offsets;
+          for (std::uint32_t j = 0; j < offsets.size(); ++j) {
+            offsets[j] = advance(advance(0, first), first + j * kWarp < end ? j * kWarp : 0);
+          }
+          visit(r, offsets);
+        }
       }
     });
   }
@@ -130,7 +160,7 @@ class BlockTile {
     return place.row < last_row_ && place.item < std::min(item_limit_, size(task, place.row).items);
   }
 
-  const Block& block_;
+  Block block_;
   std::uint32_t first_row_, last_row_;
   std::uint32_t first_item_, item_limit_;
   std::size_t scratch_width_;

@@ -20,6 +20,9 @@ constexpr Address advance(Address address, std::size_t floats) {
   return address + floats * sizeof(float);
 }
 
+/// How many threads run in lockstep.
+constexpr std::uint32_t kWarp = 32;
+
 /// The kernels of kernels.cu.
 enum class Kernel : std::uint8_t { lean_program, full_program, partial_norms, total_norms, update };
 inline constexpr std::array kKernelNames{"lean_program", "full_program", "partial_norms",
@@ -39,7 +42,7 @@ struct Launch {
 };
 
 /// Where each row of a task's operand or result is.
-struct Rows {
+struct alignas(16) Rows {
   enum class Kind : std::uint32_t {
     strided,  ///< Row r is `r * stride` floats after `base`.
     listed,   ///< Row r is at the r-th address in the array at `base`.
@@ -64,6 +67,19 @@ struct RowSize {
   bool shared_indices = false;  ///< See `IndexingView::shares_indices`.
 };
 
+/// Consecutive maps, copies and short sums in float32, in which each item needs only the same item
+/// of those before. A thread takes a few items through all of them, with no barrier between. Its
+/// items are a warp apart, so that a warp reads whole lines of memory.
+struct Chain {
+  static constexpr std::uint32_t kItemsPerThread = 4, kItemsPerWarp = kItemsPerThread * kWarp;
+};
+
+/// A copy of part of a row into the packed input of a later product.
+struct alignas(16) Delivery {
+  Address to;  ///< From the start of the room for such inputs.
+  std::uint32_t column, width;
+};
+
 /// One op of a program. A row's work comes in `items` that are independent: elements, or runs of
 /// them. If an item is a reduction, several threads may share it, and are called its *lanes*. So
 /// the bits of a thread's number within its block are cut into a row, an item and a lane.
@@ -72,6 +88,11 @@ struct alignas(16) Task {
   DType dtype = DType::float32, operand_dtype = DType::float32;
   std::uint8_t item_bits = 0, lane_bits = 0;
   bool lanes_adjacent = false;  ///< Whether it is lanes, not items, that read neighbouring floats.
+  /// For a copy. Its data then has where each row's part of a list of `Delivery` starts. `in[1]` is
+  /// that list, and `out` the room.
+  bool delivers = false;
+  bool has_short_lists = false;   ///< For a sum: whether float32 is precise enough for its totals.
+  std::uint8_t chain_length = 0;  ///< If it is in a `Chain`: the tasks from it to the chain's end.
   ProductOrders orders;
   std::uint8_t data_step = 0;  ///< The words from one row's data to the next row's.
   std::uint8_t operand_count = 0;

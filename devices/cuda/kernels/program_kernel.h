@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "devices/cuda/kernels/chain.h"
 #include "devices/cuda/kernels/reductions.h"
 #include "runtime/ir/dropout_mask.h"
 #include "runtime/ir/strides.h"
@@ -19,34 +20,48 @@ class Interpreter {
       : block_(block), program_(program), tile_(block, program), reductions_(tile_) {}
 
   COPSE_PORTABLE void run() const {
-    // Tasks are copied to shared memory in bulk, which saves a trip to global memory for each.
-    struct alignas(Task) Piece {
-      std::uint64_t low, high;
-    };
     const auto* tasks = reinterpret_cast<const Task*>(&program_ + 1);
-    const std::uint32_t task_count = program_.task_count;
-    for (std::uint32_t first = 0; first < task_count; first += Program::kStagedTasks) {
-      const std::uint32_t count = std::min(task_count - first, +Program::kStagedTasks);
-      block_.each([&](std::uint32_t thread) {
-        for (auto i = thread; i < count * sizeof(Task) / sizeof(Piece); i += block_.threads) {
-          std::memcpy(reinterpret_cast<Piece*>(block_.shared) + i,
-                      reinterpret_cast<const Piece*>(tasks + first) + i, sizeof(Piece));
-        }
-      });
-      for (U i = 0; i < count; ++i) run(reinterpret_cast<const Task*>(block_.shared)[i]);
-      block_.each([](std::uint32_t /*thread*/) {});  // A barrier, before the tasks are overwritten.
+    auto* staged = reinterpret_cast<Task*>(block_.shared);
+    const U task_count = program_.task_count;
+    for (U first = 0; first < task_count; first += Program::kStagedTasks) {
+      // A barrier, before the tasks are overwritten.
+      if (first > 0) block_.each([](U /*thread*/) {});
+      const U count = std::min(task_count - first, +Program::kStagedTasks);
+      stage(tasks + first, count, staged);
+      for (U i = 0; i < count; i += std::max<U>(staged[i].chain_length, 1)) {
+        staged[i].chain_length > 0 ? run_chain(tile_, staged[i]) : run(staged[i]);
+      }
     }
   }
 
  private:
   using U = std::uint32_t;
 
+  /// Copies tasks to shared memory in bulk, which saves a trip to global memory for each.
+  COPSE_PORTABLE void stage(const Task* tasks, U count, Task* staged) const {
+    struct __attribute__((may_alias, aligned(alignof(Task)))) Piece {
+      std::uint64_t low, high;
+    };
+    block_.each([&](U thread) {
+      for (U i = thread; i < count * U{sizeof(Task) / sizeof(Piece)}; i += block_.threads) {
+        reinterpret_cast<Piece*>(staged)[i] = reinterpret_cast<const Piece*>(tasks)[i];
+      }
+    });
+    constexpr U kRows = 4;  // A task's operands and its result.
+    block_.each([&](U thread) {
+      for (U i = thread; i < count * kRows; i += block_.threads) {
+        Task& task = staged[i / kRows];
+        tile_.resolve(i % kRows == task.in.size() ? task.out : task.in[i % kRows]);
+      }
+    });
+  }
+
   COPSE_PORTABLE void run(const Task& task) const {
     if (kLean && !is_lean(task.computation.kind)) return;  // Lets the compiler drop those cases.
     const auto typed = [&](const auto& body) { with_type(task.operand_dtype, body); };
     switch (task.computation.kind) {
       case KernelKind::copy:
-        return copy(task);
+        return task.delivers ? deliver(task) : copy(task);
       case KernelKind::fill:
         return fill(task);
       case KernelKind::dropout_mask:
@@ -117,6 +132,18 @@ class Interpreter {
       const auto* x = in<float>(task, 0, r);
       float* y = out<float>(task, r) + tile_.size(task, r).column;
       for (U i = first; i < end; i += step) y[i] = x[i];
+    });
+  }
+
+  COPSE_PORTABLE void deliver(const Task& task) const {
+    tile_.for_ranges(task, [&](U r, U first, U end, U step) {
+      const auto* x = in<float>(task, 0, r);
+      for (U k = data_of(task, r)[0], last = data_of(task, r)[1]; k < last; ++k) {
+        const Delivery delivery = at<const Delivery>(task.in[1].base)[k];
+        auto* y = at<float>(task.out.base + delivery.to);
+        for (U i = first; i < std::min(end, delivery.width); i += step)
+          y[i] = x[delivery.column + i];
+      }
     });
   }
 
@@ -271,7 +298,8 @@ class Interpreter {
     });
   }
 
-  const Block& block_;
+  // Copies, since an object that points into itself cannot stay in registers.
+  Block block_;
   const Program& program_;
   BlockTile<Block, kLean> tile_;
   Reductions<Block, kLean> reductions_;

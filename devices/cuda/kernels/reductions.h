@@ -219,7 +219,7 @@ class Reductions {
     tile_.template reduce<Moments>(task, fold, finish);
   }
 
-  const BlockTile<Block, kLean>& tile_;
+  BlockTile<Block, kLean> tile_;
 };
 
 }  // namespace copse::detail::cuda

@@ -37,18 +37,21 @@ Gemm product_of(ProductDims dims, const Attributes& attributes, std::array<Addre
 
 }  // namespace
 
-void Lowering::begin(const Executable& executable) {
+void Lowering::begin(const Executable& executable, Address delivered) {
   inputs_ = executable.bindings.inputs;
   code_ = &executable.code;
   plan_ = &executable.plan;
   error_ = upload_.add_one(IndexError{});
+  delivered_ = delivered;
+  delivery_list_ = upload_.add(deliveries_.all());
   error_check_due_ = false;
   host_floats_ = 0;
   commands_.clear();
   starts_.assign(1, 0);
 }
 
-std::size_t Lowering::add_step(const Step& step, Address staging) {
+std::size_t Lowering::add_step(StepId id, Address staging) {
+  const Step& step = plan_->steps[id];
   const ValueId leader = plan_->leader(step);
   // Neither a gradient nor the user's code may be given what came of a bad index.
   const auto accumulates = [](const Placement& p) { return p.storage == Storage::none; };
@@ -62,16 +65,16 @@ std::size_t Lowering::add_step(const Step& step, Address staging) {
   program_.begin(step.rows);
   switch (step.kind) {
     case StepKind::program:
-      add_program(step);
+      add_program(id);
       break;
     case StepKind::linear:
-      add_linear(step);
+      add_linear(id);
       break;
     case StepKind::outer_product:
       add_outer_product(leader);
       break;
     case StepKind::matmul:
-      add_matmul(step);
+      add_matmul(id);
       break;
     case StepKind::custom:
       add_host_call(leader);
@@ -85,25 +88,48 @@ std::optional<ErrorCheck> Lowering::last_error_check() const {
   return error_check_due_ ? std::optional(ErrorCheck{error_}) : std::nullopt;
 }
 
-void Lowering::add_program(const Step& step) {
+void Lowering::add_program(StepId id) {
+  const Step& step = plan_->steps[id];
   for (const Placement& placement : plan_->placements_of(step)) {
     if (has_trait((*code_)[placement.value].op, kRefuses) &&
         !has_valid_constant_indices(placement.value)) {
       error_check_due_ = true;
     }
   }
+  for (const LateBiases::Addition& addition : late_biases_.additions_by(id)) {
+    const Operand& bias = *LinearView(*code_, addition.product).bias;
+    program_.add_bias(locator_.result(addition.product), locator_.rows(bias, step.rows),
+                      bias.width);
+  }
   program_.add_step(*code_, plan_->placements_of(step), step.scratch_width);
+  for (const Placement& placement : plan_->placements_of(step)) add_delivery(placement.value);
   launch_program(step.scratch_width);
 }
 
-void Lowering::add_linear(const Step& step) {
+void Lowering::add_delivery(ValueId id) {
+  const auto starts = deliveries_.starts_of(id, (*code_)[id].rows);
+  if (starts.empty()) return;
+  const auto own = deliveries_.all().subspan(starts.front(), starts.back() - starts.front());
+  program_.add_deliveries(locator_.result(id), upload_.add(starts), delivery_list_, delivered_,
+                          std::ranges::max(own, {}, &Delivery::width).width);
+}
+
+void Lowering::add_linear(StepId step_id) {
   const Code& code = *code_;
+  const Step& step = plan_->steps[step_id];
   const LinearView first(code, plan_->leader(step));
   const std::int64_t depth = first.depth;
-  const Matrix input = matrix_of(first.inputs, step.rows);
+  const std::optional<std::size_t> delivered = deliveries_.input_of(step_id);
+  const Matrix input = delivered ? Matrix{advance(delivered_, *delivered),
+                                          static_cast<std::int64_t>(Deliveries::stride_for(depth))}
+                                 : matrix_of(first.inputs, step.rows);
+  const auto starts_with_bias = [&](ValueId id) {
+    return code[id].has_bias && !late_biases_.is_late(id);
+  };
   for (const auto& [id, storage, offset] : plan_->placements_of(step)) {
-    if (const Operand* bias = LinearView(code, id).bias) {
-      program_.add_copy(locator_.result(id), locator_.rows(*bias, step.rows), code[id].width);
+    if (starts_with_bias(id)) {
+      program_.add_copy(locator_.result(id), locator_.rows(*LinearView(code, id).bias, step.rows),
+                        code[id].width);
     } else if (depth == 0) {
       program_.add_zeros(locator_.result(id), code[id].width);
     }
@@ -119,7 +145,7 @@ void Lowering::add_linear(const Step& step) {
         row_major(step.rows, depth, width, {input.first, input.stride},
                   {locator_.weight(id), stored_transposed ? depth : width, 0, stored_transposed},
                   {locator_.address(id), width});
-    gemm.accumulates = linear.bias != nullptr;
+    gemm.accumulates = starts_with_bias(id);
     commands_.emplace_back(gemm);
   }
 }
@@ -138,8 +164,9 @@ void Lowering::add_outer_product(ValueId id) {
 }
 
 // cuBLAS takes neither integers nor empty matrices, and in one call only matrices of one size.
-void Lowering::add_matmul(const Step& step) {
+void Lowering::add_matmul(StepId step_id) {
   constexpr std::uint64_t kFlopsWorthOneCall = 1 << 24;
+  const Step& step = plan_->steps[step_id];
   const ValueId id = plan_->leader(step);
   const Instruction& instruction = (*code_)[id];
   const auto [left, right, result] = instruction.attributes.orders;
@@ -156,7 +183,7 @@ void Lowering::add_matmul(const Step& step) {
       first.product().count > 1 && (left.interleaved || right.interleaved || result.interleaved);
   if (suits_cublas && are_alike && !interleaves) return add_batch_of_products(id);
   if (suits_cublas && step.flops >= calls * kFlopsWorthOneCall) return add_each_product(id);
-  add_program(step);
+  add_program(step_id);
 }
 
 void Lowering::add_batch_of_products(ValueId id) {
@@ -216,13 +243,12 @@ void Lowering::add_host_call(ValueId id) {
 
 // The parts side by side: where they are if they form a matrix already, and otherwise packed.
 Lowering::Matrix Lowering::matrix_of(std::span<const Operand> parts, std::uint32_t rows) {
-  constexpr std::size_t kAlignment = 4;  // cuBLAS's best kernels read 16 bytes at a time.
   const std::size_t width = width_of(parts);
-  if (parts.size() == 1 && parts[0].kind == Operand::Kind::view) {
+  if (is_matrix(parts)) {
     const Rows view = locator_.rows(parts[0], rows);
     if (view.kind == Rows::Kind::strided && view.stride >= width) return {view.base, view.stride};
   }
-  return pack(parts, rows, round_up(width, kAlignment));
+  return pack(parts, rows, Deliveries::stride_for(width));
 }
 
 Lowering::Matrix Lowering::pack(std::span<const Operand> parts, std::uint32_t rows,

@@ -3,6 +3,7 @@
 #include <variant>
 #include <vector>
 
+#include "devices/cuda/lowering/late_biases.h"
 #include "devices/cuda/lowering/program_builder.h"
 
 namespace copse::detail::cuda {
@@ -25,17 +26,24 @@ using Command = std::variant<Launch, Gemm, HostCall, ErrorCheck>;
 
 /// Turns a plan's steps into commands, and fills the upload with what those need.
 ///
-/// A product takes two commands: a launch that packs its input and copies its bias to every row of
-/// the result, and then cuBLAS's product. Any other step takes one launch.
+/// A product by a weight is a call of cuBLAS. A launch comes first that packs its input and copies
+/// its bias to every row of the result, unless `Deliveries` and `LateBiases` have left both to
+/// other steps. Any other step takes one launch.
 class Lowering {
  public:
-  Lowering(Locator& locator, Upload& upload)
-      : locator_(locator), upload_(upload), program_(locator, upload, staging_) {}
+  Lowering(Locator& locator, Upload& upload, const Deliveries& deliveries,
+           const LateBiases& late_biases)
+      : locator_(locator),
+        upload_(upload),
+        deliveries_(deliveries),
+        late_biases_(late_biases),
+        program_(locator, upload, staging_) {}
 
-  /// The locator must have been bound to the plan.
-  void begin(const Executable& executable);
+  /// The locator must have been bound to the plan, and its deliveries and late biases found.
+  /// `delivered` is the room for the former.
+  void begin(const Executable& executable, Address delivered);
   /// Call it for each step in order. Returns how many floats of `staging` the step needs.
-  std::size_t add_step(const Step& step, Address staging);
+  std::size_t add_step(StepId id, Address staging);
   /// The commands of a step that has been added.
   std::span<const Command> commands(StepId id) const {
     return std::span(commands_).subspan(starts_[id], starts_[id + 1] - starts_[id]);
@@ -52,10 +60,11 @@ class Lowering {
     std::int64_t stride;
   };
 
-  void add_program(const Step& step);
-  void add_linear(const Step& step);
+  void add_program(StepId id);
+  void add_delivery(ValueId id);
+  void add_linear(StepId step_id);
   void add_outer_product(ValueId id);
-  void add_matmul(const Step& step);
+  void add_matmul(StepId step_id);
   void add_batch_of_products(ValueId id);
   void add_each_product(ValueId id);
   void add_host_call(ValueId id);
@@ -67,6 +76,8 @@ class Lowering {
 
   Locator& locator_;
   Upload& upload_;
+  const Deliveries& deliveries_;
+  const LateBiases& late_biases_;
   StagingBuffer staging_;
   ProgramBuilder program_;
   std::span<const float> inputs_;
@@ -74,7 +85,8 @@ class Lowering {
   const Plan* plan_ = nullptr;
 
   std::size_t host_floats_ = 0;
-  Address error_ = 0;
+  Address error_ = 0, delivered_ = 0;
+  Address delivery_list_ = 0;  // In the upload.
   bool error_check_due_ = false;
   std::vector<Command> commands_;
   IdVector<StepId, std::size_t> starts_;  // Of each step's commands, and then their end.

@@ -4,6 +4,7 @@
 #include <bit>
 #include <stdexcept>
 
+#include "devices/cuda/lowering/chains.h"
 #include "runtime/ir/long_sums.h"
 #include "runtime/ir/views.h"
 #include "runtime/support/fail.h"
@@ -12,10 +13,14 @@ namespace copse::detail::cuda {
 namespace {
 
 constexpr std::size_t kThreads = Launch::kMostThreads;
-constexpr std::size_t kWarp = 32;
 
 std::uint8_t bits_for(std::size_t count) {
   return static_cast<std::uint8_t>(std::countr_zero(std::bit_ceil(count)));
+}
+
+/// How many threads, or groups of lanes, so many of a task's items can keep busy.
+std::size_t thread_groups(const Task& task, std::size_t items) {
+  return task.chain_length > 0 ? divide_up(items, Chain::kItemsPerWarp) * kWarp : items;
 }
 
 /// How many threads should share a sum of neighbouring terms.
@@ -74,6 +79,7 @@ Dims largest_dims(const Code& code, const Instruction& instruction) {
 void ProgramBuilder::begin(std::uint32_t rows) {
   rows_ = rows;
   rows_whole_ = mixes_scratch_ = false;
+  added_biases_ = 0;
   scratch_value_width_.reset();
   tasks_.clear();
 }
@@ -84,6 +90,25 @@ void ProgramBuilder::add_copy(Rows to, Rows from, std::uint32_t floats) {
 
 void ProgramBuilder::add_zeros(Rows to, std::uint32_t floats) {
   add({.computation = KernelKind::fill, .out = to}, floats);
+}
+
+void ProgramBuilder::add_bias(Rows sums, Rows terms, std::uint32_t floats) {
+  add({.computation = ElementFunction::add, .operand_count = 2, .out = sums, .in = {sums, terms}},
+      floats);
+  added_biases_ = tasks_.size();
+  rows_whole_ = true;
+}
+
+void ProgramBuilder::add_deliveries(Rows from, Address starts, Address list, Address room,
+                                    std::uint32_t widest) {
+  add({.computation = KernelKind::copy,
+       .delivers = true,
+       .data_step = 1,
+       .data = starts,
+       .out = {room},
+       .in = {from, {list}}},
+      widest);
+  rows_whole_ = true;
 }
 
 void ProgramBuilder::add_step(const Code& code, std::span<const Placement> placements,
@@ -194,7 +219,10 @@ void ProgramBuilder::add_instruction(const Code& code, ValueId id) {
     case KernelKind::accumulate: {
       const Rows gradient = locator_.gradient_rows(id);
       const Rows terms = locator_.rows(AccumulateView(code, id).terms, rows_);
-      return add({.computation = ElementFunction::add, .out = gradient, .in = {gradient, terms}},
+      return add({.computation = ElementFunction::add,
+                  .operand_count = 2,
+                  .out = gradient,
+                  .in = {gradient, terms}},
                  instruction.width);
     }
     case KernelKind::none:
@@ -260,6 +288,7 @@ void ProgramBuilder::add_list(const Code& code, ValueId id) {
   }
   task.data = upload_.add<std::uint32_t>(starts_);
   task.data_step = 1;
+  task.has_short_lists = longest <= kLongestChain;
 
   // All rows get the same number of lanes, and short lists leave theirs idle. So the number follows
   // the mean length, unless one list is far longer. Enough threads are left for neighbouring items
@@ -326,17 +355,30 @@ void ProgramBuilder::add(Task task, std::size_t items, std::size_t lanes) {
   if (items > kMostItems) fail("cuda", "a tensor takes over 8 GiB");
   if (items == 0) return;
   task.size.items = narrow(items);
+  if (task.row_sizes == 0) task.out = task.out.from(std::exchange(task.size.column, 0));
   task.lane_bits = bits_for(std::min(lanes, kThreads));
   tasks_.push_back(task);
 }
 
+// As many as a task can keep busy. With many rows, a bias and deliveries have no say: they are
+// wider than the step's own tasks, whose threads they would leave idle.
+std::size_t ProgramBuilder::threads_per_row() const {
+  constexpr std::uint32_t kManyRows = 16;
+  std::size_t most = 1;
+  for (const Task& task : std::span(tasks_).subspan(rows_ < kManyRows ? 0 : added_biases_)) {
+    if (task.delivers && rows_ >= kManyRows) continue;
+    const std::size_t groups = thread_groups(task, task.size.items);
+    most = std::max(most, std::min(std::bit_ceil(groups) << task.lane_bits, kThreads));
+  }
+  return most;
+}
+
 std::optional<Launch> ProgramBuilder::finish(std::size_t scratch_width, Address error) {
   if (tasks_.empty()) return std::nullopt;
-  std::size_t per_row = 1;  // The threads that a row can keep busy.
-  for (const Task& task : tasks_) {
-    per_row = std::max(
-        per_row, std::min(std::bit_ceil<std::size_t>(task.size.items) << task.lane_bits, kThreads));
-  }
+  if (scratch_width > UINT32_MAX)
+    fail("cuda", "the values within one kernel take over 16 GiB a row");
+  link_chains(tasks_);
+  const std::size_t per_row = threads_per_row();
   constexpr std::size_t kSharedFloats =
       (Launch::kMostSharedBytes - scratch_start(kThreads)) / sizeof(float);
   const bool spills = scratch_width > kSharedFloats;
@@ -347,7 +389,8 @@ std::optional<Launch> ProgramBuilder::finish(std::size_t scratch_width, Address 
   if (!spills && scratch_width > 0) {
     rows_per_block = std::min(rows_per_block, kSharedFloats / scratch_width);
   }
-  const auto threads = narrow(std::max(std::bit_ceil(per_row * rows_per_block), kWarp));
+  const auto threads =
+      narrow(std::max<std::size_t>(std::bit_ceil(per_row * rows_per_block), kWarp));
 
   Program program{.task_count = narrow(tasks_.size()),
                   .rows = rows_,
@@ -357,8 +400,9 @@ std::optional<Launch> ProgramBuilder::finish(std::size_t scratch_width, Address 
                   .error = error};
   share_items(program, threads);
   for (Task& task : tasks_) {
-    task.item_bits =
-        bits_for(std::min({task.size.items, program.items_per_part, threads >> task.lane_bits}));
+    task.item_bits = bits_for(std::min<std::size_t>(
+        thread_groups(task, std::min(task.size.items, program.items_per_part)),
+        threads >> task.lane_bits));
   }
   const Address description = upload_.add_one(program);
   upload_.add<Task>(tasks_);
@@ -374,10 +418,10 @@ std::optional<Launch> ProgramBuilder::finish(std::size_t scratch_width, Address 
 void ProgramBuilder::share_items(Program& program, std::uint32_t threads) const {
   constexpr std::size_t kEnoughBlocks = 1024;
   std::uint32_t items = 0;
-  std::uint32_t at_once = threads;
+  std::uint32_t at_once = threads * Chain::kItemsPerThread;
   for (const Task& task : tasks_) {
     items = std::max(items, task.size.items);
-    at_once = std::min(at_once, threads >> task.lane_bits);
+    if (task.chain_length == 0) at_once = std::min(at_once, threads >> task.lane_bits);
   }
   const std::size_t tiles = divide_up(program.rows, program.rows_per_block);
   const std::size_t most_parts = rows_whole_ ? 1 : divide_up(kEnoughBlocks, tiles);

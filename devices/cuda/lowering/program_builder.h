@@ -31,6 +31,10 @@ class ProgramBuilder {
   void begin(std::uint32_t rows);
   void add_copy(Rows to, Rows from, std::uint32_t floats);
   void add_zeros(Rows to, std::uint32_t floats);
+  /// Adds `terms` to the rows of a product that the instructions then read. Call it first.
+  void add_bias(Rows sums, Rows terms, std::uint32_t floats);
+  /// Delivers parts of rows that the instructions have written. See `Task::delivers`.
+  void add_deliveries(Rows from, Address starts, Address list, Address room, std::uint32_t widest);
   /// Adds a step's instructions.
   void add_step(const Code& code, std::span<const Placement> placements, std::size_t scratch_width);
 
@@ -58,13 +62,15 @@ class ProgramBuilder {
   void add_strided_sums(const Code& code, ValueId id);
   void add_scatter(const Code& code, ValueId id);
   void start_from_zero(Rows sums, const Code& code, ValueId id, std::uint32_t widening = 1);
+  std::size_t threads_per_row() const;
   void share_items(Program& program, std::uint32_t threads) const;
 
   Locator& locator_;
   Upload& upload_;
   StagingBuffer& staging_;
   std::uint32_t rows_ = 0;
-  bool rows_whole_ = false;  // Whether one block must have all the items of a row.
+  bool rows_whole_ = false;       // Whether one block must have all the items of a row.
+  std::size_t added_biases_ = 0;  // They are the first tasks.
   std::size_t scratch_width_ = 0;
   std::optional<std::uint32_t> scratch_value_width_;
   bool mixes_scratch_ = false;  // Whether the values in scratch have different widths.

@@ -27,25 +27,21 @@ void Cublas::call(const char* action, Function function, Arguments... arguments)
        status == CUBLAS_STATUS_ALLOC_FAILED ? "out of memory" : api_.cublasGetStatusString(status));
 }
 
-Cublas::Cublas(const Context& context, bool tf32) : context_(context) {
-  context.call("allocate cuBLAS's workspace", context.cuMemAlloc, &workspaces_.handle,
-               kWorkStreams * kWorkspaceBytes);
+Cublas::Cublas(const Context& context, CUstream stream, bool tf32) : context_(context) {
+  context.call("allocate cuBLAS's workspace", context.cuMemAlloc, &workspace_.handle,
+               kWorkspaceBytes);
   cublasHandle_t handle = nullptr;
   call("start", api_.cublasCreate, &handle);
   handle_.reset(handle);
   ExitWatch::arm();
   call("set its precision", api_.cublasSetMathMode, handle,
        tf32 ? CUBLAS_TF32_TENSOR_OP_MATH : CUBLAS_DEFAULT_MATH);
+  call("set its stream", api_.cublasSetStream, handle, stream);  // This resets the workspace.
+  call("set its workspace", api_.cublasSetWorkspace, handle, at<void>(workspace_.handle),
+       kWorkspaceBytes);
 }
 
-void Cublas::multiply(Stream stream, CUstream handle, const Gemm& gemm) {
-  if (stream != stream_) {  // Setting the stream resets the workspace.
-    stream_ = kStreams;
-    call("set its stream", api_.cublasSetStream, handle_.get(), handle);
-    call("set its workspace", api_.cublasSetWorkspace, handle_.get(),
-         at<void>(workspaces_.handle + stream * kWorkspaceBytes), kWorkspaceBytes);
-    stream_ = stream;
-  }
+void Cublas::multiply(const Gemm& gemm) {
   const Gemm::Matrix &a = gemm.a, &b = gemm.b, &c = gemm.c;
   const auto batched = [&]<class Real>(auto function, Real one) {
     const Real beta = gemm.accumulates ? 1 : 0;

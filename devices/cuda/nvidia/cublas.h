@@ -9,12 +9,13 @@
 
 namespace copse::detail::cuda {
 
-/// A handle on cuBLAS. Making the first loads the library. Used by one thread at a time.
+/// A handle on cuBLAS for one stream. Making the first loads the library. Used by one thread at a
+/// time.
 class Cublas {
  public:
-  Cublas(const Context& context, bool tf32);
+  Cublas(const Context& context, CUstream stream, bool tf32);
 
-  void multiply(Stream stream, CUstream handle, const Gemm& gemm);
+  void multiply(const Gemm& gemm);
 
  private:
   struct Api {
@@ -43,9 +44,8 @@ class Cublas {
 
   const Context& context_;
   Api api_;
-  Owned<CUdeviceptr> workspaces_{context_, context_.cuMemFree};
+  Owned<CUdeviceptr> workspace_{context_, context_.cuMemFree};
   std::unique_ptr<cublasContext, Destroy> handle_{nullptr, Destroy{*this}};
-  Stream stream_ = kStreams;
 };
 
 }  // namespace copse::detail::cuda

@@ -22,7 +22,8 @@ TEST_CASE("random graphs give the reference's results, however they batch") {
   executors.emplace_back(on_gpu({.dedup = false}));
   for (unsigned seed = 0; seed < 400; ++seed) {
     const bool large = seed % 100 == 0;
-    const RandomGraph graph(seed, {1 + seed % 41, large ? 60U : 6U, large ? 40U : 12U});
+    const RandomGraph graph(
+        seed, {1 + seed % 41 + (seed % 3 == 0 ? 32 : 0), large ? 60U : 6U, large ? 40U : 12U});
     const auto expected = graph.run(oracle);
     for (const std::size_t index : {std::size_t{0}, 1 + seed % (executors.size() - 1)}) {
       INFO("seed ", seed, ", executor ", index);
@@ -37,14 +38,14 @@ TEST_CASE("cells give the reference's results, also where their inner values spi
   if (!has_gpu()) return;
   Executor oracle(oracle_options()), gpu(on_gpu());
   for (const CellModel& model : cell_models()) {
-    for (const Index width : {5, 1100}) {
+    for (const Index width : {5, 70, 1100}) {
       INFO(model.name, ", width ", width);
       CHECK(error(model.run(gpu, width, 2), model.run(oracle, width, 2)) < 1e-5);
     }
   }
 }
 
-TEST_CASE("the binary tree-LSTM takes 3 launches a level, 7 in training, and one upload") {
+TEST_CASE("the binary tree-LSTM takes 2 launches a level, 4 in training, and one upload") {
   if (!has_gpu()) return;
   const TestModel model(16);
   std::mt19937 random(1);
@@ -60,10 +61,41 @@ TEST_CASE("the binary tree-LSTM takes 3 launches a level, 7 in training, and one
       const Profile profile = executor.profile();
       INFO(levels, " levels, training: ", trains);
       CHECK(profile.launches > 2 * levels);
-      CHECK(profile.launches <= (trains ? 7 * levels + 12 : 3 * levels + 5));
+      CHECK(profile.launches <= (trains ? 4 * levels + 19 : 2 * levels + 6));
       CHECK(profile.uploads == 1);
       CHECK(profile.host_kernels == 0);
     }
+  }
+}
+
+TEST_CASE("a product's bias and input are right however its neighbours read and write them") {
+  if (!has_gpu()) return;
+  const auto run = [](const ExecutorOptions& options, Index width, Index samples) {
+    ParameterSet parameters;
+    const Linear first(parameters, "first", width, width),
+        second(parameters, "second", 2 * width, width);
+    Executor executor(options);
+    Graph graph(executor);
+    std::vector<Expr> hidden, outputs;
+    const Tensor inputs = random_tensor({samples, width}, 1);
+    const Expr shared = tanh(graph.constant(random_tensor({width}, 2)));
+    for (Index i = 0; i < samples; ++i)
+      hidden.push_back(first(exp(select(graph.constant(inputs), 0, i))));
+    for (Index i = 0; i < samples; ++i) {
+      // Several steps read each product, one of them out of order, and one row goes to every input.
+      const Expr joined = second(cat({sigmoid(hidden[i]), shared}));
+      outputs.insert(outputs.end(),
+                     {tanh(joined) + hidden[samples - 1 - i], first(hidden[i]), joined});
+    }
+    sum(sum(outputs)).backward();
+    std::vector<Tensor> found = take_gradients(parameters);
+    for (const Expr each : hidden) outputs.push_back(each);
+    for (const Tensor& value : graph.infer(outputs)) found.push_back(value);
+    return found;
+  };
+  for (const auto& [width, samples] : {std::pair{3, 300}, {40, 7}, {200, 2}}) {
+    INFO(samples, " samples of width ", width);
+    CHECK(error(run(on_gpu(), width, samples), run(oracle_options(), width, samples)) < 1e-5);
   }
 }
 
@@ -118,7 +150,7 @@ TEST_CASE("a trace times each step on its stream") {
   CHECK(profile.backward.kernel_seconds > 0);
   CHECK(profile.critical_path_seconds <= profile.kernel_seconds);
   CHECK(profile.utilisation <= 1);
-  CHECK(to_chrome_trace(profile).find(R"("name":"stream 0")") != std::string::npos);
+  CHECK(to_chrome_trace(profile).find(R"("name":"stream 1")") != std::string::npos);
 }
 
 TEST_CASE("check_finite names the op on the GPU too") {

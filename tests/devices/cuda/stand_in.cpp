@@ -1,7 +1,6 @@
 #include "tests/devices/cuda/stand_in.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <chrono>
 #include <cstring>
@@ -9,7 +8,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
-#include <stdexcept>
+#include <vector>
 
 #include "devices/cuda/kernels/block.h"
 #include "runtime/support/fail.h"
@@ -24,10 +23,6 @@ using detail::fail;
 std::unique_lock<std::mutex> lock() {
   static std::mutex mutex;
   return std::unique_lock(mutex);
-}
-
-void require(bool condition, const char* rule) {
-  if (!condition) throw std::logic_error(std::string("the stand-in refuses: ") + rule);
 }
 
 /// Blocks of poisoned memory: as floats they are NaN, and as addresses they lead nowhere.
@@ -61,6 +56,11 @@ struct Point {
 
 class Queues {
  public:
+  Stream open() {
+    queues_.emplace_back();
+    done_.push_back(0);
+    return detail::narrow(queues_.size() - 1);
+  }
   void add(Stream stream, std::function<void()> work, Point after = {}) {
     queues_.at(stream).push_back({std::move(work), after});
   }
@@ -70,7 +70,7 @@ class Queues {
   void run_to(Point point) {
     ledger().waits += reached(point) ? 0 : 1;
     while (!reached(point)) {
-      const auto stream = static_cast<Stream>(random() % kStreams);
+      const auto stream = static_cast<Stream>(random() % queues_.size());
       auto& queue = queues_[stream];
       for (auto burst = 1U << random() % 8;
            burst > 0 && !queue.empty() && reached(queue.front().after); --burst) {
@@ -81,7 +81,7 @@ class Queues {
     }
   }
   void run_all() {
-    for (Stream stream = 0; stream < kStreams; ++stream) run_to(end(stream));
+    for (Stream stream = 0; stream < queues_.size(); ++stream) run_to(end(stream));
   }
 
   std::mt19937 random{static_cast<std::uint32_t>(ledger().launches)};
@@ -92,8 +92,8 @@ class Queues {
     Point after;
   };
 
-  std::array<std::deque<Piece>, kStreams> queues_;
-  std::array<std::size_t, kStreams> done_{};
+  std::deque<std::deque<Piece>> queues_{1};
+  std::vector<std::size_t> done_{0};
 };
 
 class HostEvent final : public Event {
@@ -166,6 +166,10 @@ class HostDriver final : public Driver {
     pinned_.free(reinterpret_cast<Address>(memory));
   }
 
+  Stream open_stream() override {
+    const auto guard = lock();
+    return queues_.open();
+  }
   std::unique_ptr<Event> make_event(bool timed) override {
     return std::make_unique<HostEvent>(queues_, timed);
   }
@@ -206,19 +210,23 @@ class HostDriver final : public Driver {
     require(launch.shared_bytes <= 48 * 1024, "that much shared memory");
     require_held(launch.description, 1);
     count_launch(stream);
-    queues_.add(stream, [this, launch] { run_kernel(launch, queues_.random); });
+    queues_.add(stream, [this, launch] {
+      ++ledger().kernels_run;
+      run_kernel(launch, queues_.random);
+    });
   }
-  void multiply(Stream stream, const Gemm& gemm) override {
+  void multiply(Stream stream, const Gemm& gemm) override { multiply(stream, gemm, tf32_); }
+  void multiply(Stream stream, const Gemm& gemm, bool tf32) {
     const auto guard = lock();
     require(gemm.m > 0 && gemm.n > 0 && gemm.k > 0 && gemm.count > 0, "an empty product");
-    require(stream < kWorkStreams, "a product on a stream with no workspace");
+    require(stream != kMainStream, "a product on the stream that threads share");
     require(!gemm.c.transposed, "a transposed result");
     require(gemm.count == 1 || gemm.c.stride >= gemm.c.leading * gemm.n, "results that overlap");
     require_matrix(gemm, gemm.a, gemm.m, gemm.k);
     require_matrix(gemm, gemm.b, gemm.k, gemm.n);
     require_matrix(gemm, gemm.c, gemm.m, gemm.n);
     count_launch(stream);
-    queues_.add(stream, [this, gemm] { run_gemm(gemm, tf32_); });
+    queues_.add(stream, [gemm, tf32] { run_gemm(gemm, tf32); });
   }
 
   void begin_range(const char* /*name*/) noexcept override {
@@ -247,7 +255,7 @@ class HostDriver final : public Driver {
   static void count_launch(Stream stream) {
     if (--ledger().launches_to_fault == 0) fail("cuda", "cannot launch a kernel: a planted fault");
     ++ledger().launches;
-    ledger().side_launches += stream == kMainStream ? 0 : 1;
+    ledger().busy_streams.insert(stream);
   }
 
   bool tf32_;
@@ -262,11 +270,13 @@ Ledger& ledger() {
   return ledger;
 }
 
-}  // namespace copse::stand_in
-
-std::shared_ptr<copse::detail::cuda::Driver> copse::detail::cuda::open_driver(int ordinal,
-                                                                              bool tf32) {
-  if (ordinal != 0) fail("cuda", "no CUDA device has the number {}: this machine has 1", ordinal);
-  const auto guard = stand_in::lock();
-  return std::make_shared<stand_in::HostDriver>(tf32);
+void multiply(Driver& driver, Stream stream, const Gemm& gemm, bool tf32) {
+  static_cast<HostDriver&>(driver).multiply(stream, gemm, tf32);
 }
+
+std::shared_ptr<Driver> make_driver(bool tf32) {
+  const auto guard = lock();
+  return std::make_shared<HostDriver>(tf32);
+}
+
+}  // namespace copse::stand_in

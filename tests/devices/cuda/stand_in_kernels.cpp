@@ -28,7 +28,7 @@ struct HostBlock {
 };
 
 template <class Real>
-void multiply(const Gemm& gemm, bool tf32) {
+void multiply_as(const Gemm& gemm, bool tf32) {
   const auto element = [](const Gemm::Matrix& matrix, Index n, Index row, Index column) -> Real& {
     if (matrix.transposed) std::swap(row, column);
     return at<Real>(matrix.first)[n * matrix.stride + column * matrix.leading + row];
@@ -75,7 +75,7 @@ void run_kernel(const Launch& launch, std::mt19937& random) {
 }
 
 void run_gemm(const Gemm& gemm, bool tf32) {
-  gemm.dtype == DType::float64 ? multiply<double>(gemm, false) : multiply<float>(gemm, tf32);
+  gemm.dtype == DType::float64 ? multiply_as<double>(gemm, false) : multiply_as<float>(gemm, tf32);
 }
 
 }  // namespace copse::stand_in

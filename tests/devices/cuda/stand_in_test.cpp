@@ -35,18 +35,19 @@ TEST_CASE("the stand-in exposes a missing event, and keeps cuBLAS's rules") {
   using namespace detail::cuda;
   const auto driver = open_driver(0, false);
   const Memory memory(driver, 4);
+  const Stream side = driver->open_stream();
   const auto outcomes = [&](bool ordered) {
     std::set<bool> zeroed;
     for (int round = 0; round < 50; ++round) {
       memory.write(std::array{1.0F});
-      driver->zero(1, memory.address(), sizeof(float));
+      driver->zero(side, memory.address(), sizeof(float));
       const auto event = driver->make_event(false);
-      event->record(1);
+      event->record(side);
       if (ordered) event->hold(kMainStream);
       float value = 0;
       memory.read({&value, 1});
       zeroed.insert(value == 0);
-      driver->wait(1);
+      driver->wait(side);
     }
     return zeroed;
   };
@@ -54,9 +55,9 @@ TEST_CASE("the stand-in exposes a missing event, and keeps cuBLAS's rules") {
   CHECK(outcomes(false) == std::set{false, true});
 
   const Gemm::Matrix square{memory.address(), 2};
-  CHECK_THROWS_AS(driver->multiply(0, {2, 2, 2, {memory.address(), 1}, square, square}),
+  CHECK_THROWS_AS(driver->multiply(side, {2, 2, 2, {memory.address(), 1}, square, square}),
                   std::logic_error);
-  CHECK_THROWS_AS(driver->multiply(0, {2, 3, 2, square, square, square}), std::logic_error);
+  CHECK_THROWS_AS(driver->multiply(side, {2, 3, 2, square, square, square}), std::logic_error);
   CHECK_THROWS_AS(driver->launch(0, {Kernel::update, 0, 32, 0, memory.address()}),
                   std::logic_error);
 }
@@ -69,6 +70,7 @@ TEST_CASE(
   training.optimizer.gradient_norm();
   training.executor.reset_profile();
 
+  ledger().busy_streams.clear();
   const Ledger before = ledger();
   training.step(graph);
   CHECK(ledger().waits == before.waits);
@@ -77,7 +79,7 @@ TEST_CASE(
   CHECK(ledger().pinned_uploads == before.pinned_uploads + 2);
   CHECK(ledger().downloads == before.downloads + 1);  // The norms.
   CHECK(ledger().launches == before.launches + training.executor.profile().launches + 3);
-  CHECK(ledger().side_launches > before.side_launches);
+  CHECK(ledger().busy_streams.size() > 2);  // The optimizer's, and several of the graph's.
   CHECK(ledger().ranges == before.ranges + training.executor.profile().kernels + 1);
   CHECK(ledger().open_ranges == 0);
 }
@@ -105,6 +107,47 @@ TEST_CASE("the next batch is queued while this one runs, and a batch's rows are 
   CHECK(ledger().waits == before.waits);
   CHECK(same_bits(values_of(roots[0]), values_of(roots[1])));
   CHECK(ledger().downloads == before.downloads + 2);
+}
+
+TEST_CASE("graphs have streams of their own, and one's plan does not wait for another's") {
+  Executor executor(on_gpu());
+  std::array graphs{Graph(executor), Graph(executor)};
+  const auto queue = [](Graph& graph, int steps) {
+    graph.clear();
+    Expr x = graph.input({1, 2});
+    for (int step = 0; step < steps; ++step) x = sum({x, -x, x});
+    ledger().busy_streams.clear();
+    graph.evaluate({&x, 1});
+    return x;
+  };
+  for (Graph& graph : graphs) queue(graph, 3000).value();  // Growing memory would wait for all.
+
+  const Expr slow = queue(graphs[0], 3000);
+  const auto of_slow = ledger().busy_streams;
+  const Expr quick = queue(graphs[1], 1);
+  CHECK_FALSE(of_slow.contains(*ledger().busy_streams.begin()));
+  const std::int64_t before = ledger().kernels_run;
+  CHECK(quick.to_vector() == std::vector<float>{1, 2});
+  CHECK(ledger().kernels_run - before < 3000);
+  CHECK(slow.to_vector() == std::vector<float>{1, 2});
+  CHECK(ledger().kernels_run - before > 3000);
+}
+
+TEST_CASE("an update waits for the plans of other graphs that read the weights") {
+  Executor executor(on_gpu());
+  ParameterSet parameters;
+  const Parameter weight = parameters.add("weight", {1, 1}, init::constant(1));
+  Optimizer optimizer(executor, parameters, Sgd{1});
+  std::array graphs{Graph(executor), Graph(executor)};
+  for (const float value : {1.0F, -1.0F, 1.0F, -1.0F}) {
+    for (Graph& graph : graphs) graph.clear();
+    Expr x = graphs[0].input({1});
+    for (int step = 0; step < 501; ++step) x = linear(x, weight);
+    graphs[0].evaluate({&x, 1});
+    (graphs[1].parameter(weight) * (2 * value)).backward();
+    optimizer.step();
+    CHECK(x.item() == value);
+  }
 }
 
 TEST_CASE("the host may get many plans ahead without spoiling their uploads") {
