@@ -1,10 +1,13 @@
-// copse-tree-lstm under Open MPI's launcher, over shared memory and loopback only.
+// copse-tree-lstm under Open MPI's launcher, over shared memory, and over TCP between two network
+// namespaces that the test makes.
 
 #include <csignal>
 #include <numeric>
+#include <optional>
 
 #include <fmt/core.h>
 
+#include "tests/nn/parallel/two_hosts.h"
 #include "tests/samples/project.h"
 #include "tests/support/numbers.h"
 
@@ -17,13 +20,25 @@ class Job : public Project {
 
   Process launch(const std::string& arguments) const {
     // The timeout turns a hang into a failure.
-    return {COPSE_MPIRUN,
-            "--allow-run-as-root --oversubscribe --bind-to none --timeout 120 --mca plm isolated "
-            "--mca pml ob1 --mca btl self,vader --mca oob_tcp_if_include lo --mca "
-            "mpi_yield_when_idle 1 " +
-                arguments,
-            path(".")};
+    const std::string options = COPSE_MPIRUN
+        " --allow-run-as-root --oversubscribe --bind-to none --timeout 120 "
+        "--mca pml ob1 --mca mpi_yield_when_idle 1 ";
+    if (!hosts_) {
+      return {"env",
+              options + "--mca plm isolated --mca btl self,vader --mca oob_tcp_if_include lo " +
+                  arguments,
+              path(".")};
+    }
+    return {"env", hosts_->launch(options) + arguments, path(".")};
   }
+
+  /// From now on, each of two ranks has a host of its own. Returns false if that is not allowed.
+  bool use_two_hosts() {
+    if (hosts_.emplace(path(".")).exist()) return true;
+    MESSAGE("SKIPPED: making network namespaces needs root and iproute2");
+    return false;
+  }
+  std::int64_t bytes_on_wire() const { return hosts_.value().bytes_on_wire(); }
 
   Outcome train_on(int ranks, const std::string& arguments) const {
     Outcome outcome =
@@ -40,6 +55,25 @@ class Job : public Project {
     }
     return all;
   }
+
+  void check_resuming_after_kill() const {
+    const std::string settings = " --optimizer kfac --out model --epochs ";
+    Process job =
+        launch(fmt::format(R"(-n 1 {0} : -n 1 sh -c 'echo $$ > victim; exec "$0" "$@"' {0})",
+                           train_command + settings + "1000000"));
+    job.await("epoch 3/");
+    REQUIRE(::kill(std::stoi(read("victim")), SIGKILL) == 0);
+    CHECK(job.finish().status == 128 + SIGKILL);
+
+    const int saved = std::stoi(load_checkpoint(path("model.last")).metadata.at("epoch"));
+    CHECK(saved >= 2);
+    train_on(2, settings + std::to_string(saved + 1) + " --resume model.last");
+    train_on(2, settings + std::to_string(saved + 1) + " --out whole");
+    CHECK(read("model.last") == read("whole.last"));
+  }
+
+ private:
+  std::optional<TwoHosts> hosts_;
 };
 
 TEST_CASE_FIXTURE(Job, "two and three ranks train one process's weights, and one reports") {
@@ -86,19 +120,18 @@ TEST_CASE_FIXTURE(Job, "an error on one rank ends the job with its message") {
 }
 
 TEST_CASE_FIXTURE(Job, "after a rank is killed, the run resumes to the same bytes") {
-  const std::string settings = " --optimizer kfac --out model --epochs ";
-  Process job =
-      launch(fmt::format(R"(-n 1 {0} : -n 1 sh -c 'echo $$ > victim; exec "$0" "$@"' {0})",
-                         train_command + settings + "1000000"));
-  job.await("epoch 3/");
-  REQUIRE(::kill(std::stoi(read("victim")), SIGKILL) == 0);
-  CHECK(job.finish().status == 128 + SIGKILL);
+  check_resuming_after_kill();
+}
 
-  const int saved = std::stoi(load_checkpoint(path("model.last")).metadata.at("epoch"));
-  CHECK(saved >= 2);
-  train_on(2, settings + std::to_string(saved + 1) + " --resume model.last");
-  train_on(2, settings + std::to_string(saved + 1) + " --out whole");
-  CHECK(read("model.last") == read("whole.last"));
+TEST_CASE_FIXTURE(Job, "two hosts train one process's weights over TCP, and resume after a kill") {
+  if (!use_two_hosts()) return;
+  const std::string settings = "--epochs 2 --batch 10 --optimizer sgd";
+  train(settings + " --out alone");
+  const Json report = Json::parse(train_on(2, settings + " --out shared").out);
+  CHECK(error(weights("shared.last"), weights("alone.last")) < 1e-4);
+  constexpr int kSteps = 2 * kTrainTrees / 10;
+  CHECK(bytes_on_wire() > kSteps * report["bytes_per_step"].get<double>());
+  check_resuming_after_kill();
 }
 
 }  // namespace
