@@ -11,8 +11,8 @@
 namespace copse::detail {
 
 Workspace::Transaction::~Transaction() {
-  if (workspace_ != nullptr)
-    workspace_->graph_.roll_back(mark_, workspace_->round_.selection.nodes);
+  if (workspace_ == nullptr) return;
+  workspace_->graph_.roll_back(mark_, workspace_->round_.selection.nodes);
 }
 
 void Workspace::Transaction::commit() {
@@ -39,7 +39,7 @@ void Workspace::evaluate(std::span<const NodeId> outputs, Keep keep) {
 }
 
 void Workspace::backward(NodeId loss) {
-  if (team_of_group_ != nullptr) {
+  if (group_ != nullptr) {
     fail("backward",
          "a sample that is recorded in parallel must not run it; return the loss to "
          "parallel_backward");
@@ -58,7 +58,12 @@ Workspace::Transaction Workspace::begin_backward(NodeId loss, Accumulation accum
   Transaction transaction(*this);
   run(goal, transaction);
   has_deferred_plan_ = accumulation != Accumulation::at_once;
-  if (has_deferred_plan_) plan_accumulations(pass_options(), graph_, round_, scratch_);
+  if (has_deferred_plan_) {
+    plan_accumulations(pass_options(), graph_, round_, scratch_);
+    // If it is to be refused, that must happen before any other graph has added to a gradient.
+    const std::size_t threads = StepLoop::threads_for(*context_, round_.plan, options_.threads);
+    check_memory(context_->prepare({graph_.code, round_.plan, tape_.bindings()}, threads));
+  }
   return transaction;
 }
 
@@ -77,7 +82,9 @@ void Workspace::end_backward(NodeId loss, Transaction transaction) {
 
 void Workspace::call_value_hooks() {
   for (const NodeId node : round_.hooked) {
-    recorder_.value_hooks().extract(node).mapped()(recorder_.read(node));
+    auto call = [hook = std::move(recorder_.value_hooks().extract(node).mapped()),
+                 value = recorder_.read(node)] { hook(value); };
+    group_ == nullptr ? call() : group_->due_hooks.push_back(std::move(call));
   }
 }
 
@@ -109,7 +116,7 @@ void Workspace::reset() {
   round_.selection.clear();
   context_->reset();
   kept_floats_ = 0;
-  team_of_group_ = nullptr;
+  group_ = nullptr;
 }
 
 PassOptions Workspace::pass_options() const {
@@ -131,7 +138,7 @@ void Workspace::run(Goal goal, Transaction& transaction) {
 
   plan(goal);
   graph_.states.resize(graph_.code.size(), ValueState::merged);
-  run_plan(team_of_group_ == nullptr ? executor_.team() : *team_of_group_, finished);
+  run_plan(group_ == nullptr ? executor_.team() : *group_->team, finished);
 
   context_->keep(round_.plan);
   kept_floats_ += round_.plan.kept_floats;

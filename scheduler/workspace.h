@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "runtime/tape/recorder.h"
 #include "scheduler/control/stack_pool.h"
@@ -53,9 +55,15 @@ class Workspace final : public Evaluator {
   void begin_recording() override;
   void reset() override;
 
-  /// Until it is reset, it holds one group of a batch, and runs its rounds on `team`. The user may
-  /// then run no backward pass, whose sums would race with those of other groups.
-  void join_group(ThreadTeam& team) { team_of_group_ = &team; }
+  /// What the graph of one group of a batch does differently.
+  struct Group {
+    ThreadTeam* team;  ///< That runs its rounds.
+    /// Calls of value hooks, which change what all groups share and so must wait for them.
+    std::vector<std::function<void()>> due_hooks;
+  };
+  /// Until it is reset, it holds that group. The user may then run no backward pass, whose sums
+  /// would race with those of other groups.
+  void join(Group& group) { group_ = &group; }
   /// `backward` in two halves, between which it must not be used. If the accumulation is deferred,
   /// only the second changes what other graphs can see.
   Transaction begin_backward(NodeId loss, Accumulation accumulation);
@@ -93,7 +101,7 @@ class Workspace final : public Evaluator {
   Round round_;
   PassScratch scratch_;
   std::size_t kept_floats_ = 0;  // By all rounds so far.
-  ThreadTeam* team_of_group_ = nullptr;
+  Group* group_ = nullptr;
   bool has_deferred_plan_ = false;
   bool is_lent_ = false;
 

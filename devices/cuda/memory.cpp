@@ -23,8 +23,9 @@ void Memory::zero() const {
 }
 
 void Memory::read(std::span<float> values) const {
-  if (!values.empty())
+  if (!values.empty()) {
     download_now(*driver_, driver_->plans.join(), std::as_writable_bytes(values), address_);
+  }
 }
 
 void Memory::write(std::span<const float> values) const {

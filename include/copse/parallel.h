@@ -18,7 +18,7 @@ struct ParallelOptions {
   /// The work of each sample, such as its number of nodes, so that groups get about equal totals.
   /// If it is empty, they get equal numbers of samples.
   std::span<const Index> sizes;
-  /// There are at least this many samples for each group, since small groups batch worse. 0 means
+  /// The least mean size of a group, since small groups batch worse. 0 means
   /// 12 on the CPU, and 64 on a GPU.
   Index samples_per_group = 0;
   /// See `Graph::set_random_step`. Without it, each call takes the executor's next step.
@@ -29,13 +29,15 @@ struct ParallelOptions {
 /// each call's outputs. The calls come from several threads at once, so they must not change what
 /// they share. They may read values, as in `for_each_sample`, but not run a backward pass.
 ///
-/// If groups throw, the first one's exception reaches the caller once all have ended.
+/// If groups throw, the exception of the one with the lowest samples reaches the caller, once all
+/// that have started have ended.
 std::vector<std::vector<Tensor>> parallel_infer(
     Executor& executor, Index count, const std::function<std::vector<Expr>(Graph&, Index)>& sample,
     const ParallelOptions& options = {}, CallSite site = {});
 
 /// Likewise for training: each call returns a loss with one element. It adds the gradient of their
-/// sum to the parameters' gradients, and returns that sum. If a sample fails, it adds nothing.
+/// sum to the parameters' gradients, and returns that sum. Each loss counts as a float32. If a
+/// sample fails, it adds nothing.
 ///
 /// The groups do not depend on the number of threads, so neither does any bit of the results.
 double parallel_backward(Executor& executor, Index count,

@@ -177,6 +177,7 @@ class Recorder {
   }
 
   void set_random_step(std::uint32_t step) { random_keys_.set_step(step); }
+  void pin_random_step(std::uint32_t step) { random_keys_.pin_step(step); }
   RandomKey next_random_key();
 
   Watchers& watchers() { return watchers_; }

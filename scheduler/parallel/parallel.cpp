@@ -19,7 +19,24 @@ namespace detail {
 namespace {
 
 /// Some samples of a batch, and the graph that they are recorded on.
-struct SampleGroup {
+struct SampleGroup : Workspace::Group {
+  /// Calls `sample` for each of them, as `for_each_sample` does.
+  void record(const std::function<void(Graph&, Index)>& sample) const {
+    Recorder& recorder = workspace->recorder();
+    team->run_alone([&] {
+      record_samples(recorder, samples.first, samples.last,
+                     [&](Index i) { sample(recorder.graph(), i); });
+    });
+  }
+
+  /// The node of what sample `i` has returned to the call `name`.
+  NodeId node_of(Expr result, const char* name, Index i) const {
+    if (!Recorder::is_live(result) || &result.graph() != &workspace->recorder().graph()) {
+      fail(name, "sample {} returned an Expr that is empty, or not from the graph it was given", i);
+    }
+    return NodeId(result.id());
+  }
+
   SampleRange samples;
   std::shared_ptr<Workspace> workspace;
   std::optional<LentGraph> graph;
@@ -50,21 +67,19 @@ class ParallelBatch final : WorkBoard::Job {
       SampleGroup& group = groups_[i];
       group.samples = ranges[i];
       group.workspace = executor.lend_workspace();
-      group.workspace->join_group(is_shared() ? nested_team_ : team_);
+      group.team = is_shared() ? &nested_team_ : &team_;
+      group.workspace->join(group);
       group.graph.emplace(std::shared_ptr<Recorder>(group.workspace, &group.workspace->recorder()));
-      group.graph->set_random_step(step);
+      group.workspace->recorder().pin_random_step(step);
     }
   }
 
   std::span<SampleGroup> groups() { return groups_; }
 
-  /// Calls `sample` for each of a group's samples, as `for_each_sample` does.
-  void record(SampleGroup& group, const std::function<void(Graph&, Index)>& sample) const {
-    Recorder& recorder = group.workspace->recorder();
-    (is_shared() ? nested_team_ : team_).run_alone([&] {
-      record_samples(recorder, group.samples.first, group.samples.last,
-                     [&](Index i) { sample(recorder.graph(), i); });
-    });
+  void call_due_hooks() {
+    for (const SampleGroup& group : groups_) {
+      for (const auto& hook : group.due_hooks) hook();
+    }
   }
 
   /// Calls `work` for each group, on the team's threads, and throws the first group's error. A
@@ -139,9 +154,9 @@ std::vector<std::vector<Tensor>> parallel_infer(
     Recorder& recorder = group.workspace->recorder();
     std::vector<NodeId> outputs;
     std::vector<Index> owners;
-    batch.record(group, [&](Graph& graph, Index i) {
+    group.record([&](Graph& graph, Index i) {
       for (const Expr output : sample(graph, i)) {
-        outputs.push_back(recorder.node(output, kName));
+        outputs.push_back(group.node_of(output, kName, i));
         owners.push_back(i);
       }
     });
@@ -152,6 +167,7 @@ std::vector<std::vector<Tensor>> parallel_infer(
     }
     group.workspace->end_loan();  // On this thread, or the caller would empty them all in turn.
   });
+  batch.call_due_hooks();
   return values;
 }
 
@@ -171,26 +187,27 @@ double parallel_backward(Executor& executor, Index count,
   batch.for_groups([&](SampleGroup& group) {
     Recorder& recorder = group.workspace->recorder();
     std::vector<Expr> losses(group.samples.last - group.samples.first);
-    batch.record(group, [&](Graph& graph, Index i) {
-      const Expr own = loss(graph, i);
-      const Shape shape = recorder.tape().shape_of(recorder.node(own, kName));
+    group.record([&](Graph& graph, Index i) {
+      Expr own = loss(graph, i);
+      const Shape shape = recorder.tape().shape_of(group.node_of(own, kName, i));
       if (shape.size() != 1) {
         fail(kName, "needs a loss with one element, but sample {} has shape {}", i, shape);
       }
+      if (own.dtype() != DType::float32) own = to(own, DType::float32);
       losses[i - group.samples.first] = shape.rank() == 0 ? own : reshape(own, {});
     });
     group.loss = sum(losses);
     recorder.note_read({ValueRead::Kind::backward, site});
     const Accumulation deferral =
         &group == &groups.back() ? Accumulation::deferred_last : Accumulation::deferred;
-    group.backward.emplace(group.workspace->begin_backward(
-        NodeId(group.loss.id()), groups.size() == 1 ? Accumulation::at_once : deferral));
+    group.backward.emplace(group.workspace->begin_backward(NodeId(group.loss.id()), deferral));
   });
   double total = 0;
   for (SampleGroup& group : groups) {
     group.workspace->end_backward(NodeId(group.loss.id()), std::move(group.backward.value()));
     total += group.loss.value()[0];
   }
+  batch.call_due_hooks();
   return total;
 }
 

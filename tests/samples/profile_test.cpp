@@ -38,7 +38,7 @@ TEST_CASE_FIXTURE(Project, "kernels per tree fall as the batch grows") {
 
 TEST_CASE_FIXTURE(Project, "profile --parallel runs groups, with one loss at any thread count") {
   for (const std::string mode : {"infer", "train"}) {
-    const std::string settings = one_pass + "--batch 30 --mode " + mode;
+    const std::string settings = fmt::format("{}--batch 30 --mode {}", one_pass, mode);
     const Json plain = json(settings), alone = json(settings + " --parallel --threads 1");
     const Json shared = json(settings + " --parallel --threads 2");
     CHECK(shared["loss"] == alone["loss"]);

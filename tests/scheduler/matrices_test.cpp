@@ -202,8 +202,9 @@ TEST_CASE("models of matrices get the gradients of one graph from groups") {
     const MatrixRun expected({}, model, sizes, true);
     ParameterSet parameters;
     const auto workload = bench::make_matrix_workload(model, parameters);
-    for (unsigned i = 0; i < sizes.size(); ++i)
+    for (unsigned i = 0; i < sizes.size(); ++i) {
       workload->add_sample(matrix_sample(model, sizes[i], i));
+    }
     Executor executor({.threads = 3});
     parallel_backward(
         executor, std::ssize(sizes),

@@ -37,7 +37,7 @@ class BlockTile {
   COPSE_PORTABLE void resolve(Rows& rows) const {
     if (rows.kind == Rows::Kind::listed) rows.stride = sizeof(Address) / sizeof(float);
     if (rows.kind != Rows::Kind::scratch) return;
-    const Address first = reinterpret_cast<Address>(scratch_ + rows.base);
+    const auto first = reinterpret_cast<Address>(scratch_ + rows.base);
     rows = {first - advance(0, first_row_ * scratch_width_), narrow(scratch_width_)};
   }
   COPSE_PORTABLE static Address address(const Rows& rows, std::uint32_t r) {

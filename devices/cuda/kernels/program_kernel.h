@@ -141,8 +141,9 @@ class Interpreter {
       for (U k = data_of(task, r)[0], last = data_of(task, r)[1]; k < last; ++k) {
         const Delivery delivery = at<const Delivery>(task.in[1].base)[k];
         auto* y = at<float>(task.out.base + delivery.to);
-        for (U i = first; i < std::min(end, delivery.width); i += step)
+        for (U i = first; i < std::min(end, delivery.width); i += step) {
           y[i] = x[delivery.column + i];
+        }
       }
     });
   }

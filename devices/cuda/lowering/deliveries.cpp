@@ -93,8 +93,13 @@ bool Deliveries::try_counting(const Code& code, ValueId product) {
   const auto count_by = [&](std::uint32_t change) {
     for_input_parts(code, product, [&](Ref from, std::uint32_t width, std::size_t /*offset*/) {
       const std::uint32_t first_row = first_rows_[from.value];
-      const bool is_possible = first_row != kNone && from.column + width <= code[from.value].width;
-      if (!is_possible || (starts_[first_row + from.row] += change) > kMostPerRow) suits = false;
+      if (first_row == kNone || from.column + width > code[from.value].width) {
+        suits = false;
+        return;
+      }
+      std::uint32_t& count = starts_[first_row + from.row];
+      count += change;
+      suits = suits && count <= kMostPerRow;
     });
   };
   count_by(1);

@@ -375,8 +375,9 @@ std::size_t ProgramBuilder::threads_per_row() const {
 
 std::optional<Launch> ProgramBuilder::finish(std::size_t scratch_width, Address error) {
   if (tasks_.empty()) return std::nullopt;
-  if (scratch_width > UINT32_MAX)
+  if (scratch_width > UINT32_MAX) {
     fail("cuda", "the values within one kernel take over 16 GiB a row");
+  }
   link_chains(tasks_);
   const std::size_t per_row = threads_per_row();
   constexpr std::size_t kSharedFloats =

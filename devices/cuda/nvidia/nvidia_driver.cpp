@@ -40,8 +40,9 @@ class Streams {
   /// Waits for all of them.
   void drain() const noexcept {
     const std::lock_guard lock(mutex_);
-    for (const auto& each : entries_)
+    for (const auto& each : entries_) {
       cu_.call_quietly(cu_.cuStreamSynchronize, each->stream.handle);
+    }
   }
 
  private:

@@ -24,8 +24,9 @@ class Workload {
  public:
   Workload(copse::Executor& executor, Model& model, const Options& options)
       : executor_(executor), model_(model), is_parallel_(options.parallel) {
-    if (options.mode == Mode::train)
+    if (options.mode == Mode::train) {
       optimizer_.emplace(executor, model.parameters(), copse::Adagrad{});
+    }
   }
 
   Pass time(std::span<const std::span<const Example>> batches) {

@@ -79,8 +79,9 @@ TEST_CASE("a product's bias and input are right however its neighbours read and 
     std::vector<Expr> hidden, outputs;
     const Tensor inputs = random_tensor({samples, width}, 1);
     const Expr shared = tanh(graph.constant(random_tensor({width}, 2)));
-    for (Index i = 0; i < samples; ++i)
+    for (Index i = 0; i < samples; ++i) {
       hidden.push_back(first(exp(select(graph.constant(inputs), 0, i))));
+    }
     for (Index i = 0; i < samples; ++i) {
       // Several steps read each product, one of them out of order, and one row goes to every input.
       const Expr joined = second(cat({sigmoid(hidden[i]), shared}));

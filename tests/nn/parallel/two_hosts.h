@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <utility>
 
 #include <fmt/core.h>
 #include <unistd.h>
@@ -15,7 +16,7 @@ namespace copse {
 class TwoHosts {
  public:
   /// It puts a script in `folder`.
-  explicit TwoHosts(const std::filesystem::path& folder) : folder_(folder) {
+  explicit TwoHosts(std::filesystem::path folder) : folder_(std::move(folder)) {
     // It stands in for `ssh HOST COMMAND`.
     write_file(enter_, R"(#!/bin/sh
 host=$1; shift

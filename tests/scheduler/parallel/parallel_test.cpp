@@ -167,6 +167,33 @@ TEST_CASE("a gradient is reported as whole only after the last group, and hooks 
   CHECK(hooked == std::vector<Index>{0, 1, 2, 3});
 }
 
+TEST_CASE("running statistics are updated sample by sample, also where samples read values") {
+  const auto statistics = [](int threads, const auto& run) {
+    ParameterSet parameters;
+    const BatchNorm norm(parameters, "norm", 3);
+    Executor executor({.threads = threads});
+    run(executor, [&](Graph& graph, Index i) {
+      const Expr loss = sum(tanh(norm(graph.constant(random_tensor({4, 3}, i)), true)));
+      return loss * loss.item();
+    });
+    return weights_of(parameters);
+  };
+  constexpr Index kSamples = 64;
+  const auto expected = statistics(1, [](Executor& executor, const auto& loss) {
+    Graph graph(executor);
+    for_each_sample(graph, kSamples, [&](Index i) { loss(graph, i); });
+  });
+  const auto train = [](Executor& executor, const auto& loss) {
+    parallel_backward(executor, kSamples, loss, {.samples_per_group = 4});
+  };
+  const auto infer = [](Executor& executor, const auto& loss) {
+    const auto outputs = [&](Graph& graph, Index i) { return std::vector{loss(graph, i)}; };
+    parallel_infer(executor, kSamples, outputs, {.samples_per_group = 4});
+  };
+  CHECK(same_bits(statistics(16, train), expected));
+  CHECK(same_bits(statistics(16, infer), expected));
+}
+
 TEST_CASE("if a sample fails, the first error is thrown and no gradient is added") {
   const TreeBatch batch(8, 16);
   for (const int threads : kThreadCounts) {
@@ -179,7 +206,13 @@ TEST_CASE("if a sample fails, the first error is thrown and no gradient is added
     };
     CHECK_FAILS(fail_with([](Graph& graph) { return graph.zeros({2}); }),
                 "needs a loss with one element, but sample 9 has shape [2]");
-    CHECK_FAILS(fail_with([](Graph&) { return Expr(); }), "parallel_backward: got an empty Expr");
+    CHECK_FAILS(fail_with([](Graph&) { return Expr(); }),
+                "sample 9 returned an Expr that is empty");
+    CHECK_FAILS(fail_with([](Graph& graph) {
+                  graph.set_random_step(1);
+                  return graph.zeros({});
+                }),
+                "use ParallelOptions::random_step");
     CHECK_FAILS(fail_with([](Graph& graph) {
                   return sum(index_select(graph.zeros({2}), 0, graph.indices({1}) * 5));
                 }),
@@ -196,6 +229,38 @@ TEST_CASE("if a sample fails, the first error is thrown and no gradient is added
     CHECK(std::isfinite(batch.backward_in_one_graph(executor)));
     take_gradients(batch.model.parameters);
   }
+}
+
+TEST_CASE("a batch that passes the memory limit adds no gradient, whichever plan passes it") {
+  ParameterSet parameters;
+  const Linear layer(parameters, "layer", 16, 16);
+  const auto loss = [&](Graph& graph, Index i) {
+    Expr h = graph.full({16}, i);
+    for (int depth = 0; depth < (i < 12 ? 1 : 20); ++depth) h = tanh(layer(h));
+    return sum(h);
+  };
+  int refusals = 0;
+  for (std::size_t limit = 10'000;; limit += 5'000, ++refusals) {
+    Executor executor({.threads = 1, .memory_limit = limit});
+    try {
+      parallel_backward(executor, 24, loss);
+      break;
+    } catch (const Error&) {
+      CHECK_FALSE(detail::state_of(layer.bias)->gradient.exists());
+    }
+  }
+  CHECK(refusals > 5);
+}
+
+TEST_CASE("samples' losses may differ in dtype and in rank") {
+  const Parameter weight("weight", Tensor({1}, {2.0F}));
+  Executor executor;
+  const auto loss = [&](Graph& graph, Index i) {
+    return i == 0 ? graph.zeros({})
+                  : graph.parameter(weight) * graph.full({1, 1}, i, DType::float64);
+  };
+  CHECK(parallel_backward(executor, 3, loss) == 6);
+  CHECK(weight.grad()[0] == 3);
 }
 
 TEST_CASE("the parallel calls take an empty batch, and refuse impossible arguments") {
@@ -216,7 +281,7 @@ TEST_CASE("the parallel calls take an empty batch, and refuse impossible argumen
   CHECK_FAILS(parallel_infer(executor, 2, nothing, {.samples_per_group = -1}), "samples_per_group");
   Graph other(executor);
   CHECK_FAILS(parallel_backward(executor, 1, [&](Graph&, Index) { return other.zeros({}); }),
-              "another graph");
+              "not from the graph it was given");
 }
 
 }  // namespace copse
