@@ -2,6 +2,8 @@
 #include <array>
 #include <cstdio>
 #include <cstring>
+#include <map>
+#include <memory>
 #include <mutex>
 #include <string_view>
 
@@ -20,6 +22,8 @@ struct CUctx_st {
   std::mutex mutex;
   int retains = 0;
   std::shared_ptr<Driver> driver;
+  /// Its streams and modules. A static executor leaves its own for the end of the process.
+  std::map<const void*, std::shared_ptr<void>> owned;
 };
 struct CUevent_st {
   std::unique_ptr<Event> event;
@@ -36,6 +40,19 @@ namespace {
 CUctx_st& primary_context() {
   static auto* const context = new CUctx_st;  // It outlives static executors, as a driver does.
   return *context;
+}
+
+template <class Handle>
+Handle* create(Handle value) {
+  const auto handle = std::make_shared<Handle>(value);
+  const std::lock_guard lock(primary_context().mutex);
+  primary_context().owned.emplace(handle.get(), handle);
+  return handle.get();
+}
+
+void destroy(const void* handle) {
+  const std::lock_guard lock(primary_context().mutex);
+  require(primary_context().owned.erase(handle) == 1, "to destroy what does not exist");
 }
 
 int& pushed_contexts() {
@@ -108,11 +125,11 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
     constexpr std::uint32_t kFatbinMagic = 0xBA55ED50;
     require(*static_cast<const std::uint32_t*>(image) == kFatbinMagic,
             "an image that is no fatbin");
-    *module = new CUmod_st;
+    *module = create(CUmod_st{});
   });
 }
 CUresult cuModuleUnload(CUmodule module) {
-  return in_context([&](Driver&) { delete module; });
+  return in_context([&](Driver&) { destroy(module); });
 }
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
   return in_context([&](Driver&) {
@@ -164,11 +181,11 @@ CUresult cuMemsetD8Async(CUdeviceptr first, unsigned char byte, std::size_t coun
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   return in_context([&](Driver& driver) {
     require(flags == CU_STREAM_NON_BLOCKING, "a stream that waits for the default one");
-    *stream = new CUstream_st{driver.open_stream()};
+    *stream = create(CUstream_st{driver.open_stream()});
   });
 }
 CUresult cuStreamDestroy(CUstream stream) {
-  return in_context([&](Driver&) { delete stream; });
+  return in_context([&](Driver&) { destroy(stream); });
 }
 CUresult cuStreamSynchronize(CUstream stream) {
   return in_context([&](Driver& driver) { driver.wait(stream->id); });
