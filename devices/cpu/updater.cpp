@@ -58,8 +58,7 @@ class CpuUpdater final : public Updater, WorkBoard::Job {
     for (const ParameterUpdate& update : updates) {
       packed_.push_back(&PackedWeights::of(*update.parameter));
     }
-    if (const std::size_t threads = std::min(team_.size(), blocks_.size() / kLeastBlocksPerThread);
-        threads > 1) {
+    if (const std::size_t threads = threads_for_step(); threads > 1) {
       board_.run(*this, 2, team_, threads);
     } else {
       run_blocks(kMeasure, blocks_);
@@ -72,7 +71,17 @@ class CpuUpdater final : public Updater, WorkBoard::Job {
 
  private:
   static constexpr std::uint32_t kMeasure = 0, kApply = 1;
-  static constexpr std::size_t kLeastBlocksPerThread = 4;
+
+  std::size_t threads_for_step() const {
+    // With less, the next plan loses more than this step gains, by finding its weights in the cache
+    // of another core.
+    constexpr std::size_t kLeastFloatsPerThread = 1U << 16U;
+    std::size_t floats = 0;
+    for (const RowBlock& block : blocks_) {
+      floats += block.rows.size() * updates_[block.update].parameter->width;
+    }
+    return std::min({team_.size(), blocks_.size(), floats / kLeastFloatsPerThread});
+  }
 
   void post(std::uint32_t item, WorkBoard::Worker& worker) const {
     worker.post(item, std::min(blocks_.size(), WorkBoard::kMostTiles));

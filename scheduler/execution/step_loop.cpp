@@ -94,8 +94,9 @@ class StepLoop::Run final : public WorkBoard::Job {
 
 std::size_t StepLoop::threads_for(const DeviceContext& context, const Plan& plan,
                                   std::size_t most) {
-  // Waking a thread takes tens of microseconds, which it must be able to win back.
-  constexpr std::uint64_t kLeastSharedWork = 8 * kLeastTileWork;
+  // Waking a thread takes tens of microseconds, and data must then move between the cores. It must
+  // be able to win both back.
+  constexpr std::uint64_t kLeastSharedWork = 44 * kLeastTileWork;
   if (context.is_asynchronous() || plan.work - plan.critical_path < kLeastSharedWork) return 1;
   // More than the plan's mean width are still of use, in its widest steps.
   return std::min<std::size_t>(most,

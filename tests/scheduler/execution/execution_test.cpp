@@ -75,7 +75,7 @@ TEST_CASE("random graphs give the same bits at any thread count, under every pol
 
 TEST_CASE("training gives the same bits at any thread count") {
   const auto train = [](int threads) {
-    const TestModel model(kWidth);
+    const TestModel model(kWidth + 32);  // So that the optimizer's step is shared too.
     Executor executor({.threads = threads, .seed = 5});
     Optimizer optimizer(executor, model.parameters, Adam{}, {.clip_norm = 0.1F, .l2 = 1e-4F});
     for (unsigned batch = 0; batch < 4; ++batch) {
