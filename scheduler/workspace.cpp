@@ -84,7 +84,11 @@ void Workspace::call_value_hooks() {
   for (const NodeId node : round_.hooked) {
     auto call = [hook = std::move(recorder_.value_hooks().extract(node).mapped()),
                  value = recorder_.read(node)] { hook(value); };
-    group_ == nullptr ? call() : group_->due_hooks.push_back(std::move(call));
+    if (group_ == nullptr) {
+      call();
+    } else {
+      group_->due_hooks.emplace_back(std::move(call));
+    }
   }
 }
 
