@@ -1,7 +1,7 @@
 """The sections that need an NVIDIA GPU."""
 
 import subprocess
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -50,6 +50,26 @@ def host_time(result: Result) -> str:
     return " / ".join(whole(1e6 * report["seconds"][s] / report["batches"]) for s in stages)
 
 
+def compare(results: Mapping[str, Result], settings: Iterable[str], ways: Mapping[str, str]) -> Row:
+    """Copse against the fastest of PyTorch's settings, with a ratio for each other way to run it.
+
+    `ways` maps a column's heading to its name in `results`. A way that was not run gets a dash.
+    """
+    best = max((results[setting] for setting in settings), key=lambda result: result.speed)
+
+    def lead(name: str) -> str:
+        return ratio(results[name].gain_over(best)) if name in results else "-"
+
+    return {
+        "Copse": whole(results["Copse"].speed),
+        "PyTorch": whole(best.speed),
+        "ratio": lead("Copse"),
+        **{heading: lead(name) for heading, name in ways.items()},
+        "launches": whole(results["Copse"].per_batch("launches")),
+        "record / plan / queue / all, µs": host_time(results["Copse"]),
+    }
+
+
 def find_torch(suite: Suite) -> Peer:
     torch = next(peer for peer in suite.peers if peer.name == "PyTorch")
     if torch.program is None:
@@ -76,24 +96,9 @@ def gpu_trees(suite: Suite, modes: Collection[str]) -> None:
             for setting in SETTINGS[job.mode]
         }
         results = suite.measure(job, ours | theirs)
-        best = max((results[setting] for setting in theirs), key=lambda result: result.speed)
-
-        def lead(name: str) -> str:
-            return ratio(results[name].gain_over(best)) if name in results else "-"
-
-        return {
-            "mode": job.mode,
-            "hidden": job.hidden,
-            "batch": job.batch,
-            "Copse": whole(results["Copse"].speed),
-            "PyTorch": whole(best.speed),
-            "ratio": lead("Copse"),
-            "traced": lead("traced"),
-            "parallel": lead("parallel"),
-            f"{THREADS} threads": lead("threads"),
-            "launches": whole(results["Copse"].per_batch("launches")),
-            "record / plan / queue / all, µs": host_time(results["Copse"]),
-        }
+        ways = {"traced": "traced", "parallel": "parallel", f"{THREADS} threads": "threads"}
+        case: Row = {"mode": job.mode, "hidden": job.hidden, "batch": job.batch}
+        return {**case, **compare(results, theirs, ways)}
 
     print_table(
         f"Trees per second with the binary tree-LSTM on {gpu_name()}, in float32 without TF32. "
@@ -115,18 +120,8 @@ def gpu_matrices(suite: Suite) -> None:
         }
         commands = {"Copse": ours, "parallel": [*ours, "--parallel", f"--threads={THREADS}"]}
         results = suite.measure(job, commands | theirs)
-        best = max((results[setting] for setting in theirs), key=lambda result: result.speed)
-        return {
-            "workload": job.workload,
-            "mode": job.mode,
-            "batch": job.batch,
-            "Copse": whole(results["Copse"].speed),
-            "PyTorch": whole(best.speed),
-            "ratio": ratio(results["Copse"].gain_over(best)),
-            "parallel": ratio(results["parallel"].gain_over(best)),
-            "launches": whole(results["Copse"].per_batch("launches")),
-            "record / plan / queue / all, µs": host_time(results["Copse"]),
-        }
+        case: Row = {"workload": job.workload, "mode": job.mode, "batch": job.batch}
+        return {**case, **compare(results, theirs, {"parallel": "parallel"})}
 
     models = [
         job_on(suite, molecules_of(suite), "gin", 50),

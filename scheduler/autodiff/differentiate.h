@@ -40,8 +40,8 @@ struct DifferentiateOptions {
   ReadIndices read_indices;  ///< Needed only for an `Op::lookup_computed`.
   ValueId first_unrun{0};  ///< Of the instructions that may refuse a row, all before this have run.
   CellLibrary* library = nullptr;  ///< Needed only for an `Op::cell`.
-  bool completes_gradients =
-      true;  ///< False if other passes will add to them before they are used.
+  /// False if other passes will add to the gradients before they are used.
+  bool completes_gradients = true;
 };
 
 /// Appends the backward pass of the one element at `loss`.

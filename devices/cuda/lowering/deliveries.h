@@ -7,6 +7,7 @@
 
 #include "devices/cuda/kernels/launches.h"
 #include "runtime/ir/plan.h"
+#include "runtime/support/buffer.h"
 
 namespace copse::detail::cuda {
 
@@ -26,7 +27,7 @@ bool is_narrow_program(const Code& code, const Plan& plan, const Step& step);
 class Deliveries {
  public:
   /// How many floats a packed row takes. cuBLAS's best kernels read 16 bytes at a time.
-  static std::size_t stride_for(std::size_t width) { return (width + 3) / 4 * 4; }
+  static std::size_t stride_for(std::size_t width) { return round_up(width, 4); }
 
   void find(const Code& code, const Plan& plan);
 
