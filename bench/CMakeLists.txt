@@ -41,6 +41,9 @@ endif()
 copse_add_benchmark(copse-bench-growth growth_axes.cpp growth_worker.cpp)
 target_link_libraries(copse-bench-growth PRIVATE copse::copse)
 
+copse_add_benchmark(copse-bench-rounding rounding.cpp)
+target_link_libraries(copse-bench-rounding PRIVATE copse::copse)
+
 copse_add_benchmark(copse-bench-kernels hand_over.cpp kernels.cpp peak.cpp)
 target_link_libraries(copse-bench-kernels PRIVATE copse::copse benchmark::benchmark hwy::hwy)
 

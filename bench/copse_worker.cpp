@@ -100,6 +100,7 @@ class CopseWorker : public Worker {
             {"launches", profile.launches},
             {"matmul_kernels", profile.matmul_kernels},
             {"matmul_lower_bound", profile.matmul_lower_bound},
+            {"product_kernel", profile.product_kernel},
             {"flops", profile.flops},
             {"peak_flops", std::max(peak_before_, measure_peak())},
             {"bytes_copied", profile.bytes_copied},
@@ -231,6 +232,9 @@ int run(int argc, char** argv) {
   const std::map<std::string, copse::Profiling> levels{{"off", copse::Profiling::off},
                                                        {"counters", copse::Profiling::counters},
                                                        {"trace", copse::Profiling::trace}};
+  const std::map<std::string, copse::KernelSet> kernel_sets{{"best", copse::KernelSet::best},
+                                                            {"avx2", copse::KernelSet::avx2}};
+  std::string kernels = "best";
   std::string policy = "auto";
   std::string profiling = "counters";
   copse::ExecutorOptions options;
@@ -245,6 +249,11 @@ int run(int argc, char** argv) {
       "--no-dedup", [&] { options.dedup = false; }, "Run identical nodes separately");
   app.add_flag_callback(
       "--cuda", [&] { options.device = copse::DeviceKind::cuda; }, "Run on the GPU");
+  app.add_flag_callback(
+      "--bfloat16", [&] { options.precision = copse::Precision::bfloat16; },
+      "Round the factors of products");
+  app.add_option("--kernels", kernels, "The CPU's instruction set")
+      ->check(CLI::IsMember(kernel_sets));
   app.add_flag("--tf32", options.cuda.tf32, "Let products on the GPU use TF32");
   app.add_flag("--kfac", kfac, "Train with K-FAC, not Adagrad")->excludes("--cuda");
   app.add_flag("--parallel", parallel, "Record on all threads")->excludes("--kfac");
@@ -252,6 +261,7 @@ int run(int argc, char** argv) {
   return serve(app, argc, argv, [&](const Job& job, const Sizes& sizes) -> std::unique_ptr<Worker> {
     options.policy = policies.at(policy);
     options.profiling = levels.at(profiling);
+    options.kernels = kernel_sets.at(kernels);
     options.threads = job.threads;
     if (parallel) return std::make_unique<ParallelWorker>(job, sizes, options);
     if (options.device == copse::DeviceKind::cuda) {

@@ -49,13 +49,14 @@ void peak(benchmark::State& state) {
   report_rate(state, "flops", flops);
 }
 
-void product(benchmark::State& state, const Kernels* kernels) {
+void product(benchmark::State& state, const ProductKernels* kernels) {
   const std::size_t rows = state.range();
   const Rows x(rows, kInputs);
   const Rows bias(1, kOutputs);
   const Rows out(rows, kOutputs);
   const std::vector<float> weight = some_values(kOutputs * kInputs);
-  PackedMatrix packed(kOutputs, kInputs, kernels->panel_width(), false);
+  PackedMatrix packed(*kernels, kOutputs, kInputs, false);
+  const Buffer scratch = Buffer::zeros(kernels->product_scratch(rows, kInputs));
   packed.pack(weight.data(), 0, kOutputs);
   const InputPart input{x.pointers.data(), kInputs};
   const ProductTask task{.rows = rows,
@@ -69,17 +70,18 @@ void product(benchmark::State& state, const Kernels* kernels) {
                          .bias = bias.values.data(),
                          .first_column = 0,
                          .last_column = kOutputs,
-                         .out = out.values.data()};
+                         .out = out.values.data(),
+                         .scratch = scratch.data()};
   while (state.KeepRunning()) kernels->product(task);
   report_rate(state, "flops", 2 * rows * kInputs * kOutputs);
 }
 
-void outer_product(benchmark::State& state, const Kernels* kernels) {
+void outer_product(benchmark::State& state, const ProductKernels* kernels) {
   const std::size_t rows = state.range();
   const Rows x(rows, kInputs);
   const Rows upstream(rows, kOutputs);
   const Buffer gradient = Buffer::zeros(kOutputs * kInputs);
-  const Buffer scratch((OuterTask::kPanels + 1) * rows * kernels->panel_width());
+  const Buffer scratch = Buffer::zeros(kernels->outer_scratch(rows, kInputs));
   const InputPart input{x.pointers.data(), kInputs};
   const OuterTask task{.rows = rows,
                        .upstream = upstream.pointers.data(),
@@ -104,15 +106,29 @@ void activation(benchmark::State& state, const Kernels* kernels, Op op) {
   report_rate(state, "elements", kRows * width);
 }
 
+void packing(benchmark::State& state, const ProductKernels* kernels) {
+  const std::vector<float> weight = some_values(kOutputs * kInputs);
+  PackedMatrix packed(*kernels, kOutputs, kInputs, state.range() != 0);
+  while (state.KeepRunning()) packed.pack(weight.data(), 0, kOutputs);
+  report_rate(state, "elements", weight.size());
+}
+
+auto* add_case(const std::string& name, auto function, const auto* kernels, auto... arguments) {
+  const std::string full_name = name + "/" + kernels->name();
+  return benchmark::RegisterBenchmark(full_name.c_str(), function, kernels, arguments...);
+}
+
+void register_products(const ProductKernels* kernels) {
+  add_case("product", product, kernels)->ArgName("rows")->ArgsProduct({{1, 2, 8, 32, 192}});
+  add_case("outer_product", outer_product, kernels)->ArgName("rows")->ArgsProduct({{8, 32, 192}});
+  add_case("pack", packing, kernels)->ArgName("transposed")->DenseRange(0, 1);
+}
+
 void register_kernels(const Kernels* kernels) {
-  const auto add = [&](const std::string& name, auto function, auto... arguments) {
-    const std::string full_name = name + "/" + kernels->name();
-    return benchmark::RegisterBenchmark(full_name.c_str(), function, kernels, arguments...);
-  };
-  add("product", product)->ArgName("rows")->ArgsProduct({{1, 2, 8, 32, 256}});
-  add("outer_product", outer_product)->ArgName("rows")->ArgsProduct({{8, 32, 256}});
+  register_products(&kernels->products(copse::Precision::float32));
+  register_products(&kernels->products(copse::Precision::bfloat16));
   for (const Op op : {Op::sigmoid, Op::tanh, Op::exp, Op::relu}) {
-    add(info(op).name, activation, op)->ArgName("width")->ArgsProduct({{64, 150}});
+    add_case(info(op).name, activation, kernels, op)->ArgName("width")->ArgsProduct({{64, 150}});
   }
 }
 
@@ -129,6 +145,9 @@ int main(int argc, char** argv) {
   bench::register_hand_overs();
   for (const Kernels* kernels : {avx512_kernels(), avx2_kernels(), &baseline_kernels()}) {
     if (kernels != nullptr) bench::register_kernels(kernels);
+  }
+  for (const ProductKernels* kernels : {amx_products(), avx512_bf16_products()}) {
+    if (kernels != nullptr) bench::register_products(kernels);
   }
   const KernelFloatMode as_in_the_executor;
   benchmark::RunSpecifiedBenchmarks();

@@ -34,6 +34,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument("--batch", type=int, default=64, help="trees per batch")
     parser.add_argument("--threads", type=int, default=1, help="the most threads to use")
     parser.add_argument("--cuda", action="store_true", help="run a model of trees on the GPU")
+    parser.add_argument("--bfloat16", action="store_true", help="multiply in bfloat16")
     choices = ", ".join(f"{name}={'|'.join(values)}" for name, values in CHOICES.items())
     parser.add_argument("--setting", action="append", default=[], help=choices)
     return parser
@@ -47,7 +48,10 @@ def main() -> None:
     try:
         treebank = read_treebank(job.trees, job.limit)
         weights = Weights(
-            parse_settings(job.setting), job.mode == "train", "cuda" if job.cuda else "cpu"
+            parse_settings(job.setting),
+            job.mode == "train",
+            "cuda" if job.cuda else "cpu",
+            bfloat16=job.bfloat16,
         )
         sizes = Sizes(treebank.spellings, treebank.labels, job.embed, job.hidden)
         model = MODELS[job.workload](weights, sizes)

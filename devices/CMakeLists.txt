@@ -1,12 +1,13 @@
 target_sources(copse PRIVATE
-  cpu/cell_runner.cpp cpu/context.cpp cpu/device.cpp cpu/packing.cpp cpu/product_runner.cpp
-  cpu/program_runner.cpp cpu/step_runner.cpp cpu/updater.cpp
+  cpu/cell_runner.cpp cpu/context.cpp cpu/device.cpp cpu/packing.cpp cpu/processor.cpp
+  cpu/product_runner.cpp cpu/program_runner.cpp cpu/step_runner.cpp cpu/updater.cpp
   cpu/portable/float64_products.cpp cpu/portable/moves.cpp cpu/portable/plain_rows.cpp
-  cpu/portable/reference_kernels.cpp
-  cpu/simd/products.cpp cpu/simd/tuned_kernels.cpp)
+  cpu/portable/reference_kernels.cpp)
 
 # Highway includes these files again for each instruction set.
-set_source_files_properties(cpu/simd/products.cpp cpu/simd/tuned_kernels.cpp TARGET_DIRECTORY copse
+set(simd_sources cpu/simd/bfloat16_products.cpp cpu/simd/products.cpp cpu/simd/tuned_kernels.cpp)
+target_sources(copse PRIVATE ${simd_sources})
+set_source_files_properties(${simd_sources} TARGET_DIRECTORY copse
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_subdirectory(cuda)

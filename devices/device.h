@@ -86,6 +86,8 @@ class Device {
 
   /// For the log.
   virtual std::string describe() const = 0;
+  /// The precision of its products by a weight, and what runs them.
+  virtual std::string name_products() const = 0;
   /// How many tiles can run at once.
   virtual int track_count() const = 0;
   virtual std::unique_ptr<DeviceContext> make_context() = 0;

@@ -42,14 +42,11 @@ struct Outgoing {
 
 /// The tensors in the order that their data is written. Those with the largest elements go first,
 /// so that all are aligned.
-std::vector<Outgoing> in_file_order(const TensorMap& tensors, std::string_view file) {
+std::vector<Outgoing> in_file_order(const TensorMap& tensors) {
   std::vector<Outgoing> order;
   for (const auto& [name, tensor] : tensors) {
-    const auto type = std::ranges::find(stored_types(), tensor.dtype(), &StoredType::held_as);
-    if (type == stored_types().end()) {
-      fail(file, "found the tensor '{}' in {}, expected float32, float64, int64 or bool", name,
-           tensor.dtype());
-    }
+    const auto type =
+        std::ranges::find(stored_types(), std::optional(tensor.dtype()), &StoredType::saves);
     order.push_back({&name, &tensor, &*type});
   }
   std::ranges::stable_sort(order, std::greater(), [](const Outgoing& t) { return t.type->bytes; });
@@ -327,7 +324,7 @@ TensorMap Checkpoint::group(std::string_view prefix) const {
 }
 
 void save_checkpoint(const std::filesystem::path& path, const Checkpoint& checkpoint) {
-  const std::vector<Outgoing> tensors = in_file_order(checkpoint.tensors, path.string());
+  const std::vector<Outgoing> tensors = in_file_order(checkpoint.tensors);
   const std::string header = encode_header(checkpoint, tensors, path.string());
   const std::uint64_t length = header.size();
   detail::AtomicFile file(path);

@@ -30,26 +30,27 @@ bool widen_booleans(std::span<const std::byte> stored, Tensor& tensor) {
 }
 
 template <class Stored, Element Held>
-constexpr StoredType widened(std::string_view name) {
-  return {name, sizeof(Stored), kDTypeOf<Held>, widen_elements<Stored, Held>};
+constexpr StoredType widened(std::string_view name, std::optional<DType> saves = {}) {
+  return {name, sizeof(Stored), kDTypeOf<Held>, saves, widen_elements<Stored, Held>};
 }
 
 }  // namespace
 
 std::span<const StoredType> stored_types() {
-  static constexpr StoredType kTypes[] = {{"F32", 4, DType::float32},
-                                          {"F64", 8, DType::float64},
-                                          widened<Eigen::half, float>("F16"),
-                                          widened<Eigen::bfloat16, float>("BF16"),
-                                          {"I64", 8, DType::int64},
-                                          widened<std::int32_t, Index>("I32"),
-                                          widened<std::int16_t, Index>("I16"),
-                                          widened<std::int8_t, Index>("I8"),
-                                          widened<std::uint64_t, Index>("U64"),
-                                          widened<std::uint32_t, Index>("U32"),
-                                          widened<std::uint16_t, Index>("U16"),
-                                          widened<std::uint8_t, Index>("U8"),
-                                          {"BOOL", 1, DType::boolean, widen_booleans}};
+  static constexpr StoredType kTypes[] = {
+      {"F32", 4, DType::float32, DType::float32},
+      {"F64", 8, DType::float64, DType::float64},
+      widened<Eigen::half, float>("F16", DType::float16),
+      widened<Eigen::bfloat16, float>("BF16", DType::bfloat16),
+      {"I64", 8, DType::int64, DType::int64},
+      widened<std::int32_t, Index>("I32"),
+      widened<std::int16_t, Index>("I16"),
+      widened<std::int8_t, Index>("I8"),
+      widened<std::uint64_t, Index>("U64"),
+      widened<std::uint32_t, Index>("U32"),
+      widened<std::uint16_t, Index>("U16"),
+      widened<std::uint8_t, Index>("U8"),
+      {"BOOL", 1, DType::boolean, DType::boolean, widen_booleans}};
   return kTypes;
 }
 

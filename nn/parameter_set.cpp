@@ -85,16 +85,16 @@ TensorMap ParameterSet::state() const {
 
 void ParameterSet::load(const TensorMap& tensors) {
   detail::TensorTypes expected;
-  TensorMap narrowed;
+  TensorMap converted;
   for (const Parameter& parameter : parameters_) {
     TensorType& type = expected[parameter.name()] = {parameter.shape()};
     const auto found = tensors.find(parameter.name());
     if (found == tensors.end()) continue;
     const DType dtype = found->second.dtype();
     const bool is_count = dtype == DType::int64 && type.shape.rank() == 0;
-    if (dtype != DType::float64 && !is_count) continue;
+    if (dtype == DType::float32 || !(is_floating(dtype) || is_count)) continue;
     type.dtype = dtype;
-    narrowed[parameter.name()] = to_float32(parameter.name(), found->second);
+    converted[parameter.name()] = to_float32(parameter.name(), found->second);
   }
   detail::TensorTypes tied;
   for (const auto& [name, tensor] : tensors) {
@@ -104,7 +104,7 @@ void ParameterSet::load(const TensorMap& tensors) {
   detail::check_names_and_types(tensors, expected, "load");
   for (Parameter& parameter : parameters_) {
     parameter.assign(
-        (narrowed.contains(parameter.name()) ? narrowed : tensors).at(parameter.name()));
+        (converted.contains(parameter.name()) ? converted : tensors).at(parameter.name()));
   }
 }
 

@@ -69,7 +69,8 @@ Expr Graph::input(std::span<const float> values, const Shape& shape) {
 }
 
 Expr Graph::constant(const Tensor& tensor) {
-  return record_input(*recorder_, tensor.bytes(), tensor.type());
+  if (!is_half(tensor.dtype())) return record_input(*recorder_, tensor.bytes(), tensor.type());
+  return record_input(*recorder_, tensor.to(DType::float32).bytes(), tensor.type());
 }
 
 Expr Graph::indices(std::span<const Index> values) {

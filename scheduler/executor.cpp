@@ -44,7 +44,7 @@ Tracing tracing_for(Profiling profiling) {
 std::unique_ptr<Device> open_accelerator(const ExecutorOptions& options) {
   switch (options.device) {
     case DeviceKind::cuda:
-      return cuda::make_device(options.cuda, tracing_for(options.profiling));
+      return cuda::make_device(options.cuda, options.precision, tracing_for(options.profiling));
     case DeviceKind::cpu:
       break;
   }
@@ -57,7 +57,9 @@ ExecutorState::ExecutorState(ExecutorOptions options)
     : options_(settled(std::move(options))),
       logger_(options_.log),
       team_(options_.threads),
-      cpu_(team_, options_.kernels, tracing_for(options_.profiling)),
+      cpu_(team_, options_.kernels,
+           options_.device == DeviceKind::cpu ? options_.precision : Precision::float32,
+           tracing_for(options_.profiling)),
       accelerator_(open_accelerator(options_)) {}
 
 ExecutorState::~ExecutorState() = default;
@@ -91,7 +93,11 @@ std::vector<Profiler*> ExecutorState::profilers() {
   return all;
 }
 
-Profile ExecutorState::profile() { return Profiler::profile(profilers(), device().track_count()); }
+Profile ExecutorState::profile() {
+  Profile profile = Profiler::profile(profilers(), device().track_count());
+  profile.product_kernel = device().name_products();
+  return profile;
+}
 
 void ExecutorState::reset_profile() { std::ranges::for_each(profilers(), &Profiler::reset); }
 
@@ -99,7 +105,8 @@ void ExecutorState::reset_profile() { std::ranges::for_each(profilers(), &Profil
 
 Executor::Executor(ExecutorOptions options)
     : state_(std::make_shared<detail::ExecutorState>(std::move(options))) {
-  state_->logger().log(LogLevel::info, "running on {}", state_->device().describe());
+  state_->logger().log(LogLevel::info, "running on {}, with products in {}",
+                       state_->device().describe(), state_->device().name_products());
 }
 
 const ExecutorOptions& Executor::options() const { return state_->options(); }

@@ -46,6 +46,9 @@ if(COPSE_BUILD_SAMPLES)
   target_link_libraries(test-threads PRIVATE copse-tree-lstm-model)
 endif()
 
+copse_add_tests(bfloat16 LABEL ops devices/cpu/bfloat16_test.cpp)
+target_link_libraries(test-bfloat16 PRIVATE tsl::robin_map)
+
 # The IR and each pass on their own, with inputs that are built by hand.
 copse_add_tests(passes
   runtime/ir/code_test.cpp runtime/ir/verify_test.cpp

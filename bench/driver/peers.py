@@ -16,6 +16,7 @@ class Peer:
     program: Command | None  # None if it is absent.
     choices: Callable[[Job], Choices]
     hint: str  # How to get it.
+    has_bfloat16: bool = False
 
 
 def dynet_choices(job: Job) -> Choices:
@@ -42,6 +43,8 @@ def torch_choices(job: Job) -> Choices:
         choices = {"weights": ["transposed", "plain"], "update": ["rows", "sparse", "dense"]}
     if job.workload == "lstm":
         choices["sequences"] = ["loop", "packed", "padded"]
+    if job.workload not in ("lstm", "tagger"):
+        choices["cells"] = ["eager", "compiled"]
     return choices
 
 
@@ -68,5 +71,6 @@ def find_peers(programs: Path, python: str) -> list[Peer]:
             [python, str(torch_worker)] if has_torch(python) else None,
             torch_choices,
             "pass --python <an interpreter with torch>",
+            has_bfloat16=True,
         ),
     ]

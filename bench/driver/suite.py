@@ -83,7 +83,7 @@ class Suite:
         """Those of the peers that are present, by name."""
         commands: dict[str, Command] = {}
         for peer in self.peers:
-            if peer.program is not None:
+            if peer.program is not None and (peer.has_bfloat16 or not job.bfloat16):
                 if (peer.name, job) not in self.best_settings:
                     self.best_settings[peer.name, job] = self._tune(peer, job)
                 settings = self.best_settings[peer.name, job]
@@ -101,7 +101,7 @@ class Suite:
     def _tune(self, peer: Peer, job: Job) -> list[str]:
         progress(f"{job}: choosing {peer.name}'s settings")
         command = partial(self.peer, peer, job, limit=min(self.limit, TUNING_TREES))
-        return fastest_settings(self, peer.choices(job), command, LOSS_TOLERANCE[job.mode])
+        return fastest_settings(self, peer.choices(job), command, job.tolerance)
 
 
 def fastest_settings(

@@ -21,6 +21,7 @@ Report = dict[str, Any]  # A worker's answer for one pass.
 
 # Training compounds rounding: Adagrad's first step is as long for a tiny gradient as for any.
 LOSS_TOLERANCE = {"infer": 1e-5, "train": 2e-4}
+BFLOAT16_TOLERANCE = 5e-3
 # The last worker's threads spin for a while before they sleep.
 SETTLING_SECONDS = 0.03
 
@@ -35,18 +36,24 @@ class Job:
     mode: str = "infer"
     batch: int = 64
     threads: int = 1
+    bfloat16: bool = False  # DyNet's worker lacks this one.
 
     def arguments(self) -> list[str]:
-        return [f"--{name}={value}" for name, value in asdict(self).items()]
+        options = asdict(self)
+        flags = ["--bfloat16"] if options.pop("bfloat16") else []
+        return [f"--{name}={value}" for name, value in options.items()] + flags
+
+    @property
+    def tolerance(self) -> float:
+        return BFLOAT16_TOLERANCE if self.bfloat16 else LOSS_TOLERANCE[self.mode]
 
     @property
     def sizes(self) -> str:
         return f"{self.embed}/{self.hidden}"
 
     def __str__(self) -> str:
-        return (
-            f"{self.workload} {self.sizes} {self.mode}, batch {self.batch}, threads {self.threads}"
-        )
+        mode = self.mode + (" in bfloat16" if self.bfloat16 else "")
+        return f"{self.workload} {self.sizes} {mode}, batch {self.batch}, threads {self.threads}"
 
 
 def speed_of(report: Report) -> float:

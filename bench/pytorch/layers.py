@@ -66,14 +66,25 @@ class Weights:
     """Makes a model's layers as the settings ask, and in training updates them."""
 
     def __init__(
-        self, settings: Settings, trains: bool, device: str, adam_rate: float | None = None
+        self,
+        settings: Settings,
+        trains: bool,
+        device: str,
+        adam_rate: float | None = None,
+        bfloat16: bool = False,
     ) -> None:
-        """Without an `adam_rate`, it trains with Adagrad."""
+        """Without an `adam_rate`, it trains with Adagrad.
+
+        With `bfloat16`, inference holds the whole model in that, which is its fastest way. Training
+        keeps weights of float32, as Copse does, and rounds them under autocast.
+        """
         if trains and settings["weights"] == "packed":
             raise ValueError("weights=packed is only for inference")
         self.settings = settings
         self.trains = trains
         self.device = device
+        self.autocasts = bfloat16 and trains
+        self._dtype = torch.bfloat16 if bfloat16 and not trains else torch.float32
         self._adam_rate = adam_rate
         self._dense: list[Tensor] = []
         self._sparse: list[Tensor] = []
@@ -81,7 +92,7 @@ class Weights:
         self._optimizers: list[torch.optim.Optimizer] = []
 
     def add(self, value: Tensor) -> Tensor:
-        copy = value.contiguous().to(self.device, copy=True)
+        copy = value.contiguous().to(self.device, self._dtype, copy=True)
         parameter = torch.nn.Parameter(copy, requires_grad=self.trains)
         self._dense.append(parameter)
         return parameter
@@ -90,7 +101,7 @@ class Weights:
         """Adds a weight of shape `[outputs, inputs]`. The bias is from `add`, to allow sharing."""
         if self.settings["weights"] == "packed":
             # The oneDNN calls that torch.compile makes for a frozen weight.
-            packed = torch.ops.mkldnn._reorder_linear_weight(value.contiguous())
+            packed = torch.ops.mkldnn._reorder_linear_weight(value.to(self._dtype).contiguous())
             multiply = torch.ops.mkldnn._linear_pointwise.default
             return lambda x: multiply(x, packed, bias, "none", [], "")
         if self.settings["weights"] == "plain":
@@ -106,7 +117,7 @@ class Weights:
 
     def table(self, value: Tensor) -> Layer:
         """A layer from words to rows, to be called once per batch. The words are on the host."""
-        value = value.to(self.device)
+        value = value.to(self.device, self._dtype)
         if not self.trains:
             return lambda words: value.index_select(0, upload(words, self.device))
         if self.settings["update"] == "rows":

@@ -51,5 +51,6 @@ class Model(ABC):
 
     def loss(self, batch: Sequence[Tensor]) -> Tensor:
         states, labels = self.states_and_labels(batch)
-        total = functional.cross_entropy(self.classifier(states), labels, reduction="sum")
+        logits = self.classifier(states).float()
+        total = functional.cross_entropy(logits, labels, reduction="sum")
         return total / len(batch)

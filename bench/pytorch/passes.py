@@ -38,7 +38,8 @@ def serve(
         start = time.perf_counter()
         with torch.inference_mode(not weights.trains):
             for batch, _ in batches:
-                loss = loss_of(batch)
+                with torch.autocast(weights.device, torch.bfloat16, enabled=weights.autocasts):
+                    loss = loss_of(batch)
                 if weights.trains:
                     loss.backward()
                     weights.step()

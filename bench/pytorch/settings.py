@@ -10,6 +10,8 @@ CHOICES = {
     "update": ("rows", "sparse", "dense"),
     # For `lstm`: a loop over time, or `nn.LSTM` on either kind of batch.
     "sequences": ("loop", "packed", "padded"),
+    # For the models of trees: each cell as it is written, or through `torch.compile`.
+    "cells": ("eager", "compiled"),
     # For the models of matrices: sums of rows as a product by a sparse matrix, or row by row.
     "sums": ("csr", "index_add"),
 }

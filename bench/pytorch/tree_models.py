@@ -1,7 +1,7 @@
 """The workloads over trees. Gates are stacked so that one product and one sigmoid serve them."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -15,6 +15,12 @@ from .treebank import Tree
 class TreeModel(Model):
     kinds = 1  # Of inner cell.
 
+    def __init__(self, weights: Weights, sizes: Sizes) -> None:
+        super().__init__(weights, sizes)
+        self._inner: Callable[[int, State], State] = self.inner
+        if weights.settings["cells"] == "compiled":
+            self._inner = torch.compile(self.inner, dynamic=True)
+
     @abstractmethod
     def leaf(self, words: Tensor) -> State: ...
 
@@ -27,7 +33,7 @@ class TreeModel(Model):
 
     def states_and_labels(self, batch: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         levels = Levels(batch, self.kinds, self.device)
-        return encode(levels, self.leaf(levels.words), self.inner), levels.labels
+        return encode(levels, self.leaf(levels.words), self._inner), levels.labels
 
 
 def lstm_without_children(gates: Tensor, hidden: int) -> tuple[Tensor, Tensor]:

@@ -37,6 +37,7 @@ struct Location {
 /// What one thread needs while it runs a tile.
 struct ThreadScratch {
   Buffer floats;
+  Buffer factors;  ///< A product's rounded input. A program around it has `floats`.
   std::vector<const float*> pointers;
   FlatArray<float*> cell_pointers;
   std::vector<InputPart> parts;

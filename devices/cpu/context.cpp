@@ -9,7 +9,7 @@ namespace copse::detail::cpu {
 
 // A thread's scratch grows to the most that any of its tiles needs.
 std::size_t CpuContext::prepare(const Executable& executable, std::size_t threads) {
-  runner_.emplace(kernels_, executable.code, executable.plan, locations_);
+  runner_.emplace(kernels_, products_, executable.code, executable.plan, locations_);
   std::size_t most = 0, of_all_tiles = 0;
   for (const StepId id : executable.plan.steps.ids()) {
     const std::size_t tiles = threads == 1 ? 1 : runner_->tile_count(id, threads);
@@ -24,7 +24,9 @@ void CpuContext::begin(const Executable& executable, Slack slack) {
   const auto& [code, plan, bindings] = executable;
   for (PerThread& thread : threads_) {
     thread.times.clear();
-    if (thread.scratch.floats.size() * threads_.size() > slack.most) thread.scratch.floats = {};
+    for (Buffer* scratch : {&thread.scratch.floats, &thread.scratch.factors}) {
+      if (scratch->size() * threads_.size() > slack.most) *scratch = {};
+    }
   }
   temporaries_.fit(plan.temporary_floats, slack);
   const auto allocate = [](std::size_t floats) { return Buffer(floats); };
@@ -107,10 +109,8 @@ void CpuContext::prepare_parameter(const Executable& executable, ValueId id) {
   // A weight is swept to and fro, so that a sweep starts with what the last one left in cache.
   location.backwards = swept_forwards_[instruction.parameter];
   swept_forwards_[instruction.parameter].flip();
-  if (kernels_.panel_width() > 0) {
-    const bool transposed = LinearView(executable.code, id).transposed;
-    location.panels = PackedWeights::of(parameter).panels(kernels_.panel_width(), transposed);
-  }
+  const bool transposed = LinearView(executable.code, id).transposed;
+  location.panels = PackedWeights::of(parameter).panels(products_, transposed);
 }
 
 }  // namespace copse::detail::cpu

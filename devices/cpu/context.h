@@ -12,8 +12,9 @@ namespace copse::detail::cpu {
 /// One graph's values in host memory.
 class CpuContext final : public DeviceContext {
  public:
-  CpuContext(const Kernels& kernels, std::size_t threads, Tracing tracing)
-      : kernels_(kernels), tracing_(tracing), threads_(threads) {}
+  CpuContext(const Kernels& kernels, const ProductKernels& products, std::size_t threads,
+             Tracing tracing)
+      : kernels_(kernels), products_(products), tracing_(tracing), threads_(threads) {}
 
   bool is_asynchronous() const override { return false; }
   bool fuses_products() const override { return true; }
@@ -39,6 +40,7 @@ class CpuContext final : public DeviceContext {
   void prepare_parameter(const Executable& executable, ValueId id);
 
   const Kernels& kernels_;
+  const ProductKernels& products_;
   Tracing tracing_;
   std::vector<PerThread> threads_;
   std::optional<StepRunner> runner_;  // For the plan that has been prepared.

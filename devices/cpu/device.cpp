@@ -1,6 +1,7 @@
 #include "devices/cpu/device.h"
 
 #include "devices/cpu/context.h"
+#include "devices/cpu/processor.h"
 #include "devices/cpu/updater.h"
 #include "runtime/support/fail.h"
 #include "runtime/support/float_mode.h"
@@ -28,6 +29,14 @@ const Kernels& kernels_for(KernelSet set) {
   return baseline_kernels();
 }
 
+const ProductKernels& fastest_products(const Kernels& kernels, Precision precision) {
+  if (precision == Precision::bfloat16 && &kernels == avx512_kernels()) {
+    if (const ProductKernels* amx = amx_products()) return *amx;
+    if (has_fast_avx512_bf16()) return *avx512_bf16_products();
+  }
+  return kernels.products(precision);
+}
+
 }  // namespace
 
 KernelSet resolve(KernelSet set) {
@@ -36,15 +45,18 @@ KernelSet resolve(KernelSet set) {
   return avx2_kernels() != nullptr ? KernelSet::avx2 : KernelSet::baseline;
 }
 
-CpuDevice::CpuDevice(ThreadTeam& team, KernelSet kernels, Tracing tracing)
-    : team_(team), kernels_(kernels_for(kernels)), tracing_(tracing) {}
+CpuDevice::CpuDevice(ThreadTeam& team, KernelSet kernels, Precision precision, Tracing tracing)
+    : team_(team),
+      kernels_(kernels_for(kernels)),
+      products_(&fastest_products(kernels_, precision)),
+      tracing_(tracing) {}
 
 std::string CpuDevice::describe() const {
   return fmt::format("the CPU with {} threads", team_.size());
 }
 
 std::unique_ptr<DeviceContext> CpuDevice::make_context() {
-  return std::make_unique<CpuContext>(kernels_, team_.size(), tracing_);
+  return std::make_unique<CpuContext>(kernels_, *products_, team_.size(), tracing_);
 }
 
 std::unique_ptr<Updater> CpuDevice::make_updater() { return cpu::make_updater(kernels_, team_); }

@@ -17,14 +17,17 @@ KernelSet resolve(KernelSet set);
 class CpuDevice final : public Device {
  public:
   /// Throws if this processor or build lacks the kernels. The team must outlive it.
-  CpuDevice(ThreadTeam& team, KernelSet kernels, Tracing tracing);
+  CpuDevice(ThreadTeam& team, KernelSet kernels, Precision precision, Tracing tracing);
 
   std::string describe() const override;
+  std::string name_products() const override { return products_->name(); }
   int track_count() const override { return static_cast<int>(team_.size()); }
   std::unique_ptr<DeviceContext> make_context() override;
   std::unique_ptr<Updater> make_updater() override;
 
   const Kernels& kernels() const { return kernels_; }
+  /// Replaces the kernels that it chose, for the contexts that it makes from now on.
+  void use(const ProductKernels& products) { products_ = &products; }
   /// Calls `body` with each number below `count`, in the kernels' floating-point mode. Other
   /// threads join in if the count is at least `least_shared`.
   void for_each(std::size_t count, std::size_t least_shared,
@@ -33,6 +36,7 @@ class CpuDevice final : public Device {
  private:
   ThreadTeam& team_;
   const Kernels& kernels_;
+  const ProductKernels* products_;
   Tracing tracing_;
 };
 

@@ -4,18 +4,13 @@
 #include <cstdint>
 #include <span>
 
+#include <copse/device.h>
+
+#include "devices/cpu/product_kernels.h"
 #include "devices/update.h"
 #include "runtime/ir/attributes.h"
 
 namespace copse::detail::cpu {
-
-/// Every kernel set's register tile has a number of rows that divides this, and a panel width that
-/// divides that. Work that is cut at their multiples leaves no partial tiles in the middle.
-constexpr std::size_t kWholeTileRows = 8;
-constexpr std::size_t kWholePanels = 48;
-
-/// An address for each row, which is how gathers cost no copy.
-using RowPointers = const float* const*;
 
 /// The operands and the result of an instruction, for a few rows. `out` may be the same as `a`.
 struct RowTask {
@@ -55,43 +50,6 @@ struct MatmulTask {
   float* scratch;  ///< If `b` is transposed, room for as many of its columns as a panel has.
 };
 
-/// Some consecutive columns of a product's input.
-struct InputPart {
-  RowPointers rows;
-  std::size_t width;
-};
-
-/// Columns `first_column` up to `last_column` of `inputs` times a weight, plus `bias`.
-struct ProductTask {
-  std::size_t rows;
-  std::size_t next_rows;  ///< How many more `inputs` has, which are prefetched for the next task.
-  std::span<const InputPart> inputs;
-  std::size_t depth;    ///< The width of all the inputs.
-  std::size_t columns;  ///< The width of `out`.
-  const float* weight;  ///< `[columns, depth]`, or the other way round if `transposed`.
-  bool transposed;
-  const float* panels;                    ///< The weight as a `PackedMatrix`.
-  const float* bias;                      ///< May be null.
-  std::size_t first_column, last_column;  ///< The first is a multiple of the panel width.
-  float* out;
-  bool backwards;  ///< Whether to start with the last panel. It changes only what is in cache.
-};
-
-/// Adds `upstream` transposed times `inputs` to rows `first_output` up to `last_output` of
-/// `gradient`. Each element gets one term: the sum over the rows, in their order.
-struct OuterTask {
-  /// How many panels of the inputs are packed at a time.
-  static constexpr std::size_t kPanels = 8;
-
-  std::size_t rows;
-  RowPointers upstream;
-  std::span<const InputPart> inputs;
-  std::size_t columns;  ///< The width of all the inputs, and of `gradient`.
-  std::size_t first_output, last_output;
-  float* gradient;
-  float* scratch;  ///< Aligned room for one panel of `rows` rows, and up to `kPanels` of `inputs`.
-};
-
 /// An optimizer's step on `size` consecutive elements. It leaves the gradient zero.
 struct UpdateTask {
   const UpdateRule& rule;
@@ -110,8 +68,8 @@ class Kernels {
   virtual ~Kernels() = default;
 
   virtual const char* name() const = 0;
-  /// How many columns of a weight `product` wants side by side; 0 if it needs no packed copy.
-  virtual std::size_t panel_width() const = 0;
+  /// Its products by a weight. For bfloat16 they need no special instructions.
+  virtual const ProductKernels& products(Precision precision) const = 0;
 
   // See `KernelKind`. The tuned sets take only elements that are held as floats, and the reference
   // takes any dtype.
@@ -128,8 +86,6 @@ class Kernels {
   virtual void matmul(const MatmulTask& task) const = 0;
 
   virtual void dropout_mask(const std::uint32_t* data, std::span<float> out) const = 0;
-  virtual void product(const ProductTask& task) const = 0;
-  virtual void outer_product(const OuterTask& task) const = 0;
   virtual double squared_norm(std::span<const float> values) const = 0;
   virtual void update(const UpdateTask& task) const = 0;
 };

@@ -4,29 +4,37 @@
 #include <list>
 #include <mutex>
 
+#include "devices/cpu/product_kernels.h"
 #include "runtime/support/buffer.h"
 #include "runtime/tensors/parameter_state.h"
 
 namespace copse::detail::cpu {
 
-/// A matrix laid out for the product kernel. The columns of the product's result are cut into
-/// panels of `panel_width`, the last one padded with zeros, and each panel holds all of its k in
-/// turn. The kernel then reads memory strictly in order.
+/// A matrix as some product kernels want it. See `PackTask`.
 class PackedMatrix {
  public:
   /// The matrix is `[rows, width]`. Its rows are the result's columns, unless it is `transposed`.
-  PackedMatrix(std::size_t rows, std::size_t width, std::size_t panel_width, bool transposed);
+  PackedMatrix(const ProductKernels& kernels, std::size_t rows, std::size_t width, bool transposed)
+      : kernels_(&kernels),
+        rows_(rows),
+        width_(width),
+        transposed_(transposed),
+        panels_(Buffer::zeros(transposed ? kernels.packed_size(width, rows)
+                                         : kernels.packed_size(rows, width))) {}
 
   /// Copies rows `first` up to `last` of `matrix` into their places.
-  void pack(const float* matrix, std::size_t first, std::size_t last);
+  void pack(const float* matrix, std::size_t first, std::size_t last) {
+    kernels_->pack({matrix, rows_, width_, transposed_, first, last, panels_.data()});
+  }
 
-  bool has_layout(std::size_t panel_width, bool transposed) const {
-    return panel_width == panel_width_ && transposed == transposed_;
+  bool is_for(const ProductKernels& kernels, bool transposed) const {
+    return &kernels == kernels_ && transposed == transposed_;
   }
   std::span<const float> panels() const { return panels_.span(); }
 
  private:
-  std::size_t rows_, width_, panel_width_;
+  const ProductKernels* kernels_;
+  std::size_t rows_, width_;
   bool transposed_;
   Buffer panels_;
 };
@@ -42,11 +50,12 @@ class PackedWeights {
 
   /// Packs the host's values on first use, and after they have changed. Threads may call it at
   /// once.
-  const float* panels(std::size_t panel_width, bool transposed);
+  const float* panels(const ProductKernels& kernels, bool transposed);
 
   // An optimizer keeps the copies up to date as it goes, while each row is still in cache.
 
-  /// Packs rows that have just been written. Threads may do so for different rows at once.
+  /// Packs rows that have just been written. Threads may do so at once, for
+  /// ranges that are cut at multiples of `kWholePanels`.
   void repack_rows(std::size_t first, std::size_t last);
   /// Says that all rows written since `version` have been repacked.
   void repacked_since(std::uint64_t version);

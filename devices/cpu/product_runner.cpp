@@ -9,29 +9,32 @@
 namespace copse::detail::cpu {
 namespace {
 
-/// An outer product's panels of this many rows fit the second-level cache.
-constexpr std::size_t kOuterRows = 192;
-/// Each `kOuterRows` rows add one term to a gradient. Beyond this many, they go through subtotals.
-constexpr std::size_t kOuterRowsPerSubtotal = kLongestChain * kOuterRows;
+/// Each task of an outer product adds one term to a gradient. Beyond this many rows, the terms go
+/// through subtotals.
+constexpr std::size_t kOuterRowsPerSubtotal = kLongestChain * kMostProductRows;
 
 }  // namespace
 
 std::size_t ProductRunner::scratch_floats(ValueId id, std::size_t tiles) const {
   const Instruction& instruction = code_[id];
   if (instruction.op == Op::matmul) return transpose_floats(id);
+  if (is_linear(instruction.op)) return strip_floats(id);
   if (instruction.op != Op::accumulate_outer) return 0;
   const ProductDims dims = instruction.attributes.dims.product();
   const std::size_t outputs = round_up(divide_up(dims.n, tiles), kWholeTileRows);
   return panel_floats(id) + (instruction.rows > kOuterRowsPerSubtotal ? outputs * dims.k : 0);
 }
 
+std::size_t ProductRunner::strip_floats(ValueId linear) const {
+  const Instruction& instruction = code_[linear];
+  return products_.product_scratch(std::min<std::size_t>(instruction.rows, Strip::kMostRows),
+                                   instruction.attributes.dims.product().k);
+}
+
 std::size_t ProductRunner::panel_floats(ValueId outer_product) const {
   const Instruction& instruction = code_[outer_product];
-  const std::size_t panel = kernels_.panel_width();
-  if (panel == 0) return 0;
-  const std::size_t panels =
-      std::min(divide_up(instruction.attributes.dims.product().k, panel), OuterTask::kPanels);
-  return (panels + 1) * std::min<std::size_t>(instruction.rows, kOuterRows) * panel;
+  return products_.outer_scratch(std::min<std::size_t>(instruction.rows, kMostProductRows),
+                                 instruction.attributes.dims.product().k);
 }
 
 std::size_t ProductRunner::transpose_floats(ValueId matmul) const {
@@ -40,20 +43,20 @@ std::size_t ProductRunner::transpose_floats(ValueId matmul) const {
   std::size_t most = 0;
   for (std::size_t row = 0; row < instruction.rows; ++row) {
     const ProductDims dims = code_.dims(instruction, row).product();
-    most = std::max(most, dims.k * std::min<std::size_t>(dims.n, kernels_.panel_width()));
+    most = std::max(most, dims.k * std::min<std::size_t>(dims.n, kWholePanels));
   }
   return most;
 }
 
 std::size_t ProductRunner::most_tiles(const Instruction& linear) const {
-  const std::size_t panel = std::max<std::size_t>(kernels_.panel_width(), 1);
+  const std::size_t panel = products_.panel_width();
   return std::max(divide_up(linear.width, panel), divide_up(linear.rows, kWholeTileRows));
 }
 
 void ProductRunner::run_linear(ValueId id, Tile tile, ThreadScratch& scratch) const {
   const Instruction& instruction = code_[id];
   // With few rows the time goes to reading the weight, so tiles then share out its columns instead.
-  const std::size_t panel = std::max<std::size_t>(kernels_.panel_width(), 1);
+  const std::size_t panel = products_.panel_width();
   const bool by_rows = instruction.rows >= 4 * kWholeTileRows * tile.count ||
                        divide_up(instruction.width, panel) < tile.count;
   const Range rows = Range::share(instruction.rows, kWholeTileRows, by_rows ? tile : Tile{});
@@ -71,19 +74,21 @@ void ProductRunner::run_strip(ValueId id, const Strip& strip, const Window& stri
            addresses_[part.first.value].rows == Location::Rows::strip;
   };
   if (std::ranges::none_of(linear.inputs, is_in_strip)) inputs.rows.last += strip.next_rows;
-  kernels_.product({.rows = strip.rows.size(),
-                    .next_rows = inputs.rows.last - strip.rows.last,
-                    .inputs = list_parts(linear.inputs, inputs, scratch),
-                    .depth = linear.depth,
-                    .columns = location.stride,
-                    .weight = location.parameter->values.host(),
-                    .transposed = linear.transposed,
-                    .panels = location.panels,
-                    .bias = linear.bias == nullptr ? nullptr : addresses_.of(linear.bias->first),
-                    .first_column = columns.first,
-                    .last_column = columns.last,
-                    .out = addresses_.of(code_.whole(id), inputs),
-                    .backwards = location.backwards != strip.is_odd});
+  scratch.factors.reserve(strip_floats(id));
+  products_.product({.rows = strip.rows.size(),
+                     .next_rows = inputs.rows.last - strip.rows.last,
+                     .inputs = list_parts(linear.inputs, inputs, scratch),
+                     .depth = linear.depth,
+                     .columns = location.stride,
+                     .weight = location.parameter->values.host(),
+                     .transposed = linear.transposed,
+                     .panels = location.panels,
+                     .bias = linear.bias == nullptr ? nullptr : addresses_.of(linear.bias->first),
+                     .first_column = columns.first,
+                     .last_column = columns.last,
+                     .out = addresses_.of(code_.whole(id), inputs),
+                     .backwards = location.backwards != strip.is_odd,
+                     .scratch = scratch.factors.data()});
 }
 
 void ProductRunner::run_outer_product(ValueId id, Tile tile, ThreadScratch& scratch) const {
@@ -114,20 +119,20 @@ void ProductRunner::add_outer_products(ValueId id, Range rows, Range outputs, fl
                                        ThreadScratch& scratch) const {
   const OuterProductView outer(code_, id);
   const Operand upstream = outer.left.columns(narrow(outputs.first), narrow(outputs.size()));
-  std::array<const float*, kOuterRows> left;
-  const std::size_t blocks = divide_up(rows.size(), kOuterRows);
+  std::array<const float*, kMostProductRows> left;
+  const std::size_t blocks = divide_up(rows.size(), kMostProductRows);
   for (std::size_t i = 0; i < blocks; ++i) {
     const Range part = Range::share(rows.size(), 1, {i, blocks});
     const Range block{rows.first + part.first, rows.first + part.last};
     addresses_.list(upstream, {block}, left.data());
-    kernels_.outer_product({.rows = block.size(),
-                            .upstream = left.data(),
-                            .inputs = list_parts(outer.right, {block}, scratch),
-                            .columns = addresses_[id].parameter->width,
-                            .first_output = 0,
-                            .last_output = outputs.size(),
-                            .gradient = sums,
-                            .scratch = scratch.floats.data()});
+    products_.outer_product({.rows = block.size(),
+                             .upstream = left.data(),
+                             .inputs = list_parts(outer.right, {block}, scratch),
+                             .columns = addresses_[id].parameter->width,
+                             .first_output = 0,
+                             .last_output = outputs.size(),
+                             .gradient = sums,
+                             .scratch = scratch.floats.data()});
   }
 }
 

@@ -31,8 +31,9 @@ void for_strips(Range rows, const Visit& visit) {
 /// Runs the instructions of `Form::product`.
 class ProductRunner {
  public:
-  ProductRunner(const Kernels& kernels, const Code& code, const Addresses& addresses)
-      : kernels_(kernels), code_(code), addresses_(addresses) {}
+  ProductRunner(const Kernels& kernels, const ProductKernels& products, const Code& code,
+                const Addresses& addresses)
+      : kernels_(kernels), products_(products), code_(code), addresses_(addresses) {}
 
   /// The most scratch that one of an instruction's tiles takes, if it has so many.
   std::size_t scratch_floats(ValueId id, std::size_t tiles) const;
@@ -47,6 +48,7 @@ class ProductRunner {
   void run_matmul(ValueId id, Tile tile, ThreadScratch& scratch) const;
 
  private:
+  std::size_t strip_floats(ValueId linear) const;
   std::size_t panel_floats(ValueId outer_product) const;
   std::size_t transpose_floats(ValueId matmul) const;
   void add_outer_products(ValueId id, Range rows, Range outputs, float* sums,
@@ -55,6 +57,7 @@ class ProductRunner {
                                         ThreadScratch& scratch) const;
 
   const Kernels& kernels_;
+  const ProductKernels& products_;
   const Code& code_;
   const Addresses addresses_;
 };

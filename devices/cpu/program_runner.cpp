@@ -29,14 +29,16 @@ std::size_t block_rows(const Step& step) {
 }  // namespace
 
 std::size_t ProgramRunner::scratch_floats(const Step& step) const {
-  std::size_t totals = 0;
+  std::size_t totals = 0, factors = 0;
   for (const Placement& each : plan_.placements_of(step)) {
     const Op op = code_[each.value].op;
+    if (is_linear(op)) factors = std::max(factors, products_.scratch_floats(each.value, 1));
     if (op == Op::scatter || op == Op::add_strided) {
       totals = std::max(totals, totals_floats(each.value));
     }
   }
-  return block_rows(step) * step.scratch_width + Strip::kMostRows * step.strip_width + totals;
+  return block_rows(step) * step.scratch_width + Strip::kMostRows * step.strip_width + totals +
+         factors;
 }
 
 // An op that adds into its result holds one row in double precision, if that has long sums.

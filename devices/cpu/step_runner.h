@@ -9,9 +9,13 @@ namespace copse::detail::cpu {
 /// Turns the steps of one plan into kernel calls.
 class StepRunner {
  public:
-  StepRunner(const Kernels& kernels, const Code& code, const Plan& plan,
-             const IdVector<ValueId, Location>& locations)
-      : kernels_(kernels), code_(code), plan_(plan), addresses_(code, locations) {}
+  StepRunner(const Kernels& kernels, const ProductKernels& products, const Code& code,
+             const Plan& plan, const IdVector<ValueId, Location>& locations)
+      : kernels_(kernels),
+        code_(code),
+        plan_(plan),
+        addresses_(code, locations),
+        products_(kernels, products, code, addresses_) {}
 
   std::size_t tile_count(StepId id, std::size_t threads) const;
   /// The most scratch that one of a step's tiles takes, if it has so many.
@@ -25,7 +29,7 @@ class StepRunner {
   const Code& code_;
   const Plan& plan_;
   const Addresses addresses_;
-  const ProductRunner products_{kernels_, code_, addresses_};
+  const ProductRunner products_;
   const ProgramRunner programs_{kernels_, code_, plan_, addresses_, products_};
 };
 

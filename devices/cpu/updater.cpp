@@ -119,7 +119,10 @@ class CpuUpdater final : public Updater, WorkBoard::Job {
 
   void apply(const RowBlock& block) const {
     const TouchedRows& touched = updates_[block.update].parameter->gradient.host().touched();
-    if (touched.all()) return update_rows(block.update, block.rows);
+    if (touched.all()) {
+      update_rows(block.update, block.rows);
+      return packed_[block.update]->repack_rows(block.rows.first, block.rows.last);
+    }
     for (const std::size_t row : touched.listed().subspan(block.rows.first, block.rows.size())) {
       update_rows(block.update, {row, row + 1});
     }
@@ -135,11 +138,14 @@ class CpuUpdater final : public Updater, WorkBoard::Job {
     kernels_.update({update.rule, scale_, rows.size() * parameter.width,
                      parameter.values.host() + offset, parameter.gradient.host().row(rows.first),
                      moment(0), moment(1)});
-    packed_[index]->repack_rows(rows.first, rows.last);
   }
 
   void conclude(ParameterState& parameter, PackedWeights& packed) const {
     if (!is_finite_) return parameter.gradient.clear();
+    // Single rows are repacked only now, since another thread may have had a row's neighbour.
+    if (const TouchedRows& touched = parameter.gradient.host().touched(); !touched.all()) {
+      for (const std::size_t row : touched.listed()) packed.repack_rows(row, row + 1);
+    }
     parameter.gradient.host().clear_zeroed();
     const std::uint64_t version = parameter.values.version();
     parameter.values.mark_changed();

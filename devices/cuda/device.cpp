@@ -14,9 +14,10 @@ namespace {
 /// follows the graph's earlier ones.
 class CudaContext final : public DeviceContext {
  public:
-  CudaContext(std::shared_ptr<Driver> driver, Replicas& replicas, Tracing tracing)
+  CudaContext(std::shared_ptr<Driver> driver, Replicas& replicas, Factors factors, Tracing tracing)
       : driver_(std::move(driver)),
         replicas_(replicas),
+        deliveries_(factors),
         queue_(*driver_, order_, lowering_, tracing) {}
 
   bool is_asynchronous() const override { return true; }
@@ -139,13 +140,19 @@ class CudaContext final : public DeviceContext {
 
 class CudaDevice final : public Device {
  public:
-  CudaDevice(const CudaOptions& options, Tracing tracing)
-      : driver_(open_driver(options.ordinal, options.tf32)), tracing_(tracing) {}
+  CudaDevice(const CudaOptions& options, Precision precision, Tracing tracing)
+      : driver_(open_driver(options.ordinal, options.tf32)),
+        factors_{precision},
+        tf32_(options.tf32),
+        tracing_(tracing) {}
 
   std::string describe() const override { return driver_->name(); }
+  std::string name_products() const override {
+    return (tf32_ && !factors_.are_rounded() ? "TF32" : to_string(factors_.dtype())) + " on cuBLAS";
+  }
   int track_count() const override { return kWorkStreams; }
   std::unique_ptr<DeviceContext> make_context() override {
-    return std::make_unique<CudaContext>(driver_, replicas_, tracing_);
+    return std::make_unique<CudaContext>(driver_, replicas_, factors_, tracing_);
   }
   std::unique_ptr<Updater> make_updater() override {
     return cuda::make_updater(driver_, replicas_);
@@ -153,14 +160,17 @@ class CudaDevice final : public Device {
 
  private:
   std::shared_ptr<Driver> driver_;
+  Factors factors_;
+  bool tf32_;
   Tracing tracing_;
   Replicas replicas_{driver_};
 };
 
 }  // namespace
 
-std::unique_ptr<Device> make_device(const CudaOptions& options, Tracing tracing) {
-  return std::make_unique<CudaDevice>(options, tracing);
+std::unique_ptr<Device> make_device(const CudaOptions& options, Precision precision,
+                                    Tracing tracing) {
+  return std::make_unique<CudaDevice>(options, precision, tracing);
 }
 
 }  // namespace copse::detail::cuda

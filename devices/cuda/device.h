@@ -9,6 +9,7 @@
 namespace copse::detail::cuda {
 
 /// Throws if there is no such GPU.
-std::unique_ptr<Device> make_device(const CudaOptions& options, Tracing tracing);
+std::unique_ptr<Device> make_device(const CudaOptions& options, Precision precision,
+                                    Tracing tracing);
 
 }  // namespace copse::detail::cuda

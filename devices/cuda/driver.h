@@ -49,7 +49,8 @@ struct Gemm {
   Matrix a, b, c;
   bool accumulates = false;
   std::int64_t count = 1;
-  DType dtype = DType::float32;  ///< Or float64.
+  /// Of `a` and `b`: float32, float64 or bfloat16. With the last, `c` is float32 and `count` is 1.
+  DType dtype = DType::float32;
 };
 
 /// The ends of the plans that the main stream does not follow yet. If it followed each at once,

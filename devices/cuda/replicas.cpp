@@ -52,6 +52,29 @@ std::shared_ptr<GpuReplica> Replicas::with_gradient(const Key& parameter) {
   return replica;
 }
 
+Address Replicas::rounded_values(const Key& weight) {
+  constexpr Factors kFactors{Precision::bfloat16};
+  constexpr std::size_t kHeader = 64;  // In floats. It keeps the alignment of an allocation.
+  const std::shared_ptr<GpuReplica> replica = with_values(weight);
+  const std::lock_guard lock(mutex_);
+  if (replica->rounded.size() == 0) {
+    Memory memory(driver_, kHeader + weight->rows * kFactors.floats_per_row(weight->width));
+    const WeightRounding rounding{replica->values.address(), advance(memory.address(), kHeader),
+                                  narrow(weight->values.size()), narrow(weight->width),
+                                  narrow(kFactors.stride(weight->width))};
+    upload_now(*driver_, kMainStream, memory.address(), std::as_bytes(std::span(&rounding, 1)));
+    replica->rounded = std::move(memory);
+  }
+  if (replica->rounded_version != replica->version) {
+    const std::size_t blocks = divide_up(weight->values.size(), WeightRounding::kBlockElements);
+    // No plan still reads the old copy, since the change of the values has waited for them all.
+    driver_->launch(kMainStream, {Kernel::round_weight, narrow(blocks), Launch::kMostThreads, 0,
+                                  replica->rounded.address()});
+    replica->rounded_version = replica->version;
+  }
+  return advance(replica->rounded.address(), kHeader);
+}
+
 void Replicas::sweep() {
   const std::lock_guard lock(mutex_);
   std::erase_if(entries_, [](const auto& entry) { return entry.second.parameter.expired(); });

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "devices/cuda/factors.h"
 #include "devices/cuda/memory.h"
 #include "runtime/tensors/parameter_state.h"
 
@@ -20,7 +21,10 @@ struct GpuReplica final : Replica {
 
   Memory values;
   std::uint64_t version = 0;  ///< The parameter's, when it had these values.
-  Memory gradient;            ///< Empty until there is one.
+  /// Its `WeightRounding`, and then the values as bfloat16. Empty unless a product has used them.
+  Memory rounded;
+  std::uint64_t rounded_version = 0;
+  Memory gradient;  ///< Empty until there is one.
   TouchedRows touched;
   std::size_t width;
 };
@@ -35,6 +39,9 @@ class Replicas {
   // These bring the parameter's current values, or its gradient, to the GPU if they are elsewhere.
   std::shared_ptr<GpuReplica> with_values(const Key& parameter);
   std::shared_ptr<GpuReplica> with_gradient(const Key& parameter);
+  /// Where a weight's current values are as bfloat16 `Factors`, for the plans that begin from now
+  /// on. It rounds them once for each version. The weight is not empty.
+  Address rounded_values(const Key& weight);
 
   /// Frees the replicas of parameters that no longer exist.
   void sweep();

@@ -20,7 +20,7 @@ struct Checkpoint {
   TensorMap group(std::string_view prefix) const;
 };
 
-/// Writes any dtype but float16 as safetensors; equal checkpoints give equal bytes. The file
+/// Writes safetensors, each tensor in its own dtype; equal checkpoints give equal bytes. The file
 /// is replaced atomically, so a failure leaves the old one intact. Symbolic links are followed and
 /// permissions are kept.
 void save_checkpoint(const std::filesystem::path& path, const Checkpoint& checkpoint);

@@ -7,6 +7,10 @@ namespace copse {
 /// The CPU's kernels. `reference` is plain loops in double precision, for testing against.
 enum class KernelSet { best, avx512, avx2, baseline, reference };
 
+/// Of the factors of products by a weight, forward and backward. Their sums and everything else are
+/// float32 either way. See docs/precision.md.
+enum class Precision { float32, bfloat16 };
+
 /// For `DeviceKind::cuda`. See docs/cuda.md.
 struct CudaOptions {
   int ordinal = 0;  ///< Which GPU, as CUDA numbers them.

@@ -11,9 +11,9 @@ namespace copse {
 
 /// The type of a tensor's elements. Kernels are tuned for `float32`.
 ///
-/// `float16` has no arithmetic: it can be converted and rearranged. Its elements, and those of
-/// `boolean`, are held as floats of the same value, so they save no memory.
-enum class DType : std::uint8_t { float32, float64, int64, boolean, float16 };
+/// `float16` and `bfloat16` have no arithmetic: they can be converted, rearranged and saved. A
+/// `Tensor` of either takes two bytes an element, and one of `boolean` four.
+enum class DType : std::uint8_t { float32, float64, int64, boolean, float16, bfloat16 };
 
 constexpr bool is_floating(DType dtype) { return dtype != DType::int64 && dtype != DType::boolean; }
 

@@ -61,6 +61,8 @@ struct ExecutorOptions {
   /// Called around each kernel, on any thread and from several at once. What it throws cancels the
   /// evaluation and reaches the caller. On a GPU, it is called around the queueing of each.
   std::function<void(const StepEvent&)> on_step;
+
+  Precision precision = Precision::float32;
 };
 
 /// Plans and runs graphs. It holds the threads and the memory that graphs reuse, so keep one for

@@ -46,7 +46,7 @@ class ParameterSet {
 
   /// A copy of every value.
   TensorMap state() const;
-  /// Replaces every value, from float32 or float64, and a scalar also from int64. If any tensor is
+  /// Replaces every value, from any floating dtype, and a scalar also from int64. If any tensor is
   /// missing, extra or misshapen, it lists them all in an exception and changes nothing. A tied
   /// weight needs only one of its names in the set.
   void load(const TensorMap& tensors);

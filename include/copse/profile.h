@@ -118,6 +118,8 @@ struct Profile : PassProfile {
   PassProfile forward, backward;
   std::vector<Finding> findings;  ///< The costliest first. Those under a tenth are left out.
   std::shared_ptr<const detail::TraceLog> trace;  ///< Null unless it was traced.
+  /// The precision of products by a weight and what runs them, such as "bfloat16 on AMX".
+  std::string product_kernel;
 };
 
 /// Prints a report of at most 100 columns.

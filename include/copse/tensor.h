@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <iosfwd>
 #include <map>
 #include <span>
@@ -84,7 +85,7 @@ class Tensor {
   /// The row-major position of the first largest element. Throws when there is none.
   Index argmax() const;
 
-  bool operator==(const Tensor&) const = default;
+  bool operator==(const Tensor& other) const;
   /// Prints the shape, the dtype unless it is float32, and the first few elements.
   friend std::ostream& operator<<(std::ostream& out, const Tensor& tensor);
 
@@ -101,7 +102,10 @@ class Tensor {
   void require_one_element() const;
 
   TensorType type_;
-  std::variant<std::vector<float>, std::vector<double>, std::vector<Index>> values_;
+  // The last has the bits of a float16 or a bfloat16.
+  std::variant<std::vector<float>, std::vector<double>, std::vector<Index>,
+               std::vector<std::uint16_t>>
+      values_;
 };
 
 /// Tensors by name: a model's weights or an optimizer's state.

@@ -9,11 +9,9 @@ namespace copse::detail::kfac {
 namespace {
 
 using cpu::InputPart;
-using cpu::Kernels;
-using cpu::OuterTask;
+using cpu::ProductKernels;
 
-/// This many rows stay in the second-level cache beside an inverse.
-constexpr std::size_t kMostRows = 192;
+constexpr std::size_t kMostRows = cpu::kMostProductRows;
 using Pointers = std::array<const float*, kMostRows>;
 
 Pointers rows_of(const float* matrix, std::size_t width, std::size_t first, std::size_t last) {
@@ -53,9 +51,10 @@ void Preconditioner::cut_into_jobs() {
 
 void Preconditioner::compute(cpu::CpuDevice& device) {
   cut_into_jobs();
-  const Kernels& kernels = device.kernels();
-  if (!packed_right_ && kernels.panel_width() > 0 && !right_.diagonal) {
-    packed_right_.emplace(right_.order, right_.order, kernels.panel_width(), false)
+  // In float32 whatever the executor's precision, since an inverse magnifies rounding errors.
+  const ProductKernels& kernels = device.kernels().products(Precision::float32);
+  if (!packed_right_ && !right_.diagonal) {
+    packed_right_.emplace(kernels, right_.order, right_.order, false)
         .pack(right_.values.data(), 0, right_.order);
   }
   const float* panels = packed_right_ ? packed_right_->panels().data() : nullptr;
@@ -73,7 +72,7 @@ void Preconditioner::compute(cpu::CpuDevice& device) {
   for_jobs([&](std::size_t i) { multiply_left(kernels, jobs_[i], scratch_[i]); });
 }
 
-void Preconditioner::multiply_right(const Kernels& kernels, Job job, const float* panels,
+void Preconditioner::multiply_right(const ProductKernels& kernels, Job job, const float* panels,
                                     float* out) const {
   constexpr float kZero = 0;
   const Pointers weights =
@@ -104,11 +103,11 @@ void Preconditioner::multiply_right(const Kernels& kernels, Job job, const float
 }
 
 // An inverse is symmetric, so its product is a sum of outer products, row by row.
-void Preconditioner::multiply_left(const Kernels& kernels, Job job, Buffer& scratch) const {
+void Preconditioner::multiply_left(const ProductKernels& kernels, Job job, Buffer& scratch) const {
   const std::size_t order = left_.front().order, top = job.first - job.first % order;
   const float* inverse = left_[job.first / order].values.data();
   std::fill(result_.data() + job.first * columns(), result_.data() + job.last * columns(), 0.0F);
-  scratch.reserve((OuterTask::kPanels + 1) * std::min(order, kMostRows) * kernels.panel_width());
+  scratch.reserve(kernels.outer_scratch(std::min(order, kMostRows), columns()));
   for (std::size_t first = 0; first < order; first += kMostRows) {
     const std::size_t last = std::min(order, first + kMostRows);
     const Pointers upstream = rows_of(inverse, order, first, last);

@@ -55,8 +55,9 @@ class Preconditioner {
     return bias_ != nullptr && bias_->gradient.host().touched().all();
   }
   void cut_into_jobs();
-  void multiply_right(const cpu::Kernels& kernels, Job job, const float* panels, float* out) const;
-  void multiply_left(const cpu::Kernels& kernels, Job job, Buffer& scratch) const;
+  void multiply_right(const cpu::ProductKernels& kernels, Job job, const float* panels,
+                      float* out) const;
+  void multiply_left(const cpu::ProductKernels& kernels, Job job, Buffer& scratch) const;
   void scale_rows(Job job) const;
 
   ParameterState& weight_;

@@ -89,8 +89,9 @@ Shape common_shape(const Argument& first, const Shape& shape, const ExprOrScalar
 }
 
 DType promote(DType a, DType b) {
-  constexpr std::array kOrder{DType::boolean, DType::int64, DType::float16, DType::float32,
-                              DType::float64};
+  constexpr std::array kOrder{DType::boolean,  DType::int64,   DType::float16,
+                              DType::bfloat16, DType::float32, DType::float64};
+  if (a != b && is_half(a) && is_half(b)) return DType::float32;  // Neither holds the other.
   return *std::max(std::ranges::find(kOrder, a), std::ranges::find(kOrder, b));
 }
 

@@ -94,7 +94,7 @@ void Argument::require_real() const {
 }
 
 void Argument::require_arithmetic(DType working) const {
-  if (working == DType::float16) fail("float16 has no arithmetic; convert it with `to` first");
+  if (is_half(working)) fail("{} has no arithmetic; convert it with `to` first", working);
 }
 
 NodeId loosened(const Argument& x) {

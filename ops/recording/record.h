@@ -78,7 +78,7 @@ struct Argument {
   void require_dtype(DType wanted, const char* role) const;
   /// Throws unless it is float32 or float64.
   void require_real() const;
-  /// Throws if the op would have to compute in float16.
+  /// Throws if the op would have to compute in float16 or bfloat16.
   void require_arithmetic(DType working) const;
 
   Recorder& recorder;

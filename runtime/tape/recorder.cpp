@@ -1,6 +1,7 @@
 #include "runtime/tape/recorder.h"
 
 #include "runtime/support/fail.h"
+#include "runtime/tensors/half.h"
 
 namespace copse::detail {
 
@@ -118,9 +119,7 @@ void Recorder::evaluate(std::span<const NodeId> outputs, Keep keep) const {
 }
 
 Tensor Recorder::read(NodeId node) const {
-  Tensor value = Tensor::zeros(tape_.type_of(node));
-  evaluator().read(node, value.bytes());
-  return value;
+  return tensor_from_graph(tape_.type_of(node), [&](auto bytes) { evaluator().read(node, bytes); });
 }
 
 void Recorder::note_read(CallSite site) {

@@ -26,6 +26,9 @@ namespace copse::detail {
 constexpr bool is_wide(DType dtype) { return dtype == DType::float64 || dtype == DType::int64; }
 constexpr std::uint32_t floats_per_element(DType dtype) { return is_wide(dtype) ? 2 : 1; }
 
+/// A tensor holds these in two bytes. Within a graph they are floats of the same value.
+constexpr bool is_half(DType dtype) { return dtype == DType::float16 || dtype == DType::bfloat16; }
+
 /// Calls `visit` with a zero of the type that `dtype` is held as.
 template <class Visit>
 decltype(auto) with_element(DType dtype, const Visit& visit) {
@@ -50,6 +53,15 @@ COPSE_PORTABLE float round_to_half(float x) { return __half2float(__float2half_r
 float round_to_half(float x);
 #endif
 
+/// Likewise for bfloat16, which is the upper half of a float32.
+COPSE_PORTABLE float round_to_bfloat16(float x) {
+  std::uint32_t bits = 0;
+  std::memcpy(&bits, &x, sizeof bits);
+  bits = std::isnan(x) ? 0x7FC00000U : (bits + 0x7FFFU + (bits >> 16U & 1U)) & 0xFFFF0000U;
+  std::memcpy(&x, &bits, sizeof x);
+  return x;
+}
+
 /// `x` as an element of `dtype`, which is held as `To`. A real that no integer can hold becomes the
 /// least one.
 template <Element To, Element From>
@@ -58,6 +70,7 @@ COPSE_PORTABLE To convert(From x, DType dtype) {
     return std::abs(x) < From{0x1p63} ? static_cast<To>(x) : std::numeric_limits<To>::min();
   } else if constexpr (std::is_same_v<To, float>) {
     if (dtype == DType::boolean) return x != 0 ? 1.0F : 0.0F;
+    if (dtype == DType::bfloat16) return round_to_bfloat16(static_cast<float>(x));
     return dtype == DType::float16 ? round_to_half(static_cast<float>(x)) : static_cast<float>(x);
   } else {
     return static_cast<To>(x);

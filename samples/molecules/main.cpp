@@ -29,6 +29,7 @@ struct Options {
   double dropout = 0;
   std::uint64_t seed = 0;
   int threads = 0;
+  std::string precision = "float32";
 };
 
 /// A model that has been trained. It works in standard deviations from the training set's mean.
@@ -111,7 +112,11 @@ void run(const Options& options) {
   std::vector<Molecule> unknown;
   if (!options.unknown.empty()) unknown = read_molecules(options.unknown, false);
 
-  copse::Executor executor({.threads = options.threads, .seed = options.seed});
+  copse::Executor executor({.threads = options.threads,
+                            .seed = options.seed,
+                            .precision = options.precision == "bfloat16"
+                                             ? copse::Precision::bfloat16
+                                             : copse::Precision::float32});
   const auto splits = static_cast<double>(options.splits);
   std::vector<double> averages(unknown.size());
   double mean_error = 0;
@@ -154,6 +159,8 @@ int parse_and_run(int argc, char** argv) {
   app.add_option("--dropout", options.dropout, "The rate")->check(CLI::Range(0.0, 1.0));
   app.add_option("--seed", options.seed, "For the splits, the weights and the order");
   app.add_option("--threads", options.threads, "The most to use, or 0 for all");
+  app.add_option("--precision", options.precision, "Of the factors of products by weights")
+      ->check(CLI::IsMember({"float32", "bfloat16"}));
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -1,5 +1,7 @@
 #include "scheduler/execution/watched_gradients.h"
 
+#include "runtime/tensors/half.h"
+
 namespace copse::detail {
 namespace {
 
@@ -18,12 +20,9 @@ void WatchedGradients::read(Recorder& recorder, const Code& code, std::span<cons
     for (std::uint32_t row = 0; row < code[id].rows; ++row) {
       const WatcherId watcher(code.data(id)[row]);
       const NodeId node = recorder.watchers()[watcher].node;
-      Tensor& gradient = by_watcher_[watcher] = Tensor::zeros(recorder.tape().type_of(node));
-      context.read(code, {id, row, 0}, gradient.bytes());
-      if (gradient.dtype() == DType::float16) {
-        // The backward pass adds in float32, so a sum may not be a value that float16 has.
-        gradient = gradient.to(DType::float16);
-      }
+      by_watcher_[watcher] = tensor_from_graph(recorder.tape().type_of(node), [&](auto bytes) {
+        context.read(code, {id, row, 0}, bytes);
+      });
     }
   }
 }

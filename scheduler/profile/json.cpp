@@ -78,6 +78,7 @@ Json describe(const Profile& profile) {
             {"launches", profile.launches},
             {"uploads", profile.uploads},
             {"host_kernels", profile.host_kernels},
+            {"product_kernel", profile.product_kernel},
             {"parallelism", profile.parallelism},
             {"seconds",
              {{"record", seconds.record},

@@ -123,9 +123,11 @@ std::ostream& operator<<(std::ostream& out, const Profile& profile) {
                      profile.recorded_ops, profile.repeated_ops, profile.recomputed_ops)
       << fmt::format("kernels     {} in {} evaluations, {:.1f} operations each\n", profile.kernels,
                      profile.evaluations, ratio(profile.recorded_ops, profile.kernels))
-      << fmt::format("products    {} against a lower bound of {}, {:.1f} GFLOP/s overall\n",
-                     profile.matmul_kernels, profile.matmul_lower_bound,
-                     ratio(profile.flops, seconds.total()) / 1e9)
+      << fmt::format(
+             "products    {} against a lower bound of {}, {:.1f} GFLOP/s overall\n"
+             "            in {}\n",
+             profile.matmul_kernels, profile.matmul_lower_bound,
+             ratio(profile.flops, seconds.total()) / 1e9, profile.product_kernel)
       << fmt::format("time        {}, {}, {}\n", stage("record", seconds.record),
                      stage("plan", seconds.plan), stage("execute", seconds.execute))
       << fmt::format("parallelism {:.1f} (work over critical path)\n", profile.parallelism);

@@ -127,6 +127,17 @@ TEST_CASE("narrow float types are widened to float32") {
   CHECK_FAILS(load("F8_E4M3", "[]", "1"), "in: tensor 't': found dtype 'F8_E4M3', expected F32");
 }
 
+TEST_CASE("float16 and bfloat16 are saved in two bytes, and load as float32") {
+  const TempDir directory;
+  const Tensor x({3}, {1, -2.5F, 0.1F});
+  const Tensor half = x.to(DType::float16), brain = x.to(DType::bfloat16);
+  save_checkpoint(directory / "file", {{{"a", half}, {"b", brain}, {"c", x}}});
+  const std::string bytes = read_file(directory / "file");
+  CHECK(bytes.ends_with(bytes_of<std::uint16_t>({0x3C00, 0xC100, 0x2E66, 0x3F80, 0xC020, 0x3DCD})));
+  CHECK(load_checkpoint(directory / "file").tensors ==
+        TensorMap{{"a", half.to(DType::float32)}, {"b", brain.to(DType::float32)}, {"c", x}});
+}
+
 TEST_CASE("integers of every size load as int64, and BOOL as boolean") {
   const auto check = [&]<class Number>(const char* dtype, Number) {
     const std::vector<Number> numbers{std::numeric_limits<Number>::min(), 100};

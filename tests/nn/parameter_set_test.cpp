@@ -56,6 +56,15 @@ TEST_CASE("a load lists all that is wrong, and changes nothing") {
   CHECK(parameters.state() == before);
 }
 
+TEST_CASE("loading takes float16 and bfloat16") {
+  ParameterSet parameters;
+  const Parameter weight = parameters.add("weight", {2}, init::constant(0));
+  for (const auto& [dtype, value] : {std::pair{DType::float16, 0.5F}, {DType::bfloat16, 3.0F}}) {
+    parameters.load({{"weight", Tensor({2}, {value, -1}).to(dtype)}});
+    CHECK(weight.value() == Tensor({2}, {value, -1}));
+  }
+}
+
 TEST_CASE("loading takes float64 that fits, and otherwise changes nothing") {
   ParameterSet parameters;
   const Linear layer(parameters, "layer", 2, 2);

@@ -59,6 +59,7 @@ TEST_CASE("an op that is made of others throws in its own name") {
   CHECK_FAILS(where(v, v, 0), "where: the condition must be bool, but is float32");
   CHECK_FAILS(-mask, "neg: does not take booleans");
   CHECK_FAILS(half + half, "add: float16 has no arithmetic");
+  CHECK_FAILS(exp(to(v, DType::bfloat16)), "exp: bfloat16 has no arithmetic");
   CHECK_FAILS(silu(half), "silu: float16 has no arithmetic");
   CHECK_FAILS(sum(half), "sum: float16 has no arithmetic");
   CHECK_FAILS(mean(i), "mean: takes float32 or float64, but got int64");

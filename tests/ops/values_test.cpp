@@ -147,4 +147,22 @@ TEST_CASE("small slopes and float64 scales are not lost to rounding") {
   CHECK(linear(graph.parameter(Tensor({0, 2})), Parameter("w", Tensor({3, 2}))).requires_grad());
 }
 
+TEST_CASE("float16 and bfloat16 pass through a graph, and so do their gradients") {
+  Executor executor;
+  const Tensor x = random_tensor({3, 5}, 1), upstream = random_tensor({3, 5}, 2);
+  for (const DType dtype : {DType::float16, DType::bfloat16}) {
+    Graph graph(executor);
+    const Expr half = graph.parameter(x.to(dtype));
+    CHECK(same_bits(to(graph.constant(x), dtype).value(), x.to(dtype)));
+    CHECK(same_bits(t(half).value(), t(graph.constant(x)).value().to(dtype)));
+    CHECK(graph.full({}, 0.1, dtype).value() == Tensor({}, {0.1F}).to(dtype));
+    sum(to(half, DType::float32) * graph.constant(upstream)).backward();
+    CHECK(same_bits(half.grad().value_or(Tensor()), upstream.to(dtype)));
+  }
+  Graph graph(executor);
+  const Expr both =
+      cat({graph.full({1}, 1e30, DType::bfloat16), graph.full({1}, 0.1, DType::float16)});
+  CHECK(both.value() == Tensor({2}, {0x1.94p99F, 0x1.998p-4F}));
+}
+
 }  // namespace copse

@@ -60,4 +60,21 @@ TEST_CASE("a tensor keeps its dtype, and converts only when asked") {
   CHECK(text.str() == "[2] int64 {4611686018427387905, -3} [4] bool {1, 0, 1, 1}");
 }
 
+TEST_CASE("float16 and bfloat16 take two bytes, and act as the numbers that they stand for") {
+  const Tensor x({4}, {-3, 0.1F, 1e5, -0.0F});
+  CHECK(x.to(DType::bfloat16).to_vector() == std::vector<float>{-3, 0x1.9ap-4F, 99840, 0});
+  CHECK(x.to(DType::bfloat16).to(DType::float16)[2] == std::numeric_limits<float>::infinity());
+  for (const DType dtype : {DType::float16, DType::bfloat16}) {
+    const Tensor half = x.to(dtype);
+    CHECK(half.bytes().size() == 8);
+    CHECK(half.argmax() == 2);
+    CHECK(half[0] == -3);
+    CHECK(half == Tensor({4}, {-3, 0.1F, 1e5, 0}).to(dtype));
+    CHECK(half != Tensor::zeros(half.type()));
+    std::ostringstream text;
+    text << Tensor({2}, {-3, 0.5}).to(dtype);
+    CHECK(text.str() == "[2] " + to_string(dtype) + " {-3, 0.5}");
+  }
+}
+
 }  // namespace copse

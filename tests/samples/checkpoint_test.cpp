@@ -32,6 +32,34 @@ TEST_CASE_FIXTURE(Project, "a checkpoint has the documented names, shapes and me
   }
 }
 
+TEST_CASE_FIXTURE(Project, "a model moves between precisions, and may be saved in two bytes") {
+  train("--precision bfloat16 --out-dtype bfloat16");
+  const Checkpoint latest = load_checkpoint(path("model.last"));
+  for (const auto& [name, weight] : load_checkpoint(path("model")).tensors) {
+    CHECK(weight == latest.tensors.at(name).to(DType::bfloat16).to(DType::float32));
+    CHECK(weight != latest.tensors.at(name));
+  }
+  CHECK(contains(read("model"), R"("dtype":"BF16")"));
+  const auto logit = [&](const std::string& options) -> double {
+    return json_lines(
+        run("predict --data dev.txt --checkpoint model " + options).out)[0]["logits"][0];
+  };
+  const double exact = logit(""), rough = logit("--precision bfloat16");
+  CHECK(exact != rough);
+  CHECK(std::abs(exact - rough) < 0.02);
+  const Json profile = json("profile --data dev.txt --precision bfloat16" + tiny);
+  CHECK(profile["product_kernel"].get<std::string>().starts_with("bfloat16 on "));
+}
+
+TEST_CASE_FIXTURE(Project, "weights that float16 cannot hold are refused, and the run is kept") {
+  write("vectors", "w1 1e6 0 0 0 0 0\n");
+  fails(
+      "train --train train.txt --epochs 0 --vectors vectors --out model --out-dtype float16" + tiny,
+      "--out-dtype: 'embedding.weight' is too large for float16");
+  run("train --train train.txt --epochs 0 --resume model.last --out model --out-dtype bfloat16");
+  CHECK(json(eval + "model")["trees"] == kDevTrees);
+}
+
 TEST_CASE_FIXTURE(Project, "a file that is no checkpoint is refused by name") {
   train();
   write("cut", read("model").substr(0, read("model").size() - 5));

@@ -3,6 +3,7 @@
 
 #include "devices/cpu/portable/plain_rows.h"
 #include "runtime/ir/dropout_mask.h"
+#include "runtime/tensors/elements.h"
 
 namespace copse::detail::cpu {
 namespace {
@@ -20,17 +21,68 @@ double total(std::size_t count, const Term& term) {
 }
 
 /// One element of the parts laid side by side.
-double element(std::span<const InputPart> parts, std::size_t row, std::size_t column) {
+float element(std::span<const InputPart> parts, std::size_t row, std::size_t column) {
   const InputPart* part = parts.data();
   while (column >= part->width) column -= part++->width;
   return part->rows[row][column];
 }
 
+/// It reads a weight where it is, and so shares no mistake with the packed copies.
+class ReferenceProducts final : public ProductKernels {
+  using I = std::size_t;
+
+ public:
+  explicit ReferenceProducts(bool rounds) : rounds_(rounds) {}
+
+  const char* name() const override {
+    return rounds_ ? "bfloat16 on the reference" : "float32 on the reference";
+  }
+  I panel_width() const override { return 1; }
+  I packed_size(I /*columns*/, I /*depth*/) const override { return 0; }
+  I product_scratch(I /*rows*/, I /*depth*/) const override { return 0; }
+  I outer_scratch(I /*rows*/, I /*columns*/) const override { return 0; }
+  void pack(const PackTask& /*task*/) const override {}
+
+  void product(const ProductTask& task) const override {
+    for (I row = 0; row < task.rows; ++row) {
+      for (I j = task.first_column; j < task.last_column; ++j) {
+        const double dot = total(task.depth, [&](I k) {
+          return times(element(task.inputs, row, k),
+                       task.weight[task.transposed ? k * task.columns + j : j * task.depth + k]);
+        });
+        task.out[row * task.columns + j] =
+            static_cast<float>(task.bias == nullptr ? dot : dot + task.bias[j]);
+      }
+    }
+  }
+
+  void outer_product(const OuterTask& task) const override {
+    for (I output = task.first_output; output < task.last_output; ++output) {
+      float* gradient = task.gradient + output * task.columns;
+      fill(gradient, task.columns, [&](I j) {
+        return gradient[j] + total(task.rows, [&](I row) {
+                 return times(task.upstream[row][output], element(task.inputs, row, j));
+               });
+      });
+    }
+  }
+
+ private:
+  double times(float a, float b) const {
+    return rounds_ ? double{round_to_bfloat16(a)} * round_to_bfloat16(b) : double{a} * b;
+  }
+
+  bool rounds_;
+};
+
 class ReferenceKernels final : public Kernels {
   using I = std::size_t;
 
   const char* name() const override { return "reference"; }
-  std::size_t panel_width() const override { return 0; }
+  const ProductKernels& products(Precision precision) const override {
+    static const ReferenceProducts exact(false), rounded(true);
+    return precision == Precision::bfloat16 ? rounded : exact;
+  }
 
   void copy(const RowTask& task) const override {
     for (I row = 0; row < task.rows; ++row) std::copy_n(task.a[row], task.width, task.out[row]);
@@ -53,30 +105,6 @@ class ReferenceKernels final : public Kernels {
 
   void dropout_mask(const std::uint32_t* data, std::span<float> out) const override {
     MaskDraws(data).fill(out);
-  }
-
-  void product(const ProductTask& task) const override {
-    for (I row = 0; row < task.rows; ++row) {
-      for (I j = task.first_column; j < task.last_column; ++j) {
-        const double dot = total(task.depth, [&](I k) {
-          return element(task.inputs, row, k) *
-                 task.weight[task.transposed ? k * task.columns + j : j * task.depth + k];
-        });
-        task.out[row * task.columns + j] =
-            static_cast<float>(task.bias == nullptr ? dot : dot + task.bias[j]);
-      }
-    }
-  }
-
-  void outer_product(const OuterTask& task) const override {
-    for (I output = task.first_output; output < task.last_output; ++output) {
-      float* gradient = task.gradient + output * task.columns;
-      fill(gradient, task.columns, [&](I j) {
-        return gradient[j] + total(task.rows, [&](I row) {
-                 return task.upstream[row][output] * element(task.inputs, row, j);
-               });
-      });
-    }
   }
 
   double squared_norm(std::span<const float> values) const override {

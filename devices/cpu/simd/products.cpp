@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
+#include <string>
 #include <type_traits>
 #include <utility>
 
@@ -25,15 +27,25 @@ namespace {
 
 // clang-format off
 #include "devices/cpu/simd/vectors.inc"
+#include "devices/cpu/simd/register_tile.inc"
+#include "devices/cpu/simd/factors.inc"
 #include "devices/cpu/simd/products.inc"
 #include "devices/cpu/simd/matmul.inc"
 // clang-format on
 
+std::string target_name() {
+  return HWY_TARGET == HWY_AVX3 ? "AVX-512" : hwy::TargetName(HWY_TARGET);
+}
+
 }  // namespace
 
-std::size_t product_panel_width() { return kPanelWidth; }
-void product(const ProductTask& task) { run_product(task); }
-void outer_product(const OuterTask& task) { run_outer_product(task); }
+const ProductKernels& products(Precision precision) {
+  static const VectorProducts<Exact, MultiplyAdd> exact("float32 on " + target_name());
+  static const VectorProducts<Rounded, MultiplyAdd> rounded("bfloat16 on " + target_name());
+  if (precision == Precision::bfloat16) return rounded;
+  return exact;
+}
+
 void matmul(const MatmulTask& task) { run_matmul(task); }
 
 }  // namespace copse::detail::cpu::HWY_NAMESPACE

@@ -1,76 +1,4 @@
-// Products by a weight. All of them go through `RegisterTile`, so each element is a chain of
-// multiply-adds in the order of k, or a sum of such chains, which depends on the depth alone.
-
-/// A deeper product is cut into chains, which keeps its rounding error small. See long_sums.h.
-constexpr std::size_t kLongestProductChain = 512;
-
-/// The values of k from `first` up to `last`.
-struct Chain {
-  std::size_t first, last;
-};
-
-/// Calls `visit` with each of the chains that make up a depth. There is at least one.
-template <class Visit>
-HWY_INLINE void for_chains(std::size_t depth, const Visit& visit) {
-  const std::size_t count = std::max<std::size_t>(divide_up(depth, kLongestProductChain), 1);
-  const std::size_t length = count == 1 ? depth : divide_up(depth, count);
-  for (std::size_t i = 0; i < count; ++i) {
-    visit(Chain{i * length, std::min((i + 1) * length, depth)});
-  }
-}
-
-// The sums, one row of the right operand and one broadcast must fit the vector registers.
-constexpr std::size_t kTileRows = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 8 : 4;
-constexpr std::size_t kTileVectors = 3;
-constexpr std::size_t kPanelWidth = kTileVectors * kLanes;
-static_assert(kWholeTileRows % kTileRows == 0 && kWholePanels % kPanelWidth == 0);
-constexpr std::size_t kPanelRowBytes = kPanelWidth * sizeof(float);
-
-/// A block of a product's result, held in vector registers while its terms are added up.
-template <std::size_t Rows, std::size_t Vectors>
-struct RegisterTile {
-  template <class Function>
-  HWY_INLINE void for_each(const Function& function) {
-    unrolled<Rows * Vectors>([&](std::size_t i) COPSE_LAMBDA {
-      function(i / Vectors, i % Vectors, sums[i / Vectors][i % Vectors]);
-    });
-  }
-
-  HWY_INLINE void zero() {
-    for_each([](std::size_t, std::size_t, Vector& sum) COPSE_LAMBDA { sum = splat(0); });
-  }
-
-  /// `left(row, k)` gives an element, and `right(k, vector)` a vector.
-  template <class Left, class Right>
-  HWY_INLINE void accumulate(Chain chain, const Left& left, const Right& right) {
-    for (std::size_t k = chain.first; k < chain.last; ++k) {
-      Vector columns[Vectors];
-      unrolled<Vectors>([&](std::size_t v) COPSE_LAMBDA { columns[v] = right(k, v); });
-      for_each([&](std::size_t row, std::size_t v, Vector& sum)
-                   COPSE_LAMBDA { sum = hn::MulAdd(splat(left(row, k)), columns[v], sum); });
-    }
-  }
-
-  Vector sums[Rows][Vectors];
-};
-
-/// Covers the rows from `first` up to `last`, of `vectors` vectors each, with calls of
-/// `tile(first row, rows, vectors)`. The last two arguments are compile-time constants.
-template <class Tile>
-HWY_INLINE void cover_rows(std::size_t first, std::size_t last, std::size_t vectors,
-                           const Tile& tile) {
-  with_constant<kTileVectors>(vectors, [&](auto constant_vectors) HWY_ATTR {
-    while (first < last) {
-      // The last two tiles share what is left, since a very short one cannot hide the latency.
-      const std::size_t left = last - first;
-      const std::size_t rows = left <= kTileRows ? left : std::min(kTileRows, (left + 1) / 2);
-      with_constant<kTileRows>(rows, [&](auto constant_rows) COPSE_LAMBDA {
-        tile(first, constant_rows, constant_vectors);
-      });
-      first += rows;
-    }
-  });
-}
+// Products by a weight, in register tiles. Within the tiles, k and depths count words.
 
 /// Memory to prefetch during a tile, `step` bytes further for each k.
 struct Lookahead {
@@ -79,10 +7,10 @@ struct Lookahead {
 };
 
 /// The first chain is added to the bias, and a later one to the result so far.
-template <std::size_t Rows, std::size_t Vectors>
+template <class Step, std::size_t Rows, std::size_t Vectors>
 HWY_NOINLINE void product_tile(const ProductTask& task, Chain chain, std::size_t first_row,
                                std::size_t column, std::size_t width, Lookahead ahead) {
-  RegisterTile<Rows, Vectors> tile;
+  RegisterTile<Rows, Vectors, Step> tile;
   tile.zero();
   const float* panel = task.panels + column * task.depth;
   Chain rest = chain;  // Counted from the start of the next part.
@@ -140,21 +68,23 @@ HWY_INLINE void for_strips(const ProductTask& task, std::size_t width, const Vis
 
 // One row of one panel has too few sums to hide the latency of a multiply-add, so a lone row takes
 // several panels at once.
+template <class Step>
 void run_lone_row(const ProductTask& task) {
   constexpr std::size_t kPanels = 3;
   for_strips(task, kPanels * kPanelWidth,
              [&](Chain chain, std::size_t column, std::size_t width, std::size_t) COPSE_LAMBDA {
                with_constant<kPanels * kTileVectors>(
                    divide_up(width, kLanes), [&](auto vectors) COPSE_LAMBDA {
-                     product_tile<1, vectors>(task, chain, 0, column, width, {});
+                     product_tile<Step, 1, vectors>(task, chain, 0, column, width, {});
                    });
              });
 }
 
-// Each tile prefetches a share of the next panel, and one of the next task's rows. Without that, a
-// panel's first tile would wait for the weight, and the first panel for the inputs.
-void run_product(const ProductTask& task) {
-  if (task.rows == 1) return run_lone_row(task);
+// Each tile prefetches a share of the next panel, and one of the next task's rows of `sources`.
+// Without that, a panel's first tile would wait for the weight, and the first panel for the inputs.
+template <class Step>
+void run_product(const ProductTask& task, std::span<const InputPart> sources) {
+  if (task.rows == 1) return run_lone_row<Step>(task);
   const std::size_t tiles = divide_up(task.rows, kTileRows);
   const std::size_t step = tiles > 1 ? std::min(kCacheLine, divide_up(kPanelRowBytes, tiles)) : 0;
   std::size_t next_row = task.rows;
@@ -166,19 +96,19 @@ void run_product(const ProductTask& task) {
         cover_rows(0, task.rows, divide_up(width, kLanes),
                    [&](std::size_t first, auto rows, auto vectors) COPSE_LAMBDA {
                      if (next_row < task.rows + task.next_rows) {
-                       prefetch_row(task.inputs, next_row++);
+                       prefetch_row(sources, next_row++);
                      }
-                     product_tile<rows, vectors>(task, chain, first, column, width, ahead);
+                     product_tile<Step, rows, vectors>(task, chain, first, column, width, ahead);
                      ahead.address += ahead.step * (chain.last - chain.first);
                    });
       });
 }
 
 /// `left` and `right` are within panels of `depth` rows, and `gradient` is at the tile's corner.
-template <std::size_t Rows, std::size_t Vectors>
+template <class Step, std::size_t Rows, std::size_t Vectors>
 HWY_NOINLINE void outer_tile(const float* left, const float* right, std::size_t depth,
                              float* gradient, std::size_t stride, std::size_t width) {
-  RegisterTile<Rows, Vectors> tile;
+  RegisterTile<Rows, Vectors, Step> tile;
   tile.for_each([&](std::size_t row, std::size_t v, Vector& sum) COPSE_LAMBDA {
     sum = splat(0);
     // The same place in the next tile.
@@ -195,66 +125,67 @@ HWY_NOINLINE void outer_tile(const float* left, const float* right, std::size_t 
   });
 }
 
-/// Copies `width` floats of each row, from `column` on, into the rows of a panel.
-void copy_strip(RowPointers from, std::size_t rows, std::size_t column, std::size_t width,
-                float* panel) {
-  with_constant<kTileVectors>(divide_up(width, kLanes), [&](auto vectors) COPSE_LAMBDA {
-    for (std::size_t row = 0; row < rows; ++row) {
-      const float* source = from[row] + column;
-      // As in `map`, the last vector overlaps the one before it, or if there is none has a mask.
-      if (width < kLanes) {
-        store_first(load_first(source, width), panel + row * kPanelWidth, width);
-        continue;
-      }
-      unrolled<vectors>([&](std::size_t v) COPSE_LAMBDA {
-        const std::size_t i = v + 1 < vectors ? v * kLanes : width - kLanes;
-        store(load(source + i), panel + row * kPanelWidth + i);
-      });
-    }
-  });
-}
+template <class Encoding, class Step>
+class VectorProducts final : public PackedProducts<Layout<Encoding, kPanelWidth>> {
+  using Factors = Layout<Encoding, kPanelWidth>;
+  /// How many columns of its inputs an outer product packs at a time.
+  static constexpr std::size_t kOuterColumns = 8 * kPanelWidth;
 
-/// Copies the columns of `parts` from `first` up to `last` into consecutive panels of `rows` rows.
-void pack_columns(std::span<const InputPart> parts, std::size_t rows, std::size_t first,
-                  std::size_t last, float* panels) {
-  std::size_t part_begin = 0;
-  for (const InputPart& part : parts) {
-    const std::size_t end = std::min(last, part_begin + part.width);
-    for (std::size_t column = std::max(first, part_begin); column < end;) {
-      const std::size_t lane = (column - first) % kPanelWidth;
-      const std::size_t count = std::min(kPanelWidth - lane, end - column);
-      copy_strip(part.rows, rows, column - part_begin, count,
-                 panels + (column - first - lane) * rows + lane);
-      column += count;
-    }
-    part_begin += part.width;
+ public:
+  using PackedProducts<Factors>::PackedProducts;
+
+  std::size_t product_scratch(std::size_t rows, std::size_t depth) const override {
+    return Factors::kRounds ? rows * Factors::row_stride(depth) : 0;
   }
-}
+  std::size_t outer_scratch(std::size_t rows, std::size_t columns) const override {
+    return Factors::words(rows) *
+           (kPanelWidth + std::min(round_up(columns, kPanelWidth), kOuterColumns));
+  }
 
-// Both operands are packed into panels. One panel of `upstream` stays in the first-level cache,
-// while those of the inputs stream past it from the second. Lanes beyond the last column hold
-// leftovers, which are never stored.
-void run_outer_product(const OuterTask& task) {
-  const InputPart upstream{task.upstream, task.last_output};
-  float* const left = task.scratch;
-  float* const right = left + task.rows * kPanelWidth;
-  for (std::size_t first = 0; first < task.columns; first += OuterTask::kPanels * kPanelWidth) {
-    const std::size_t last = std::min(task.columns, first + OuterTask::kPanels * kPanelWidth);
-    pack_columns(task.inputs, task.rows, first, last, right);
-    for (std::size_t top = task.first_output; top < task.last_output; top += kPanelWidth) {
-      const std::size_t bottom = std::min(task.last_output, top + kPanelWidth);
-      pack_columns({&upstream, 1}, task.rows, top, bottom, left);
-      for (std::size_t output = top; output < bottom; output += kTileRows) {
-        for (std::size_t column = first; column < last; column += kPanelWidth) {
-          const std::size_t width = std::min(kPanelWidth, last - column);
-          cover_rows(output, std::min(bottom, output + kTileRows), divide_up(width, kLanes),
-                     [&](std::size_t row, auto rows, auto vectors) COPSE_LAMBDA {
-                       outer_tile<rows, vectors>(
-                           left + (row - top), right + (column - first) * task.rows, task.rows,
-                           task.gradient + row * task.columns + column, task.columns, width);
-                     });
+  void product(const ProductTask& task) const override {
+    if constexpr (Factors::kRounds) {
+      std::array<const float*, kMostProductRows> rows;
+      for (std::size_t row = 0; row < task.rows; ++row) {
+        float* words = task.scratch + row * Factors::row_stride(task.depth);
+        Factors::encode_row(task.inputs, row, words);
+        rows[row] = words;
+      }
+      const InputPart input{rows.data(), Factors::words(task.depth)};
+      ProductTask encoded = task;
+      encoded.inputs = {&input, 1};
+      encoded.depth = input.width;
+      run_product<Step>(encoded, task.inputs);
+    } else {
+      run_product<Step>(task, task.inputs);
+    }
+  }
+
+  // Both operands are packed into panels. One panel of `upstream` stays in the first-level cache,
+  // while those of the inputs stream past it from the second. Lanes beyond the last column hold
+  // leftovers, which are never stored.
+  void outer_product(const OuterTask& task) const override {
+    const InputPart upstream{task.upstream, task.last_output};
+    const std::size_t depth = Factors::words(task.rows), panel_size = depth * kPanelWidth;
+    float* const left = task.scratch;
+    float* const right = left + panel_size;
+    for (std::size_t first = 0; first < task.columns; first += kOuterColumns) {
+      const std::size_t last = std::min(task.columns, first + kOuterColumns);
+      Factors::encode_columns(task.inputs, task.rows, first, last, right, panel_size);
+      for (std::size_t top = task.first_output; top < task.last_output; top += kPanelWidth) {
+        const std::size_t bottom = std::min(task.last_output, top + kPanelWidth);
+        Factors::encode_columns({&upstream, 1}, task.rows, top, bottom, left, panel_size);
+        for (std::size_t output = top; output < bottom; output += kTileRows) {
+          for (std::size_t column = first; column < last; column += kPanelWidth) {
+            const std::size_t width = std::min(kPanelWidth, last - column);
+            cover_rows(output, std::min(bottom, output + kTileRows), divide_up(width, kLanes),
+                       [&](std::size_t row, auto rows, auto vectors) COPSE_LAMBDA {
+                         outer_tile<Step, rows, vectors>(
+                             left + (row - top), right + (column - first) * depth, depth,
+                             task.gradient + row * task.columns + column, task.columns, width);
+                       });
+          }
         }
       }
     }
   }
-}
+};

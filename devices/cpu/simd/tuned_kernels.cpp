@@ -29,9 +29,7 @@ HWY_BEFORE_NAMESPACE();
 namespace copse::detail::cpu::HWY_NAMESPACE {
 
 // In products.cpp.
-std::size_t product_panel_width();
-void product(const ProductTask& task);
-void outer_product(const OuterTask& task);
+const ProductKernels& products(Precision precision);
 void matmul(const MatmulTask& task);
 
 namespace {
@@ -48,7 +46,9 @@ namespace {
 
 class TunedKernels final : public Kernels {
   const char* name() const override { return hwy::TargetName(HWY_TARGET); }
-  std::size_t panel_width() const override { return product_panel_width(); }
+  const ProductKernels& products(Precision precision) const override {
+    return HWY_NAMESPACE::products(precision);
+  }
   void copy(const RowTask& task) const override { map_rows(task, Same()); }
   void expand(const RowTask& task) const override { run_expand(task); }
   void convert(const RowTask& task) const override { run_convert(task); }
@@ -65,8 +65,6 @@ class TunedKernels final : public Kernels {
                                      std::span<float> out) const override {
     MaskDraws(data).fill(out);
   }
-  void product(const ProductTask& task) const override { HWY_NAMESPACE::product(task); }
-  void outer_product(const OuterTask& task) const override { HWY_NAMESPACE::outer_product(task); }
   double squared_norm(std::span<const float> values) const override {
     return run_squared_norm(values);
   }

@@ -14,6 +14,8 @@ COPSE_PORTABLE void run_block(const Block& block, Address description) {
     find_total_norms(block, *at<const Update>(description));
   } else if constexpr (kKernel == Kernel::update) {
     apply_update(block, *at<const Update>(description));
+  } else if constexpr (kKernel == Kernel::round_weight) {
+    copy_rounded(block, *at<const WeightRounding>(description));
   } else {
     Interpreter<Block, kKernel == Kernel::lean_program>(block, *at<const Program>(description))
         .run();

@@ -24,9 +24,16 @@ constexpr Address advance(Address address, std::size_t floats) {
 constexpr std::uint32_t kWarp = 32;
 
 /// The kernels of kernels.cu.
-enum class Kernel : std::uint8_t { lean_program, full_program, partial_norms, total_norms, update };
+enum class Kernel : std::uint8_t {
+  lean_program,
+  full_program,
+  partial_norms,
+  total_norms,
+  update,
+  round_weight
+};
 inline constexpr std::array kKernelNames{"lean_program", "full_program", "partial_norms",
-                                         "total_norms", "update"};
+                                         "total_norms",  "update",       "round_weight"};
 
 /// A one-dimensional grid, which is never empty. Each kernel takes the address of its description.
 struct Launch {
@@ -91,6 +98,7 @@ struct alignas(16) Task {
   /// For a copy. Its data then has where each row's part of a list of `Delivery` starts. `in[1]` is
   /// that list, and `out` the room.
   bool delivers = false;
+  bool rounds = false;            ///< For a copy: whether it writes bfloat16, in two bytes each.
   bool has_short_lists = false;   ///< For a sum: whether float32 is precise enough for its totals.
   std::uint8_t chain_length = 0;  ///< If it is in a `Chain`: the tasks from it to the chain's end.
   ProductOrders orders;
@@ -160,6 +168,15 @@ struct alignas(16) Program {
 constexpr std::size_t scratch_start(std::uint32_t threads) {
   return Program::kStagedTasks * sizeof(Task) + threads * Program::kPartialBytes;
 }
+
+/// Describes the launch that copies a weight as bfloat16, into rows that are `stride` of those
+/// apart.
+struct alignas(16) WeightRounding {
+  static constexpr std::uint32_t kBlockElements = 4096;
+
+  Address from, to;
+  std::uint32_t size, width, stride;
+};
 
 /// One parameter's part in an optimizer's step.
 struct UpdateItem {

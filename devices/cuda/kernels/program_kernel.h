@@ -6,6 +6,7 @@
 
 #include "devices/cuda/kernels/chain.h"
 #include "devices/cuda/kernels/reductions.h"
+#include "devices/cuda/kernels/rounding.h"
 #include "runtime/ir/dropout_mask.h"
 #include "runtime/ir/strides.h"
 #include "runtime/tensors/elements.h"
@@ -127,11 +128,20 @@ class Interpreter {
     tile_.template set_each<T>(task, value);
   }
 
+  /// Writes element `i` of a row of a copy's result.
+  COPSE_PORTABLE static void put(const Task& task, Address row, U i, float value) {
+    if (task.rounds) {
+      at<std::uint16_t>(row)[i] = bfloat16_bits(value);
+    } else {
+      at<float>(row)[i] = value;
+    }
+  }
+
   COPSE_PORTABLE void copy(const Task& task) const {
     tile_.for_ranges(task, [&](U r, U first, U end, U step) {
       const auto* x = in<float>(task, 0, r);
-      float* y = out<float>(task, r) + tile_.size(task, r).column;
-      for (U i = first; i < end; i += step) y[i] = x[i];
+      const Address y = advance(tile_.address(task.out, r), tile_.size(task, r).column);
+      for (U i = first; i < end; i += step) put(task, y, i, x[i]);
     });
   }
 
@@ -140,9 +150,8 @@ class Interpreter {
       const auto* x = in<float>(task, 0, r);
       for (U k = data_of(task, r)[0], last = data_of(task, r)[1]; k < last; ++k) {
         const Delivery delivery = at<const Delivery>(task.in[1].base)[k];
-        auto* y = at<float>(task.out.base + delivery.to);
         for (U i = first; i < std::min(end, delivery.width); i += step) {
-          y[i] = x[delivery.column + i];
+          put(task, task.out.base + delivery.to, i, x[delivery.column + i]);
         }
       }
     });

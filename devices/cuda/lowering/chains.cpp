@@ -8,7 +8,8 @@ namespace {
 // A row of few items would leave most of a chain's threads idle.
 bool suits_chain(const Task& task) {
   const KernelKind kind = task.computation.kind;
-  const bool has_kernel = kind == KernelKind::map || (kind == KernelKind::copy && !task.delivers) ||
+  const bool has_kernel = kind == KernelKind::map ||
+                          (kind == KernelKind::copy && !task.delivers && !task.rounds) ||
                           (kind == KernelKind::list_sum && task.has_short_lists);
   return has_kernel && is_lean(task) && task.lane_bits == 0 && task.size.items > kWarp;
 }

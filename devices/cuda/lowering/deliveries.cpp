@@ -10,12 +10,12 @@
 namespace copse::detail::cuda {
 namespace {
 
-/// Calls `visit(what it reads, its width, where it goes in the packed matrix)` for each part of
-/// each row of a product's input.
+/// Calls `visit(what it reads, its width, the element of the packed matrix where it goes)` for each
+/// part of each row of a product's input.
 template <class Visit>
-void for_input_parts(const Code& code, ValueId product, const Visit& visit) {
+void for_input_parts(const Code& code, ValueId product, Factors factors, const Visit& visit) {
   const LinearView linear(code, product);
-  const std::size_t stride = Deliveries::stride_for(linear.depth);
+  const std::size_t stride = factors.stride(linear.depth);
   std::size_t column = 0;
   for (const Operand& part : linear.inputs) {
     code.with_refs(part, [&](const auto ref_of) {
@@ -46,8 +46,9 @@ void Deliveries::find(const Code& code, const Plan& plan) {
     const Step& step = plan.steps[id];
     if (step.kind != StepKind::linear) continue;
     const LinearView linear(code, plan.leader(step));
-    const std::size_t size = round_up(step.rows * stride_for(linear.depth), kFloatsPerLine);
-    if (is_matrix(linear.inputs) || size == 0 || floats_ + size > kMostFloats) continue;
+    const std::size_t size =
+        round_up(step.rows * factors_.floats_per_row(linear.depth), kFloatsPerLine);
+    if (needs_no_packing(linear.inputs) || size == 0 || floats_ + size > kMostFloats) continue;
     if (try_counting(code, plan.leader(step))) inputs_[id] = std::exchange(floats_, floats_ + size);
   }
 
@@ -56,10 +57,10 @@ void Deliveries::find(const Code& code, const Plan& plan) {
   for (const StepId id : plan.steps.ids()) {
     const std::optional<std::size_t> input = inputs_[id];
     if (!input) continue;
-    for_input_parts(code, plan.leader(plan.steps[id]),
+    for_input_parts(code, plan.leader(plan.steps[id]), factors_,
                     [&](Ref from, std::uint32_t width, std::size_t offset) {
                       deliveries_[--starts_[first_rows_[from.value] + from.row]] = {
-                          advance(0, *input + offset), from.column, width};
+                          advance(offset * factors_.element_bytes(), *input), from.column, width};
                     });
   }
 }
@@ -91,16 +92,17 @@ bool Deliveries::try_counting(const Code& code, ValueId product) {
   constexpr std::uint32_t kMostPerRow = 256;  // One block makes them, one after another.
   bool suits = true;
   const auto count_by = [&](std::uint32_t change) {
-    for_input_parts(code, product, [&](Ref from, std::uint32_t width, std::size_t /*offset*/) {
-      const std::uint32_t first_row = first_rows_[from.value];
-      if (first_row == kNone || from.column + width > code[from.value].width) {
-        suits = false;
-        return;
-      }
-      std::uint32_t& count = starts_[first_row + from.row];
-      count += change;
-      suits = suits && count <= kMostPerRow;
-    });
+    for_input_parts(code, product, factors_,
+                    [&](Ref from, std::uint32_t width, std::size_t /*offset*/) {
+                      const std::uint32_t first_row = first_rows_[from.value];
+                      if (first_row == kNone || from.column + width > code[from.value].width) {
+                        suits = false;
+                        return;
+                      }
+                      std::uint32_t& count = starts_[first_row + from.row];
+                      count += change;
+                      suits = suits && count <= kMostPerRow;
+                    });
   };
   count_by(1);
   if (!suits) count_by(UINT32_MAX);  // It wraps around, and so takes the counts back.

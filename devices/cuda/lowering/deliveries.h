@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "devices/cuda/factors.h"
 #include "devices/cuda/kernels/launches.h"
 #include "runtime/ir/plan.h"
 #include "runtime/support/buffer.h"
@@ -26,8 +27,13 @@ bool is_narrow_program(const Code& code, const Plan& plan, const Step& step);
 /// product's input, each *delivers* its rows: it copies them to their places in the packed matrix.
 class Deliveries {
  public:
-  /// How many floats a packed row takes. cuBLAS's best kernels read 16 bytes at a time.
-  static std::size_t stride_for(std::size_t width) { return round_up(width, 4); }
+  explicit Deliveries(Factors factors) : factors_(factors) {}
+
+  Factors factors() const { return factors_; }
+  /// Whether cuBLAS can read these operands where they are.
+  bool needs_no_packing(std::span<const Operand> parts) const {
+    return is_matrix(parts) && !factors_.are_rounded();
+  }
 
   void find(const Code& code, const Plan& plan);
 
@@ -46,6 +52,7 @@ class Deliveries {
   void list_sources(const Code& code, const Plan& plan);
   bool try_counting(const Code& code, ValueId product);
 
+  Factors factors_;
   std::size_t floats_ = 0;
   IdVector<StepId, std::optional<std::size_t>> inputs_;
   std::vector<ValueId> sources_;                 // The values that could be delivered.

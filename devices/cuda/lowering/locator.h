@@ -34,6 +34,9 @@ class Locator {
   Address address(ValueId id) const { return places_[id].base; }
 
   Address weight(ValueId product) const;
+  Address rounded_weight(ValueId product) const {
+    return replicas_.rounded_values(parameter_of(product));
+  }
   /// The start of the gradient that an accumulation adds to.
   Address gradient(ValueId accumulation) const;
   /// Likewise, but the address of each row that it adds to.

@@ -111,7 +111,7 @@ void Lowering::add_delivery(ValueId id) {
   if (starts.empty()) return;
   const auto own = deliveries_.all().subspan(starts.front(), starts.back() - starts.front());
   program_.add_deliveries(locator_.result(id), upload_.add(starts), delivery_list_, delivered_,
-                          std::ranges::max(own, {}, &Delivery::width).width);
+                          std::ranges::max(own, {}, &Delivery::width).width, factors_);
 }
 
 void Lowering::add_linear(StepId step_id) {
@@ -121,7 +121,7 @@ void Lowering::add_linear(StepId step_id) {
   const std::int64_t depth = first.depth;
   const std::optional<std::size_t> delivered = deliveries_.input_of(step_id);
   const Matrix input = delivered ? Matrix{advance(delivered_, *delivered),
-                                          static_cast<std::int64_t>(Deliveries::stride_for(depth))}
+                                          static_cast<std::int64_t>(factors_.stride(depth))}
                                  : matrix_of(first.inputs, step.rows);
   const auto starts_with_bias = [&](ValueId id) {
     return code[id].has_bias && !late_biases_.is_late(id);
@@ -141,10 +141,15 @@ void Lowering::add_linear(StepId step_id) {
     if (depth == 0 || width == 0) continue;
     const LinearView linear(code, id);
     const bool stored_transposed = !linear.transposed;  // The product needs `[depth, width]`.
-    Gemm gemm =
-        row_major(step.rows, depth, width, {input.first, input.stride},
-                  {locator_.weight(id), stored_transposed ? depth : width, 0, stored_transposed},
-                  {locator_.address(id), width});
+    const std::int64_t row_width = stored_transposed ? depth : width;
+    const Matrix weight = factors_.are_rounded()
+                              ? Matrix{locator_.rounded_weight(id),
+                                       static_cast<std::int64_t>(factors_.stride(row_width))}
+                              : Matrix{locator_.weight(id), row_width};
+    Gemm gemm = row_major(step.rows, depth, width, {input.first, input.stride},
+                          {weight.first, weight.stride, 0, stored_transposed},
+                          {locator_.address(id), width});
+    gemm.dtype = factors_.dtype();
     gemm.accumulates = starts_with_bias(id);
     commands_.emplace_back(gemm);
   }
@@ -159,6 +164,7 @@ void Lowering::add_outer_product(ValueId id) {
   const auto columns = static_cast<std::int64_t>(width_of(outer.right));
   Gemm gemm = row_major(outer.left.width, rows, columns, {upstream.first, upstream.stride, 0, true},
                         {input.first, input.stride}, {locator_.gradient(id), columns});
+  gemm.dtype = factors_.dtype();
   gemm.accumulates = true;
   commands_.emplace_back(gemm);
 }
@@ -244,20 +250,21 @@ void Lowering::add_host_call(ValueId id) {
 // The parts side by side: where they are if they form a matrix already, and otherwise packed.
 Lowering::Matrix Lowering::matrix_of(std::span<const Operand> parts, std::uint32_t rows) {
   const std::size_t width = width_of(parts);
-  if (is_matrix(parts)) {
+  if (deliveries_.needs_no_packing(parts)) {
     const Rows view = locator_.rows(parts[0], rows);
     if (view.kind == Rows::Kind::strided && view.stride >= width) return {view.base, view.stride};
   }
-  return pack(parts, rows, Deliveries::stride_for(width));
+  return pack(parts, rows, factors_.stride(width), factors_);
 }
 
 Lowering::Matrix Lowering::pack(std::span<const Operand> parts, std::uint32_t rows,
-                                std::size_t stride) {
-  const Address first = staging_.take(rows * stride);
-  Rows to{first, narrow(stride)};
+                                std::size_t stride, Factors factors) {
+  const std::size_t floats_per_row = stride * factors.element_bytes() / sizeof(float);
+  const Address first = staging_.take(rows * floats_per_row);
+  Rows to{first, narrow(floats_per_row)};
   for (const Operand& part : parts) {
-    program_.add_copy(to, locator_.rows(part, rows), part.width);
-    to = to.from(part.width);
+    program_.add_copy(to, locator_.rows(part, rows), part.width, factors);
+    to.base += part.width * factors.element_bytes();
   }
   return {first, static_cast<std::int64_t>(stride)};
 }

@@ -57,7 +57,7 @@ class Lowering {
   /// Rows that cuBLAS can take.
   struct Matrix {
     Address first;
-    std::int64_t stride;
+    std::int64_t stride;  ///< In elements.
   };
 
   void add_program(StepId id);
@@ -70,7 +70,8 @@ class Lowering {
   void add_host_call(ValueId id);
 
   Matrix matrix_of(std::span<const Operand> parts, std::uint32_t rows);
-  Matrix pack(std::span<const Operand> parts, std::uint32_t rows, std::size_t stride);
+  Matrix pack(std::span<const Operand> parts, std::uint32_t rows, std::size_t stride,
+              Factors factors = {});
   void launch_program(std::size_t scratch_width = 0);
   bool has_valid_constant_indices(ValueId id) const;
 
@@ -78,6 +79,7 @@ class Lowering {
   Upload& upload_;
   const Deliveries& deliveries_;
   const LateBiases& late_biases_;
+  const Factors factors_ = deliveries_.factors();
   StagingBuffer staging_;
   ProgramBuilder program_;
   std::span<const float> inputs_;

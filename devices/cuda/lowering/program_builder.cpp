@@ -84,8 +84,12 @@ void ProgramBuilder::begin(std::uint32_t rows) {
   tasks_.clear();
 }
 
-void ProgramBuilder::add_copy(Rows to, Rows from, std::uint32_t floats) {
-  add({.computation = KernelKind::copy, .out = to, .in = {from}}, floats);
+void ProgramBuilder::add_copy(Rows to, Rows from, std::uint32_t floats, Factors written_as) {
+  add({.computation = KernelKind::copy,
+       .rounds = written_as.are_rounded(),
+       .out = to,
+       .in = {from}},
+      floats);
 }
 
 void ProgramBuilder::add_zeros(Rows to, std::uint32_t floats) {
@@ -100,9 +104,10 @@ void ProgramBuilder::add_bias(Rows sums, Rows terms, std::uint32_t floats) {
 }
 
 void ProgramBuilder::add_deliveries(Rows from, Address starts, Address list, Address room,
-                                    std::uint32_t widest) {
+                                    std::uint32_t widest, Factors written_as) {
   add({.computation = KernelKind::copy,
        .delivers = true,
+       .rounds = written_as.are_rounded(),
        .data_step = 1,
        .data = starts,
        .out = {room},

@@ -29,12 +29,13 @@ class ProgramBuilder {
       : locator_(locator), upload_(upload), staging_(staging) {}
 
   void begin(std::uint32_t rows);
-  void add_copy(Rows to, Rows from, std::uint32_t floats);
+  void add_copy(Rows to, Rows from, std::uint32_t floats, Factors written_as = {});
   void add_zeros(Rows to, std::uint32_t floats);
   /// Adds `terms` to the rows of a product that the instructions then read. Call it first.
   void add_bias(Rows sums, Rows terms, std::uint32_t floats);
   /// Delivers parts of rows that the instructions have written. See `Task::delivers`.
-  void add_deliveries(Rows from, Address starts, Address list, Address room, std::uint32_t widest);
+  void add_deliveries(Rows from, Address starts, Address list, Address room, std::uint32_t widest,
+                      Factors written_as);
   /// Adds a step's instructions.
   void add_step(const Code& code, std::span<const Placement> placements, std::size_t scratch_width);
 

@@ -53,6 +53,12 @@ void Cublas::multiply(const Gemm& gemm) {
   if (gemm.count > 1) return batched(api_.cublasSgemmStridedBatched_64, 1.0F);
   const float one = 1;
   const float beta = gemm.accumulates ? 1 : 0;
+  if (gemm.dtype == DType::bfloat16) {
+    return call("multiply", api_.cublasGemmEx_64, handle_.get(), operation(a), operation(b), gemm.m,
+                gemm.n, gemm.k, &one, at<void>(a.first), CUDA_R_16BF, a.leading, at<void>(b.first),
+                CUDA_R_16BF, b.leading, &beta, at<void>(c.first), CUDA_R_32F, c.leading,
+                CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+  }
   call("multiply", api_.cublasSgemm_64, handle_.get(), operation(a), operation(b), gemm.m, gemm.n,
        gemm.k, &one, at<float>(a.first), a.leading, at<float>(b.first), b.leading, &beta,
        at<float>(c.first), c.leading);

@@ -27,6 +27,7 @@ class Cublas {
     COPSE_IMPORT(cublasSetMathMode);
     COPSE_IMPORT(cublasSetStream);
     COPSE_IMPORT(cublasSetWorkspace);
+    COPSE_IMPORT(cublasGemmEx_64);
     COPSE_IMPORT(cublasSgemm_64);
     COPSE_IMPORT(cublasSgemmStridedBatched_64);
     COPSE_IMPORT(cublasDgemmStridedBatched_64);

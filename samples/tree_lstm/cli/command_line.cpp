@@ -17,12 +17,18 @@ namespace tree_lstm {
 namespace {
 
 using copse::DeviceKind;
+using copse::DType;
+using copse::Precision;
 using copse::TreeFormat;
 
 constexpr Choices<std::optional<Cell>, 3> kCellsOrAuto{
     {{{"auto", std::nullopt}, kCells.entries[0], kCells.entries[1]}}};
 constexpr Choices<Mode, 2> kModes{{{{"infer", Mode::infer}, {"train", Mode::train}}}};
 constexpr Choices<DeviceKind, 2> kDevices{{{{"cpu", DeviceKind::cpu}, {"cuda", DeviceKind::cuda}}}};
+constexpr Choices<Precision, 2> kPrecisions{
+    {{{"float32", Precision::float32}, {"bfloat16", Precision::bfloat16}}}};
+constexpr Choices<DType, 3> kSavedTypes{
+    {{{"float32", DType::float32}, {"bfloat16", DType::bfloat16}, {"float16", DType::float16}}}};
 constexpr Choices<TreeFormat, 4> kFormats{{{{"auto", TreeFormat::automatic},
                                             {"brackets", TreeFormat::brackets},
                                             {"conllu", TreeFormat::conllu},
@@ -113,6 +119,8 @@ void add_run_options(CLI::App& command, Options& options) {
   add(command, "--batch", options.batch, kSizes, "Trees per batch (25)");
   add(command, "--threads", executor.threads, kThreads, "Most threads to use (every usable core)");
   add(command, "--device", executor.device, kDevices, "Where to compute (cpu)");
+  add(command, "--precision", executor.precision, kPrecisions,
+      "Of the factors of products by weights (float32)");
   command.add_flag("--tf32", executor.cuda.tf32, "Let products on a GPU round their factors");
   add(command, "--policy", executor.policy, kPolicies, "Which operations run together (auto)");
   command.add_flag_callback(
@@ -136,7 +144,11 @@ void add_checkpoint_and_data(CLI::App& command, Options& options) {
 void define_train(CLI::App& command, Options& options) {
   add(command, "--train", options.data, kPaths, "Labelled trees to learn from")->required();
   add(command, "--dev", options.dev, kPaths, "Labelled trees to score after each epoch");
-  add(command, "--out", options.out, kPaths, "Save the best epoch here, the latest in FILE.last");
+  CLI::Option* out = add(command, "--out", options.out, kPaths,
+                         "Save the best epoch here, the latest in FILE.last");
+  add(command, "--out-dtype", options.out_dtype, kSavedTypes,
+      "Of the best epoch's weights; FILE.last stays exact (float32)")
+      ->needs(out);
   add(command, "--epochs", options.epochs, kCounts, "Epochs in total, resumed ones included (10)");
   add(command, "--optimizer", options.method, kMethods, "The update rule (adagrad)");
   add(command, "--learning-rate", options.learning_rate, kRates,

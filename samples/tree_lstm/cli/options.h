@@ -62,6 +62,7 @@ struct Options {
   // train
   std::filesystem::path dev;
   std::filesystem::path out;
+  copse::DType out_dtype = copse::DType::float32;
   std::filesystem::path vectors;
   Index extra_words = 0;  ///< How many words of `vectors` to keep beside the training words.
   std::filesystem::path resume;

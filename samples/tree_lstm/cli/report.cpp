@@ -143,6 +143,7 @@ void print_report(const ProfileReport& report, bool as_json) {
               {"matmul_kernels", profile.matmul_kernels},
               {"matmul_lower_bound", profile.matmul_lower_bound},
               {"gflops", profile.flops / seconds / 1e9},
+              {"product_kernel", profile.product_kernel},
               {"bytes_copied", profile.bytes_copied},
               {"peak_bytes", profile.peak_bytes},
               {"seconds",

@@ -10,6 +10,7 @@
 #include "samples/tree_lstm/cli/commands.h"
 #include "samples/tree_lstm/cli/deferred_signals.h"
 #include "samples/tree_lstm/cli/errors.h"
+#include "samples/tree_lstm/cli/finite.h"
 #include "samples/tree_lstm/cli/pipeline.h"
 #include "samples/tree_lstm/cli/ranks.h"
 #include "samples/tree_lstm/cli/report.h"
@@ -114,9 +115,21 @@ InitialState resume(const Options& options) {
   return {std::move(pipeline), std::move(state), std::move(train), std::move(dev)};
 }
 
+copse::TensorMap in_out_dtype(copse::TensorMap weights, const Options& options) {
+  if (options.out_dtype == copse::DType::float32) return weights;
+  for (auto& [name, weight] : weights) {
+    weight = weight.to(options.out_dtype);
+    if (is_finite(weight)) continue;
+    fail("--out-dtype", "'{}' is too large for {}; choose another, and --resume {}", name,
+         to_string(options.out_dtype), latest_file(options.out).string());
+  }
+  return weights;
+}
+
 /// Saves the latest state and the best weights. Rank 0 writes, and the others wait for it.
-void save(const fs::path& out, const Pipeline& pipeline, const Trainer& trainer,
+void save(const Options& options, const Pipeline& pipeline, const Trainer& trainer,
           const copse::Communicator& ranks) {
+  const fs::path& out = options.out;
   if (out.empty()) return;
   const TrainingState state = trainer.state();
   if (ranks.rank() == 0) {
@@ -125,7 +138,10 @@ void save(const fs::path& out, const Pipeline& pipeline, const Trainer& trainer,
     state.add_to(latest);
     copse::save_checkpoint(latest_file(out), latest);
     const bool has_best = state.epoch > 0 || state.trees_done == 0;
-    if (has_best) copse::save_checkpoint(out, pipeline.checkpoint(trainer.best_weights()));
+    if (has_best) {
+      copse::save_checkpoint(out,
+                             pipeline.checkpoint(in_out_dtype(trainer.best_weights(), options)));
+    }
   }
   ranks.sum({});  // An empty sum is a barrier.
 }
@@ -199,7 +215,7 @@ void train_on(const copse::Communicator& ranks, const Options& options) {
     const samples::Stopwatch stopwatch;
     const auto [loss, trees_per_rank, bytes_per_step] = trainer.run_epoch(DeferredSignals::pending);
     if (!loss) {
-      save(options.out, pipeline, trainer, ranks);
+      save(options, pipeline, trainer, ranks);
       if (!options.out.empty()) {
         note(fmt::format("stopped; go on with --resume {}", latest_file(options.out).string()));
       }
@@ -212,9 +228,9 @@ void train_on(const copse::Communicator& ranks, const Options& options) {
     report.trees_per_rank = trees_per_rank;
     report.bytes_per_step = bytes_per_step;
     note(describe(report.epochs.back(), options.epochs));
-    save(options.out, pipeline, trainer, ranks);
+    save(options, pipeline, trainer, ranks);
   }
-  if (report.epochs.empty()) save(options.out, pipeline, trainer, ranks);
+  if (report.epochs.empty()) save(options, pipeline, trainer, ranks);
   report.best_epoch = trainer.best_epoch();
   if (ranks.rank() == 0) print_report(report, options.json);
 }

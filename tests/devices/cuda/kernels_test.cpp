@@ -6,6 +6,7 @@
 #include "tests/ops/op_trial.h"
 #include "tests/support/errors.h"
 #include "tests/support/long_sums.h"
+#include "tests/support/rounded_layer.h"
 
 namespace copse {
 namespace {
@@ -191,6 +192,17 @@ TEST_CASE("TF32 is used only when it is asked for") {
   const float rough = error(run(on_gpu({.cuda = {.tf32 = true}})), expected);
   CHECK(rough > 2e-5);
   CHECK(rough < 2e-3);
+}
+
+TEST_CASE("at bfloat16 the factors of all three products are rounded, and follow updates") {
+  if (!has_gpu()) return;
+  Executor gpu(on_gpu({.precision = Precision::bfloat16}));
+  CHECK(gpu.profile().product_kernel == "bfloat16 on cuBLAS");
+  for (const RoundedLayer layer : {RoundedLayer{1, 1, 1}, {7, 31, 5}, {33, 64, 48}, {3, 700, 90}}) {
+    INFO(layer.rows, " x ", layer.inputs, " x ", layer.outputs);
+    CHECK(error(layer.run(gpu), layer.expected()) < 1e-5);
+  }
+  CHECK(products_follow_updates(gpu));
 }
 
 TEST_CASE("a bad index is refused by name, and no gradient is added") {

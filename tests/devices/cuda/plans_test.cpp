@@ -68,6 +68,25 @@ TEST_CASE("the binary tree-LSTM takes 2 launches a level, 4 in training, and one
   }
 }
 
+TEST_CASE("at bfloat16 the tree-LSTM has the CPU's results, in as many launches a level") {
+  if (!has_gpu()) return;
+  const TestModel model(21);
+  const std::vector<TestTree> forest = random_forest(16, 50);
+  const auto run = [&](Executor& executor) {
+    Graph graph(executor);
+    model.loss(graph, forest).backward();
+    std::vector<Tensor> found = take_gradients(model.parameters);
+    for (const Expr root : model.roots(graph, forest)) found.push_back(root.value());
+    return found;
+  };
+  Executor cpu({.precision = Precision::bfloat16}), gpu(on_gpu({.precision = Precision::bfloat16}));
+  Executor exact(on_gpu());
+  // A last bit that differs in a sum may tip the next rounding.
+  CHECK(error(run(gpu), run(cpu)) < 1e-3);
+  run(exact);
+  CHECK(gpu.profile().launches <= exact.profile().launches + 3);
+}
+
 TEST_CASE("a product's bias and input are right however its neighbours read and write them") {
   if (!has_gpu()) return;
   const auto run = [](const ExecutorOptions& options, Index width, Index samples) {

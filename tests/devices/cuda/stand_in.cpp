@@ -247,7 +247,12 @@ class HostDriver final : public Driver {
                       Index columns) const {
     if (matrix.transposed) std::swap(rows, columns);
     require(matrix.leading >= rows, "a leading dimension below the number of rows");
-    const std::size_t size = gemm.dtype == DType::float64 ? sizeof(double) : sizeof(float);
+    std::size_t size = gemm.dtype == DType::float64 ? sizeof(double) : sizeof(float);
+    if (gemm.dtype == DType::bfloat16 && &matrix != &gemm.c) {
+      size = 2;
+      require(matrix.first % 16 == 0 && matrix.leading % 8 == 0,
+              "rows too ragged for tensor cores");
+    }
     require(matrix.first % size == 0, "a misaligned matrix");
     require_held(matrix.first,
                  size * ((gemm.count - 1) * matrix.stride + (columns - 1) * matrix.leading + rows));

@@ -27,13 +27,17 @@ struct HostBlock {
   static bool claim(std::uint32_t& flag) { return std::exchange(flag, 1) == 0; }
 };
 
-template <class Real>
+template <class T>
+T& element(const Gemm::Matrix& matrix, Index n, Index row, Index column) {
+  if (matrix.transposed) std::swap(row, column);
+  return at<T>(matrix.first)[n * matrix.stride + column * matrix.leading + row];
+}
+
+/// A `Factor` of 16 bits is a bfloat16.
+template <class Real, class Factor = Real>
 void multiply_as(const Gemm& gemm, bool tf32) {
-  const auto element = [](const Gemm::Matrix& matrix, Index n, Index row, Index column) -> Real& {
-    if (matrix.transposed) std::swap(row, column);
-    return at<Real>(matrix.first)[n * matrix.stride + column * matrix.leading + row];
-  };
-  const auto factor = [&](Real x) -> double {
+  const auto factor = [&](Factor x) -> double {
+    if constexpr (std::is_integral_v<Factor>) return std::bit_cast<float>(std::uint32_t{x} << 16U);
     if (!tf32) return x;
     return std::bit_cast<float>((std::bit_cast<std::uint32_t>(static_cast<float>(x)) + 0x1000U) &
                                 ~0x1FFFU);
@@ -41,12 +45,12 @@ void multiply_as(const Gemm& gemm, bool tf32) {
   std::vector<double> rows(gemm.m * gemm.k), column(gemm.k);
   for (Index n = 0; n < gemm.count; ++n) {
     for (Index i = 0; i < std::ssize(rows); ++i) {
-      rows[i] = factor(element(gemm.a, n, i / gemm.k, i % gemm.k));
+      rows[i] = factor(element<Factor>(gemm.a, n, i / gemm.k, i % gemm.k));
     }
     for (Index j = 0; j < gemm.n; ++j) {
-      for (Index k = 0; k < gemm.k; ++k) column[k] = factor(element(gemm.b, n, k, j));
+      for (Index k = 0; k < gemm.k; ++k) column[k] = factor(element<Factor>(gemm.b, n, k, j));
       for (Index i = 0; i < gemm.m; ++i) {
-        Real& sum = element(gemm.c, n, i, j);
+        Real& sum = element<Real>(gemm.c, n, i, j);
         sum = static_cast<Real>(std::transform_reduce(column.begin(), column.end(),
                                                       rows.begin() + i * gemm.k,
                                                       gemm.accumulates ? double{sum} : 0));
@@ -59,9 +63,9 @@ void multiply_as(const Gemm& gemm, bool tf32) {
 
 void run_kernel(const Launch& launch, std::mt19937& random) {
   constexpr std::array kBodies{
-      run_block<Kernel::lean_program, HostBlock>, run_block<Kernel::full_program, HostBlock>,
+      run_block<Kernel::lean_program, HostBlock>,  run_block<Kernel::full_program, HostBlock>,
       run_block<Kernel::partial_norms, HostBlock>, run_block<Kernel::total_norms, HostBlock>,
-      run_block<Kernel::update, HostBlock>};
+      run_block<Kernel::update, HostBlock>,        run_block<Kernel::round_weight, HostBlock>};
   static_assert(kBodies.size() == kKernelNames.size());
   std::vector<std::uint32_t> blocks(launch.blocks);
   std::iota(blocks.begin(), blocks.end(), 0);
@@ -75,6 +79,7 @@ void run_kernel(const Launch& launch, std::mt19937& random) {
 }
 
 void run_gemm(const Gemm& gemm, bool tf32) {
+  if (gemm.dtype == DType::bfloat16) return multiply_as<float, std::uint16_t>(gemm, false);
   gemm.dtype == DType::float64 ? multiply_as<double>(gemm, false) : multiply_as<float>(gemm, tf32);
 }
 

@@ -68,6 +68,23 @@ cublasStatus_t cublasSgemm_64(cublasHandle_t handle, cublasOperation_t of_a, cub
                                       beta, c, ldc, 0, 1);
 }
 
+cublasStatus_t cublasGemmEx_64(cublasHandle_t handle, cublasOperation_t of_a,
+                               cublasOperation_t of_b, std::int64_t m, std::int64_t n,
+                               std::int64_t k, const void* alpha, const void* a,
+                               cudaDataType a_type, std::int64_t lda, const void* b,
+                               cudaDataType b_type, std::int64_t ldb, const void* beta, void* c,
+                               cudaDataType c_type, std::int64_t ldc, cublasComputeType_t sums,
+                               cublasGemmAlgo_t /*algorithm*/) {
+  if (a_type != CUDA_R_16BF || b_type != CUDA_R_16BF || c_type != CUDA_R_32F ||
+      sums != CUBLAS_COMPUTE_32F) {
+    return CUBLAS_STATUS_NOT_SUPPORTED;
+  }
+  return multiply(handle,
+                  {m, n, k, matrix(a, lda, 0, of_a), matrix(b, ldb, 0, of_b), matrix(c, ldc, 0),
+                   false, 1, copse::DType::bfloat16},
+                  *static_cast<const float*>(alpha), *static_cast<const float*>(beta));
+}
+
 cublasStatus_t cublasSgemmStridedBatched_64(cublasHandle_t handle, cublasOperation_t of_a,
                                             cublasOperation_t of_b, std::int64_t m, std::int64_t n,
                                             std::int64_t k, const float* alpha, const float* a,
