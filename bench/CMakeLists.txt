@@ -30,6 +30,9 @@ target_link_libraries(copse-bench-simulation PRIVATE copse-bench-trees TBB::tbb)
 copse_add_benchmark(copse-bench-matrices matrix_worker.cpp matrix_workloads.cpp)
 target_link_libraries(copse-bench-matrices PRIVATE copse::copse)
 
+copse_add_benchmark(copse-bench-search search_worker.cpp)
+target_link_libraries(copse-bench-search PRIVATE copse::copse)
+
 copse_add_benchmark(copse-bench-eigen eigen_worker.cpp)
 target_link_libraries(copse-bench-eigen PRIVATE Eigen3::Eigen)
 if(NOT CMAKE_CROSSCOMPILING)

@@ -1,5 +1,6 @@
-// Scores one query plan at a time as an optimiser's authors would by hand: with Eigen, compiled for
-// this processor, in buffers that are allocated once. matrix_workloads.cpp defines the models.
+// Scores query plans or a prover's nodes as their authors would by hand: with Eigen, compiled for
+// this processor, in buffers that are allocated once. matrix_workloads.cpp and prover.h define the
+// models.
 
 #include <chrono>
 #include <cmath>
@@ -12,6 +13,7 @@
 #include <Eigen/Core>
 
 #include "bench/initial_weights.h"
+#include "bench/prover.h"
 #include "bench/query_plan.h"
 #include "bench/worker.h"
 
@@ -25,6 +27,7 @@ using Eigen::VectorXf;
 struct EigenJob {
   std::filesystem::path samples;
   std::string workload = "qppnet", weights = "rows", products = "matrix";
+  Proof proof;
 };
 
 /// `Order` is that of the weight in memory.
@@ -140,6 +143,38 @@ class TreeConvolution {
   VectorXf pooled_, hidden_ = VectorXf(32);
 };
 
+/// All states are the columns of one array, which a node's id indexes.
+template <int Order>
+Pass make_prover(const Proof& proof) {
+  constexpr Index kState = Proof::kState;
+  const auto of_norm = [](const char* name) -> Eigen::ArrayXf {
+    return Eigen::ArrayXf::Map(initial_weights(name, kState, kState).data(), kState);
+  };
+  return [=, first = Layer<Order>("first", 3 * kState, Proof::kHidden),
+          second = Layer<Order>("second", Proof::kHidden, kState), gain = of_norm("norm.weight"),
+          shift = of_norm("norm.bias")] {
+    Eigen::Matrix<float, kState, Eigen::Dynamic> states(kState, Proof::kAxioms + proof.nodes);
+    MatrixXf inputs(3 * kState, proof.batch), hidden(Proof::kHidden, proof.batch);
+    const auto of = [&](Index node) { return VectorXf::Map(proof.features(node).data(), kState); };
+    for (Index node = 0; node < Proof::kAxioms; ++node) states.col(node) = of(node);
+    return proof.run_pass([&](Index known, std::span<float> scores) {
+      for (Index i = 0; i < proof.batch; ++i) {
+        inputs.col(i) << of(known + i), states.col(Proof::parent(known + i, 0, known)),
+            states.col(Proof::parent(known + i, 1, known));
+      }
+      first.apply(inputs, hidden);
+      hidden = hidden.cwiseMax(0);
+      second.apply(hidden, states.middleCols(known, proof.batch));
+      for (Index i = 0; i < proof.batch; ++i) {
+        auto y = states.col(known + i).array();
+        y -= y.mean();
+        y = y * (1 / std::sqrt(y.square().mean() + 1e-5F)) * gain + shift;
+        scores[i] = y[0];
+      }
+    });
+  };
+}
+
 using Model = std::function<float(const QueryPlan&)>;
 
 template <int Order>
@@ -164,14 +199,22 @@ nlohmann::json run_pass(const Model& model, const std::vector<QueryPlan>& plans)
 
 int run(int argc, char** argv) {
   EigenJob job;
-  CLI::App app{"Times a model of query plans in Eigen, one pass per line of input."};
-  app.add_option("--samples", job.samples, "JSON Lines")->required()->check(CLI::ExistingFile);
-  app.add_option("--workload", job.workload)->check(CLI::IsMember({"qppnet", "tree-convolution"}));
+  CLI::App app{"Times a small model in Eigen, one pass per line of input."};
+  app.add_option("--samples", job.samples, "Query plans, as JSON Lines")->check(CLI::ExistingFile);
+  app.add_option("--workload", job.workload)
+      ->check(CLI::IsMember({"qppnet", "tree-convolution", "prover"}));
+  app.add_option("--count", job.proof.nodes, "The prover's nodes")->check(CLI::PositiveNumber);
+  app.add_option("--batch", job.proof.batch, "How many arrive at a time")
+      ->check(CLI::PositiveNumber);
   app.add_option("--weights", job.weights, "Their order in memory")
       ->check(CLI::IsMember({"rows", "columns"}));
   app.add_option("--products", job.products, "One for a whole plan, or one for each node")
       ->check(CLI::IsMember({"matrix", "vectors"}));
   return serve_passes(app, argc, argv, [&]() -> Pass {
+    if (job.workload == "prover") {
+      return job.weights == "rows" ? make_prover<Eigen::RowMajor>(job.proof)
+                                   : make_prover<Eigen::ColMajor>(job.proof);
+    }
     std::vector<QueryPlan> plans;
     std::ifstream file(job.samples);
     for (std::string line; std::getline(file, line);) {

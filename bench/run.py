@@ -19,6 +19,7 @@ from driver.matrices import matrices
 from driver.peers import find_peers
 from driver.precision import precision
 from driver.requests import requests
+from driver.search import search
 from driver.sections import SECTIONS, peer_settings
 from driver.suite import Suite
 
@@ -26,7 +27,7 @@ from driver.suite import Suite
 LEAST_TREES = 640
 DEFAULT_SECTIONS = SECTIONS | {
     section.__name__: section
-    for section in (precision, cores, simulation, matrices, requests, growth, instructions)
+    for section in (precision, cores, simulation, matrices, requests, search, growth, instructions)
 }
 ALL_SECTIONS = DEFAULT_SECTIONS | {"kfac": training.kfac, "ranks": training.ranks} | gpu.SECTIONS
 

@@ -75,8 +75,24 @@ class DeviceContext {
   virtual void keep(const Plan& plan) = 0;
   /// Copies out elements of a kept value, waiting for them if need be.
   virtual void read(const Code& code, Ref from, std::span<std::byte> bytes) = 0;
+  /// Likewise from a `DeviceMemory`.
+  virtual void read_at(DeviceAddress from, std::span<std::byte> bytes) = 0;
+  /// Where elements of a kept value are.
+  virtual DeviceAddress address_of(const Code& code, Ref ref) const = 0;
   /// Drops all values, and keeps their memory for the next graph.
   virtual void reset() = 0;
+};
+
+/// Floats that belong to no graph. They may outlive their device.
+class DeviceMemory {
+ public:
+  virtual ~DeviceMemory() = default;
+  virtual DeviceAddress address() const = 0;
+};
+
+struct DeviceCopy {
+  DeviceAddress from, to;
+  std::size_t floats;
 };
 
 /// Where plans run. Threads may share one, and it must outlive what it makes.
@@ -92,6 +108,11 @@ class Device {
   virtual int track_count() const = 0;
   virtual std::unique_ptr<DeviceContext> make_context() = 0;
   virtual std::unique_ptr<Updater> make_updater() = 0;
+
+  virtual std::unique_ptr<DeviceMemory> allocate(std::size_t floats) = 0;
+  /// The copies follow all plans so far, and have ended when it returns. None reads what another
+  /// writes.
+  virtual void copy(std::span<const DeviceCopy> copies) = 0;
 };
 
 }  // namespace copse::detail

@@ -139,7 +139,7 @@ MemoryReport Expr::memory_report() const {
         for (const ParameterId id : parameters_of(signature)) {
           if (id != kNone) parameters.insert(tape.parameters[id].state.get());
         }
-        if (signature.op == Op::input || signature.op == Op::full) {
+        if (signature.op == Op::input || signature.op == Op::stored || signature.op == Op::full) {
           count(report.constants, tape.floats_of(node));
         } else if (!is_view(signature.op) && !has_trait(signature.op, kRearranges)) {
           count(report.intermediates, tape.floats_of(node));

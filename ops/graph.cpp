@@ -26,7 +26,7 @@ Expr record_input(Recorder& recorder, std::span<const std::byte> bytes, const Te
     return Signature{.op = Op::input, .type = value.id, .host_known = type.dtype == DType::int64};
   });
   return recorder.append_sized(interned, value.extent, {},
-                               std::array{recorder.add_input(bytes, type.dtype)});
+                               std::array{recorder.add_input(bytes, value)});
 }
 
 [[noreturn]] void reject_row(const Recorder& recorder, const Parameter& table, Index row) {

@@ -64,7 +64,7 @@ void check_label(const Argument& x, Index label) {
 Expr cross_entropy(Expr logits, Index label) {
   Expr result;
   const bool is_done =
-      Recorder::is_live(logits) && label >= 0 && label < Recorder::typed_shape(logits).size() &&
+      Recorder::is_recent(logits) && label >= 0 && label < Recorder::typed_shape(logits).size() &&
       Recorder::try_by_types(Op::cross_entropy, result, std::array{narrow(label)}, logits);
   return is_done ? result : cross_entropy_in_general(logits, label);
 }

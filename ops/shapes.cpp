@@ -231,7 +231,7 @@ void split(Expr x, std::span<Expr> parts) { split(x, parts, 0); }
 
 void split(Expr x, std::span<Expr> parts, int dim) {
   const bool is_first_axis =
-      dim == 0 || (dim == -1 && Recorder::is_live(x) && Recorder::typed_shape(x).rank() == 1);
+      dim == 0 || (dim == -1 && Recorder::is_recent(x) && Recorder::typed_shape(x).rank() == 1);
   if (!is_first_axis || !Recorder::try_split(x, parts)) split_in_general(x, parts, dim);
 }
 

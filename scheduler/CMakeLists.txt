@@ -13,7 +13,8 @@ target_sources(copse PRIVATE
   profile/counters.cpp profile/diagnosis.cpp profile/dot.cpp profile/json.cpp profile/profiler.cpp
   profile/snapshot.cpp profile/text.cpp profile/trace_log.cpp
   serving/batch.cpp serving/prometheus.cpp serving/queue_counters.cpp serving/request_queue.cpp
-  serving/waiting_line.cpp)
+  serving/waiting_line.cpp
+  store/store.cpp store/store_client.cpp store/value_store.cpp)
 
 set_source_files_properties(control/fiber.cpp TARGET_DIRECTORY copse
   PROPERTIES COMPILE_OPTIONS -fno-sanitize=address,thread)

@@ -113,14 +113,36 @@ void Workspace::begin_recording() {
   recording_since_ = Instant::clock::now();
 }
 
-void Workspace::reset() {
+void Workspace::reset_rounds() {
   profiler_.begin_graph();
-  stacks_.trim();
   graph_.clear();
   round_.selection.clear();
   context_->reset();
+  stores_.reset();
   kept_floats_ = 0;
+  counted_nodes_ = std::min(counted_nodes_, tape_.nodes.size());
+  bytes_at_reset_ = bytes_after_first_round_ = bytes_in_use();
+}
+
+void Workspace::reset() {
+  reset_rounds();
+  stacks_.trim();
   group_ = nullptr;
+}
+
+// The first round after a reset may compute again what other nodes still need. Waiting for twice
+// its growth keeps that a small part of the work.
+bool Workspace::has_outgrown() const {
+  constexpr std::size_t kLeastBytes = std::size_t{2} << 20U;
+  const std::size_t growth = bytes_in_use() - bytes_at_reset_;
+  return growth > options_.memory_limit / 2 ||
+         growth > kLeastBytes + 2 * (bytes_after_first_round_ - bytes_at_reset_);
+}
+
+std::size_t Workspace::bytes_in_use() const {
+  constexpr std::size_t kPerNode = 48, kPerInstruction = 512;
+  return tape_.nodes.size() * kPerNode + graph_.code.size() * kPerInstruction +
+         (tape_.inputs.floats().size() + kept_floats_) * sizeof(float);
 }
 
 PassOptions Workspace::pass_options() const {
@@ -132,7 +154,8 @@ void Workspace::plan(const Goal& goal) {
   plan_round(tape_, goal, pass_options(), graph_, round_, scratch_);
 }
 
-void Workspace::run(Goal goal, Transaction& transaction) {
+void Workspace::run(Goal goal, Transaction& transaction) try {
+  goal.outputs = stores_.with_pending(goal.outputs);
   goal.hooks = &recorder_.value_hooks();
   FinishedRound finished{tape_, graph_, round_, recorder_.last_read()};
   finished.is_backward = goal.backward;
@@ -148,6 +171,8 @@ void Workspace::run(Goal goal, Transaction& transaction) {
   kept_floats_ += round_.plan.kept_floats;
   finished.recomputed_ops = round_.selection.recomputed_ops + update_states();
   transaction.commit();
+  if (round_.first_value == ValueId(0)) bytes_after_first_round_ = bytes_in_use();
+  stores_.hand_over();
 
   counted_nodes_ = tape_.nodes.size();
   finished.done = recording_since_ = Instant::clock::now();
@@ -155,6 +180,9 @@ void Workspace::run(Goal goal, Transaction& transaction) {
   executor_.logger().log(LogLevel::debug, "ran {} operations as {} kernels in {:.3f} ms",
                          finished.recorded_ops, round_.plan.steps.size(),
                          1e3 * seconds_between(finished.planning, finished.done));
+} catch (...) {
+  stores_.drop_pending();  // One of those may be the cause, and must not fail the next round too.
+  throw;
 }
 
 void Workspace::run_accumulations() {

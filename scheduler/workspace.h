@@ -10,6 +10,7 @@
 #include "scheduler/execution/step_loop.h"
 #include "scheduler/executor_state.h"
 #include "scheduler/pipeline.h"
+#include "scheduler/store/store_client.h"
 
 namespace copse::detail {
 
@@ -40,6 +41,8 @@ class Workspace final : public Evaluator {
 
   Recorder& recorder() { return recorder_; }
   Profiler& profiler() { return profiler_; }
+  StoreClient& stores() { return stores_; }
+  const ExecutorState& executor() const { return executor_; }
 
   void begin_loan() { is_lent_ = true; }
   /// Empties it for the next borrower, unless that has been done since the loan began.
@@ -53,7 +56,9 @@ class Workspace final : public Evaluator {
   void backward(NodeId loss) override;
   std::string explain(std::span<const NodeId> outputs) override;
   void begin_recording() override;
+  void reset_rounds() override;
   void reset() override;
+  bool has_outgrown() const override;
 
   /// What the graph of one group of a batch does differently.
   struct Group {
@@ -86,6 +91,8 @@ class Workspace final : public Evaluator {
   void call_value_hooks();
   /// Throws if the plan would pass the memory limit. Returns the slack that the limit leaves.
   Slack check_memory(std::size_t scratch_floats) const;
+  /// Roughly, for the tape, the code and the kept values.
+  std::size_t bytes_in_use() const;
   /// Notes which values have been computed or stored. Returns how many rows ran a second time.
   Index update_states();
 
@@ -95,12 +102,15 @@ class Workspace final : public Evaluator {
   StepLoop loop_;
   StackPool stacks_{options_.sample_stack_bytes};
 
-  Recorder recorder_{*this, options_.profiling == Profiling::trace};
+  Recorder recorder_{*this, options_.profiling == Profiling::trace, options_.dedup};
   const Tape& tape_ = recorder_.tape();
   MergedGraph graph_;
   Round round_;
   PassScratch scratch_;
   std::size_t kept_floats_ = 0;  // By all rounds so far.
+  StoreClient stores_{recorder_, graph_, *context_};
+  // What `bytes_in_use` was when the rounds were last reset, and after the first since then.
+  std::size_t bytes_at_reset_ = 0, bytes_after_first_round_ = 0;
   Group* group_ = nullptr;
   bool has_deferred_plan_ = false;
   bool is_lent_ = false;

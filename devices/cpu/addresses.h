@@ -21,9 +21,12 @@ struct Location {
   enum class Rows : std::uint8_t {
     strided,  ///< Each is `stride` floats after the last, from `base` on.
     ragged,   ///< Each follows the last, from `base` on.
+    listed,   ///< Each is a `StoredValue`, with an address of its own.
     scratch,  ///< Those of the present `Block` are `stride` floats apart in its scratch.
     strip,    ///< Likewise in its strips.
   };
+
+  bool is_uneven() const { return rows == Rows::ragged || rows == Rows::listed; }
 
   float* base = nullptr;
   std::size_t stride = 0;
@@ -33,6 +36,10 @@ struct Location {
   ParameterState* parameter = nullptr;
   const float* panels = nullptr;  ///< Its packed weight.
 };
+
+inline float* host_floats(DeviceAddress address) {
+  return reinterpret_cast<float*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
 
 /// What one thread needs while it runs a tile.
 struct ThreadScratch {
@@ -93,8 +100,9 @@ template <class Float>
 
 class Addresses {
  public:
-  Addresses(const Code& code, const IdVector<ValueId, Location>& locations)
-      : code_(code), locations_(locations) {}
+  Addresses(const Code& code, const IdVector<ValueId, Location>& locations,
+            std::span<const StoredValue> stored = {})
+      : code_(code), locations_(locations), stored_(stored.data()) {}
 
   const Location& operator[](ValueId id) const { return locations_[id]; }
 
@@ -103,7 +111,7 @@ class Addresses {
     if (location.rows == Location::Rows::strided) [[likely]] {
       return location.base + ref.row * location.stride + ref.column;
     }
-    if (location.rows == Location::Rows::ragged) return location.base + code_.offset(ref);
+    if (location.is_uneven()) return of_uneven(location, ref);
     const Window& window = location.rows == Location::Rows::strip ? block.strips : block.scratch;
     return window.floats + location.scratch_offset * window.capacity +
            (ref.row - window.first_row) * location.stride + ref.column;
@@ -123,7 +131,7 @@ class Addresses {
     if (operand.kind == Operand::Kind::gather) {
       return list(operand, code_.index_list(operand, first, count), pointers);
     }
-    if (is_view && locations_[operand.first.value].rows == Location::Rows::ragged) {
+    if (is_view && locations_[operand.first.value].is_uneven()) {
       for (std::uint32_t i = 0; i < count; ++i) pointers[i] = of(code_.ref(operand, first + i));
       return;
     }
@@ -140,11 +148,11 @@ class Addresses {
       const Location* const all = locations_.data();
       for (const Ref& ref : refs) {
         const Location& location = all[ref.value.index()];
-        std::size_t offset = ref.row * location.stride + ref.column;
-        if (location.rows != Location::Rows::strided) [[unlikely]] {
-          offset = code_.offset(ref);
+        if (location.rows == Location::Rows::strided) [[likely]] {
+          *pointers++ = location.base + shift + ref.row * location.stride + ref.column;
+        } else {
+          *pointers++ = of_uneven(location, ref) + shift;
         }
-        *pointers++ = location.base + shift + offset;
       }
       return;
     }
@@ -162,12 +170,18 @@ class Addresses {
   bool contiguous(const Operand& operand) const {
     if (operand.kind != Operand::Kind::view) return false;
     const Location& location = locations_[operand.first.value];
-    return location.stride == operand.width && location.rows != Location::Rows::ragged;
+    return location.stride == operand.width && !location.is_uneven();
   }
 
  private:
+  float* of_uneven(const Location& location, Ref ref) const {
+    if (location.rows == Location::Rows::ragged) return location.base + code_.offset(ref);
+    return host_floats(stored_[ref.row].address) + ref.column;
+  }
+
   const Code& code_;
   const IdVector<ValueId, Location>& locations_;
+  const StoredValue* stored_;
 };
 
 }  // namespace copse::detail::cpu

@@ -9,7 +9,7 @@ namespace copse::detail::cpu {
 
 // A thread's scratch grows to the most that any of its tiles needs.
 std::size_t CpuContext::prepare(const Executable& executable, std::size_t threads) {
-  runner_.emplace(kernels_, products_, executable.code, executable.plan, locations_);
+  runner_.emplace(kernels_, products_, executable, locations_);
   std::size_t most = 0, of_all_tiles = 0;
   for (const StepId id : executable.plan.steps.ids()) {
     const std::size_t tiles = threads == 1 ? 1 : runner_->tile_count(id, threads);
@@ -58,8 +58,15 @@ RunReport CpuContext::finish() {
 }
 
 void CpuContext::read(const Code& code, Ref from, std::span<std::byte> bytes) {
-  const float* first = Addresses(code, locations_).of(from);
-  std::copy_n(reinterpret_cast<const std::byte*>(first), bytes.size(), bytes.data());
+  read_at(address_of(code, from), bytes);
+}
+
+void CpuContext::read_at(DeviceAddress from, std::span<std::byte> bytes) {
+  std::copy_n(reinterpret_cast<const std::byte*>(host_floats(from)), bytes.size(), bytes.data());
+}
+
+DeviceAddress CpuContext::address_of(const Code& code, Ref ref) const {
+  return reinterpret_cast<DeviceAddress>(Addresses(code, locations_).of(ref));
 }
 
 void CpuContext::locate(const Executable& executable, const Placement& placement, float* kept) {
@@ -69,6 +76,10 @@ void CpuContext::locate(const Executable& executable, const Placement& placement
   for (const Read& read : code.reads(placement.value)) {
     const Instruction& source = code[read.value];
     if (!is_view(source.op)) continue;
+    if (source.op == Op::stored) {
+      locations_[read.value] = {.rows = Location::Rows::listed};
+      continue;
+    }
     auto* base = const_cast<float*>(executable.bindings.host_memory(source));  // Only ever read.
     locations_[read.value] = {.base = base, .stride = source.width};
   }

@@ -27,6 +27,8 @@ class CpuContext final : public DeviceContext {
 
   void keep(const Plan& plan) override { kept_.keep(plan.kept_floats); }
   void read(const Code& code, Ref from, std::span<std::byte> bytes) override;
+  void read_at(DeviceAddress from, std::span<std::byte> bytes) override;
+  DeviceAddress address_of(const Code& code, Ref ref) const override;
   void reset() override { kept_.reset(); }
 
  private:

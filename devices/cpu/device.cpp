@@ -37,6 +37,15 @@ const ProductKernels& fastest_products(const Kernels& kernels, Precision precisi
   return kernels.products(precision);
 }
 
+class HostMemory final : public DeviceMemory {
+ public:
+  explicit HostMemory(std::size_t floats) : buffer_(floats) {}
+  DeviceAddress address() const override { return reinterpret_cast<DeviceAddress>(buffer_.data()); }
+
+ private:
+  Buffer buffer_;
+};
+
 }  // namespace
 
 KernelSet resolve(KernelSet set) {
@@ -60,6 +69,15 @@ std::unique_ptr<DeviceContext> CpuDevice::make_context() {
 }
 
 std::unique_ptr<Updater> CpuDevice::make_updater() { return cpu::make_updater(kernels_, team_); }
+
+std::unique_ptr<DeviceMemory> CpuDevice::allocate(std::size_t floats) {
+  return std::make_unique<HostMemory>(floats);
+}
+
+void CpuDevice::copy(std::span<const DeviceCopy> copies) {
+  for (const auto& [from, to, floats] : copies)
+    std::copy_n(host_floats(from), floats, host_floats(to));
+}
 
 void CpuDevice::for_each(std::size_t count, std::size_t least_shared,
                          const std::function<void(std::size_t)>& body) {

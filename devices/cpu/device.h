@@ -24,6 +24,8 @@ class CpuDevice final : public Device {
   int track_count() const override { return static_cast<int>(team_.size()); }
   std::unique_ptr<DeviceContext> make_context() override;
   std::unique_ptr<Updater> make_updater() override;
+  std::unique_ptr<DeviceMemory> allocate(std::size_t floats) override;
+  void copy(std::span<const DeviceCopy> copies) override;
 
   const Kernels& kernels() const { return kernels_; }
   /// Replaces the kernels that it chose, for the contexts that it makes from now on.

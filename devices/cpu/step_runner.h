@@ -9,13 +9,13 @@ namespace copse::detail::cpu {
 /// Turns the steps of one plan into kernel calls.
 class StepRunner {
  public:
-  StepRunner(const Kernels& kernels, const ProductKernels& products, const Code& code,
-             const Plan& plan, const IdVector<ValueId, Location>& locations)
+  StepRunner(const Kernels& kernels, const ProductKernels& products, const Executable& executable,
+             const IdVector<ValueId, Location>& locations)
       : kernels_(kernels),
-        code_(code),
-        plan_(plan),
-        addresses_(code, locations),
-        products_(kernels, products, code, addresses_) {}
+        code_(executable.code),
+        plan_(executable.plan),
+        addresses_(code_, locations, executable.bindings.stored),
+        products_(kernels, products, code_, addresses_) {}
 
   std::size_t tile_count(StepId id, std::size_t threads) const;
   /// The most scratch that one of a step's tiles takes, if it has so many.

@@ -49,9 +49,7 @@ class CudaContext final : public DeviceContext {
 
   void read(const Code& code, Ref from, std::span<std::byte> bytes) override {
     const std::size_t offset = code.offset(from);
-    if (bytes.size() >= kPageBytes) {
-      return queue_.download(bytes, advance(locator_.address(from.value), offset));
-    }
+    if (bytes.size() >= kPageBytes) return read_at(address_of(code, from), bytes);
     for (std::size_t next = offset * sizeof(float); !bytes.empty();) {
       const std::size_t count = std::min(bytes.size(), kPageBytes - next % kPageBytes);
       std::copy_n(page(code, from.value, next / kPageBytes) + next % kPageBytes, count,
@@ -59,6 +57,13 @@ class CudaContext final : public DeviceContext {
       bytes = bytes.subspan(count);
       next += count;
     }
+  }
+
+  void read_at(DeviceAddress from, std::span<std::byte> bytes) override {
+    queue_.download(bytes, from);
+  }
+  DeviceAddress address_of(const Code& code, Ref ref) const override {
+    return advance(locator_.address(ref.value), code.offset(ref));
   }
 
   void reset() override {
@@ -138,6 +143,15 @@ class CudaContext final : public DeviceContext {
   FlatArray<std::byte> page_bytes_;
 };
 
+class GpuMemory final : public DeviceMemory {
+ public:
+  explicit GpuMemory(Memory memory) : memory_(std::move(memory)) {}
+  DeviceAddress address() const override { return memory_.address(); }
+
+ private:
+  Memory memory_;
+};
+
 class CudaDevice final : public Device {
  public:
   CudaDevice(const CudaOptions& options, Precision precision, Tracing tracing)
@@ -158,12 +172,36 @@ class CudaDevice final : public Device {
     return cuda::make_updater(driver_, replicas_);
   }
 
+  std::unique_ptr<DeviceMemory> allocate(std::size_t floats) override {
+    return std::make_unique<GpuMemory>(Memory(driver_, floats));
+  }
+
+  void copy(std::span<const DeviceCopy> copies) override {
+    std::vector<CopiedPiece> pieces;
+    for (const auto& [from, to, floats] : copies) {
+      for (std::size_t i = 0; i < floats; i += CopiedPiece::kMostFloats) {
+        pieces.push_back(
+            {advance(from, i), advance(to, i), std::min(CopiedPiece::kMostFloats, floats - i)});
+      }
+    }
+    if (pieces.empty()) return;
+    const std::lock_guard lock(copy_mutex_);
+    const auto bytes = std::as_bytes(std::span(pieces));
+    pieces_.fit(driver_, bytes.size() / sizeof(float));
+    upload_now(*driver_, driver_->plans.join(), pieces_.address(), bytes);
+    driver_->launch(kMainStream, {Kernel::copy_pieces, narrow(pieces.size()), Launch::kMostThreads,
+                                  0, pieces_.address()});
+    driver_->wait(kMainStream);
+  }
+
  private:
   std::shared_ptr<Driver> driver_;
   Factors factors_;
   bool tf32_;
   Tracing tracing_;
   Replicas replicas_{driver_};
+  std::mutex copy_mutex_;
+  Memory pieces_;  // Those of the latest copy.
 };
 
 }  // namespace

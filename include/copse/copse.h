@@ -36,6 +36,7 @@
 #include <copse/tree.h>
 #include <copse/tree_lstm.h>
 #include <copse/tree_reader.h>
+#include <copse/value_store.h>
 #include <copse/version.h>
 #include <copse/vocabulary.h>
 #include <copse/word_vectors.h>

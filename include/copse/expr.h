@@ -39,9 +39,9 @@ struct MemoryReport {
 
 /// A handle to one recorded value of one sample. It is cheap to copy and owns nothing.
 ///
-/// A handle goes stale when its graph is cleared or destroyed, and every use then throws. It must
-/// not be used after its executor is destroyed. Any use counts as one of its graph, which belongs
-/// to one thread at a time.
+/// A handle goes stale when its graph is cleared or destroyed, or releases it, and every use then
+/// throws. It must not be used after its executor is destroyed. Any use counts as one of its graph,
+/// which belongs to one thread at a time.
 class Expr {
  public:
   /// The primitive that yields a value. An op such as `silu` records several.

@@ -87,6 +87,32 @@ Result combine_tail(Combine& combine, const Node& node, std::vector<Result>& res
   }
 }
 
+/// `fold`, but a node for which `known` gives a result is not entered.
+template <class Result, class Node, class Children, class Combine, class Known>
+Result fold_unless_known(const Node& root, Children& children, Combine&& combine,
+                         const Known& known) {
+  if (std::optional<Result> found = known(root)) return std::move(*found);
+  std::deque<FoldFrame<Node, Children>> path;
+  std::vector<Result> results;
+  path.emplace_back(root, children, 0);
+  while (true) {
+    auto& frame = path.back();
+    if (const Node* child = frame.next_child()) {
+      if (std::optional<Result> found = known(*child)) {
+        results.push_back(std::move(*found));
+      } else {
+        path.emplace_back(*child, children, results.size());
+      }
+      continue;
+    }
+    Result result = combine_tail(combine, frame.node(), results, frame.first_result());
+    if (path.size() == 1) return result;
+    while (results.size() > frame.first_result()) results.pop_back();
+    results.push_back(std::move(result));
+    path.pop_back();
+  }
+}
+
 }  // namespace detail
 
 /// Folds an application's own tree from the bottom up, left to right, without recursion.
@@ -101,21 +127,8 @@ Result combine_tail(Combine& combine, const Node& node, std::vector<Result>& res
 ///     });
 template <class Result, class Node, class Children, class Combine>
 Result fold(const Node& root, Children children, Combine combine) {
-  std::deque<detail::FoldFrame<Node, Children>> path;
-  std::vector<Result> results;
-  path.emplace_back(root, children, 0);
-  while (true) {
-    auto& frame = path.back();
-    if (const Node* child = frame.next_child()) {
-      path.emplace_back(*child, children, results.size());
-      continue;
-    }
-    Result result = detail::combine_tail(combine, frame.node(), results, frame.first_result());
-    if (path.size() == 1) return result;
-    while (results.size() > frame.first_result()) results.pop_back();
-    results.push_back(std::move(result));
-    path.pop_back();
-  }
+  return detail::fold_unless_known<Result>(root, children, combine,
+                                           [](const Node&) { return std::optional<Result>(); });
 }
 
 }  // namespace copse

@@ -89,6 +89,10 @@ class Graph {
   /// Forgets everything recorded, and makes all handles stale. It throws in a function that the
   /// library has called to record on this graph.
   void clear();
+  /// Lets go of all that the calling sample has recorded, so that a long one takes flat memory. Its
+  /// handles go stale, and those of other samples stay. It may wait, as a read does. Outside
+  /// `for_each_sample` and a request it lets go of everything. See docs/search.md.
+  void release();
 
  private:
   friend class detail::Recorder;

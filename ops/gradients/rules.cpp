@@ -125,6 +125,7 @@ Operand GradientRules::gradient_of(std::size_t operand) {
     // gradients. That of a computed lookup goes straight to the table, and a cell has a program for
     // its own.
     case input:
+    case stored:
     case parameter:
     case lookup:
     case lookup_computed:

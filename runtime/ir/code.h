@@ -79,7 +79,7 @@ struct Origin {
 };
 
 /// One op over `rows` rows of `width` floats. Those of `Form::view` run nothing, and stand for the
-/// graph's inputs or for a parameter.
+/// graph's inputs, for its stored values or for a parameter.
 ///
 /// A *ragged* one has rows of different sizes, such as whole matrices of different samples. Each
 /// row then has its own width and dims, and `width` is the largest.

@@ -19,16 +19,26 @@ struct BoundParameter {
   bool has_observed_uses() const { return !frozen && state->observers.want_uses(); }
 };
 
+/// The address of a byte in a device's memory.
+using DeviceAddress = std::uint64_t;
+
+/// A value that was found in a store, and is read where it is.
+struct StoredValue {
+  DeviceAddress address;
+  std::shared_ptr<const void> owner;  ///< Keeps the memory, even if the store evicts the value.
+};
+
 /// The memory outside the executor that code refers to.
 struct Bindings {
   std::span<const float> inputs;
   const IdVector<ParameterId, BoundParameter>& parameters;
+  std::span<const StoredValue> stored;  ///< One for each row of the instruction `Op::stored`.
 
   /// The parameter that an instruction stands for, multiplies by or adds to.
   const std::shared_ptr<ParameterState>& parameter(const Instruction& instruction) const {
     return parameters[instruction.parameter].state;
   }
-  /// Where the host has what an instruction of `Form::view` stands for.
+  /// Where the host has the inputs or the parameter that an instruction stands for.
   const float* host_memory(const Instruction& view) const {
     return view.op == Op::input ? inputs.data() : parameter(view)->values.fetch();
   }

@@ -13,6 +13,7 @@ namespace copse::detail {
 /// Their order means nothing. `describe` says what each one is.
 enum class Op : std::uint8_t {
   input,
+  stored,
   parameter,
   lookup,
   slice,
@@ -151,8 +152,10 @@ constexpr OpInfo describe(Op op) {
 
   // clang-format off
   switch (op) {
-    // The data of an input is where its elements start, and that of a lookup is the table's row.
+    // The data of an input is where its elements start, that of a stored value its place among the
+    // `Bindings`, and that of a lookup the table's row.
     case Op::input:      return {"input",      view, K::none, 0, 0, kUnique, 1};
+    case Op::stored:     return {"stored",     view, K::none, 0, 0, kUnique, 1};
     case Op::parameter:  return {"parameter",  view, K::none, 0, 0, kParameter};
     case Op::lookup:     return {"lookup",     view, K::none, 0, 0, kParameter, 1};
     case Op::slice:      return {"slice",      view, K::none, 1, 0, kTapeOnly};

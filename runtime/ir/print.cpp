@@ -123,6 +123,7 @@ struct InstructionPrinter {
 
   std::string value(ValueId id) const {
     if (code[id].op == Op::input) return "inputs";
+    if (code[id].op == Op::stored) return "stored";
     return is_view(code[id].op) ? bindings.parameter(code[id])->name : fmt::format("%{}", id);
   }
 

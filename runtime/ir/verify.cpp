@@ -19,7 +19,8 @@ void verify_operand(const Code& code, ValueId id, const Operand& operand) {
     code.for_refs(operand, row, [&](Ref ref) {
       verify_that(ref.value < id, id, "reads a value that is not earlier");
       const Instruction& source = code[ref.value];
-      if (source.op == Op::input) return;  // The code does not know how many inputs there are.
+      // The code does not know how many of these there are.
+      if (source.op == Op::input || source.op == Op::stored) return;
       verify_that(!has_trait(source.op, kAccumulates), id,
                   "reads an instruction that yields nothing");
       verify_that(ref.row < source.rows, id, "reads beyond its operand's rows");

@@ -36,8 +36,13 @@ class Evaluator {
   virtual std::string explain(std::span<const NodeId> outputs) = 0;
   /// Called when an empty tape gets its first operation.
   virtual void begin_recording() = 0;
-  /// Forgets all rounds, and frees their values.
+  /// Forgets all rounds, and frees their values. The tape may have been cut back.
+  virtual void reset_rounds() = 0;
+  /// Likewise for a tape that has been cleared, and is now another graph's.
   virtual void reset() = 0;
+  /// Whether the tape and its rounds have grown enough, since they were last reset, to be worth
+  /// resetting again.
+  virtual bool has_outgrown() const = 0;
 
   /// The stacks for samples that wait for this tape's values.
   virtual StackPool& stacks() = 0;

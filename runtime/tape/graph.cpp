@@ -75,6 +75,13 @@ std::string Graph::explain(std::span<const Expr> outputs) {
 
 Index Graph::size() const { return narrow(recorder_->tape().nodes.size()); }
 
+void Graph::release() {
+  recorder_->evaluator("release its graph");
+  if (detail::Waiter* sample = recorder_->context().waiter) return sample->release();
+  recorder_->release(recorder_->tape().nodes.ids());
+  recorder_->drop_released();
+}
+
 void Graph::clear() {
   if (recorder_->context().lent) {
     detail::fail("clear", "a sample, a loop or a traced cell does not own its graph");

@@ -67,9 +67,12 @@ class NodeList {
       visit(i);
     }
   }
-  void clear() {
-    nodes_.clear();
-    arguments_.clear();
+  /// Drops the nodes from `first` on. It must not share its arguments with the one before it.
+  void truncate(NodeId first) {
+    if (first < end_id()) {
+      arguments_.truncate(nodes_[first].first_argument - (is_fixed(nodes_[first].type) ? 0 : 1));
+    }
+    nodes_.truncate(first.index());
     end_of_room_ = 0;
   }
 

@@ -19,6 +19,11 @@ const Region& Provenance::region_of(NodeId node) const {
   return *std::prev(std::ranges::upper_bound(regions_, node, {}, &Region::first_node));
 }
 
+const Region* Provenance::region_from(NodeId node) const {
+  const auto found = std::ranges::lower_bound(regions_, node, {}, &Region::first_node);
+  return found == regions_.end() ? nullptr : &*found;
+}
+
 IterationId Provenance::add_iteration(const Iteration& iteration) {
   if (iterations_.size() == NodeList::kMaxSize) NodeList::reject_size();
   iterations_.push_back(iteration);
@@ -29,6 +34,11 @@ IterationId Provenance::add_iteration(const Iteration& iteration) {
 void Provenance::annotate(NodeId node, std::string_view text) {
   constexpr std::size_t kLongest = 24;
   annotations_.emplace_back(node, shortened(text, kLongest));
+}
+
+void Provenance::truncate(NodeId first) {
+  while (regions_.back().first_node > first) regions_.pop_back();
+  std::erase_if(annotations_, [&](const auto& annotation) { return annotation.first >= first; });
 }
 
 void Provenance::clear() {

@@ -29,6 +29,8 @@ struct Region {
   std::uint32_t sample = 0;
   IterationId iteration = kNone;
   ScopeId scope = kOutermostScope;
+  /// How long `Tape::inputs` and `Tape::stored` were when it began.
+  std::uint32_t first_input = 0, first_stored = 0;
 };
 
 /// Where in the user's program each node was recorded: in which sample, loop iteration and scope.
@@ -38,6 +40,8 @@ class Provenance {
   /// It may replace the last region, if that has no nodes.
   void begin_region(const Region& region) noexcept;
   const Region& region_of(NodeId node) const;
+  /// The first that starts at `node` or later, or null.
+  const Region* region_from(NodeId node) const;
   /// The first node after a region, or `kNone` if it is the last.
   NodeId end_of(const Region& region) const {
     return &region == &regions_.back() ? kNone : (&region + 1)->first_node;
@@ -59,6 +63,8 @@ class Provenance {
   void annotate(NodeId node, std::string_view text);
   std::span<const std::pair<NodeId, std::string>> annotations() const { return annotations_; }
 
+  /// Forgets the nodes from `first` on. The iterations stay, since their loops may go on.
+  void truncate(NodeId first);
   /// Forgets all nodes. The names of scopes stay, since a `Scope` may outlive the recording.
   void clear();
 

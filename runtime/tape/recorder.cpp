@@ -6,27 +6,55 @@
 namespace copse::detail {
 
 void Recorder::clear() {
-  first_key_ += pack_words(1, 0);
   // A `Scope` or a `NoGrad` lasts until its object is destroyed, whatever happens to the graph.
   context_ = {.scope = context_.scope, .no_grad = context_.no_grad};
   in_gradcheck_ = false;
-  tape_.clear();
-  begin_region();
-  watchers_.clear();
-  value_hooks_.clear();
-  requires_grad_.clear();
+  tape_.provenance.clear();
+  cut_back_to({});
   random_keys_.clear();
-  recycle(parameter_ids_);
-  forget_recent();
   if (!is_tracing()) evaluator_->reset();
 }
 
-void Recorder::reject(Expr x, const char* op) {
+void Recorder::release(IdRange<NodeId> nodes) {
+  releases_.release(nodes);
+  first_key_ = releases_.epoch() << 32U;
+}
+
+void Recorder::drop_released() {
+  begin_region();
+  const Region* first = tape_.provenance.region_from(releases_.end_of_held(tape_.nodes.end_id()));
+  if (first == nullptr) return;
+  cut_back_to(*first);
+  evaluator_->reset_rounds();
+}
+
+void Recorder::cut_back_to(Region first_dropped) {
+  const NodeId end = first_dropped.first_node;
+  releases_.cut_back_to(end);
+  first_key_ = releases_.epoch() << 32U;
+  tape_.truncate(first_dropped);
+  begin_region();
+  while (!watchers_.empty() && watchers_.back().node >= end) watchers_.pop_back();
+  value_hooks_.erase(value_hooks_.lower_bound(end), value_hooks_.end());
+  if (requires_grad_.size() > end.index()) requires_grad_.resize(end.index());
+  if (end > NodeId(0)) return;
+  recycle(parameter_ids_);
+  forget_recent();
+}
+
+bool Recorder::is_live(Expr x) {
+  if (x.recorder_ == nullptr) return false;
+  const Recorder& self = *x.recorder_;
+  return self.is_in_epoch(x) || (node_of(x) < self.tape_.nodes.end_id() &&
+                                 self.releases_.holds(node_of(x), narrow(x.key_ >> 32U)));
+}
+
+void Recorder::check_older(Expr x, const Recorder* owner, const char* op) {
   if (x.recorder_ == nullptr) fail(op, "got an empty Expr, which was never assigned");
-  if (!x.recorder_->is_in_epoch(x)) {
-    fail(op, "got a stale Expr, whose graph has been cleared or destroyed");
+  if (!is_live(x)) {
+    fail(op, "got a stale Expr, whose graph has been cleared or destroyed, or has released it");
   }
-  fail(op, "got an Expr from another graph");
+  if (x.recorder_ != owner) fail(op, "got an Expr from another graph");
 }
 
 std::span<const NodeId> Recorder::nodes_of(std::span<const Expr> handles, const char* op) {
@@ -104,8 +132,9 @@ void Recorder::enter_scope(ScopeId id) {
 }
 
 void Recorder::begin_region() noexcept {
-  tape_.provenance.begin_region(
-      {tape_.nodes.end_id(), context_.sample, context_.iteration, context_.scope});
+  tape_.provenance.begin_region({tape_.nodes.end_id(), context_.sample, context_.iteration,
+                                 context_.scope, narrow(tape_.inputs.floats().size()),
+                                 narrow(tape_.stored.size())});
 }
 
 Evaluator& Recorder::evaluator(const char* action) const {

@@ -10,6 +10,7 @@
 
 #include "runtime/tape/random_keys.h"
 #include "runtime/tape/recording_context.h"
+#include "runtime/tape/releases.h"
 #include "runtime/tape/tape.h"
 #include "runtime/tape/watcher.h"
 
@@ -20,13 +21,16 @@ inline constexpr const char* kTracedCell = "traced cell";
 
 /// What is behind a `Graph` and its `Expr`s: it checks handles, finds signatures and appends nodes
 /// to a tape. Recorders are reused rather than freed, which is what lets a handle notice that its
-/// graph is gone: clearing begins a new epoch, and a handle carries the epoch that it was made in.
+/// graph is gone: a handle carries the epoch that it was made in. One comparison checks a *recent*
+/// handle, which is of the present epoch, and `Releases` knows about the others.
 class Recorder {
  public:
   /// One for tracing a cell. It has no evaluator, so whatever needs one throws.
   Recorder() { forget_recent(); }
-  Recorder(Evaluator& evaluator, bool keeps_annotations)
-      : evaluator_(&evaluator), keeps_annotations_(keeps_annotations) {
+  Recorder(Evaluator& evaluator, bool keeps_annotations, bool finds_equal_inputs)
+      : evaluator_(&evaluator),
+        keeps_annotations_(keeps_annotations),
+        finds_equal_inputs_(finds_equal_inputs) {
     forget_recent();
   }
   Recorder(const Recorder&) = delete;
@@ -37,19 +41,29 @@ class Recorder {
   void attach(Graph& graph) { graph_ = &graph; }
   /// Empties the tape, keeping its memory, and makes its handles stale.
   void clear();
+  /// Makes the handles of some nodes stale. The nodes stay on the tape, where others may read them.
+  void release(IdRange<NodeId> nodes);
+  /// Drops the released nodes at the tape's end, and the values of all nodes. Nobody may still hold
+  /// the id of a released one.
+  void drop_released();
 
   // Handles. Each check throws in the name of `op`.
 
   static Recorder& of(Graph& graph) { return *graph.recorder_; }
   /// The recorder of a handle that is neither empty nor stale.
   static Recorder& of(Expr x, const char* op) {
-    if (!is_live(x)) reject(x, op);
+    if (!is_recent(x)) [[unlikely]] {
+      check_older(x, x.recorder_, op);
+    }
     return *x.recorder_;
   }
-  static bool is_live(Expr x) { return x.recorder_ != nullptr && x.recorder_->is_in_epoch(x); }
+  static bool is_recent(Expr x) { return x.recorder_ != nullptr && x.recorder_->is_in_epoch(x); }
+  static bool is_live(Expr x);
   /// The node of a live handle of this graph.
   NodeId node(Expr x, const char* op) const {
-    if (!owns(x)) reject(x, blame(op));
+    if (!owns(x)) [[unlikely]] {
+      check_older(x, this, blame(op));
+    }
     return node_of(x);
   }
   /// The same for several. The result is valid until the next call.
@@ -105,7 +119,7 @@ class Recorder {
   template <class... Others>
   [[gnu::always_inline]] static bool try_elementwise(Op op, Expr& result, Expr x,
                                                      Others... others) {
-    if (!are_live_together(x, others...)) return false;
+    if (!are_recent_together(x, others...)) return false;
     Recorder& self = *x.recorder_;
     const TypeId type = self.type_of(x);
     const Interned recent = self.recent_elementwise(op, type);
@@ -117,7 +131,7 @@ class Recorder {
   /// For an `Op::linear` of a fixed vector.
   [[gnu::always_inline]] static bool try_linear(Expr& result, Expr x, const ParameterState& weight,
                                                 const ParameterState* bias) {
-    if (!is_live(x)) return false;
+    if (!is_recent(x)) return false;
     Recorder& self = *x.recorder_;
     const RecentLinear& recent = self.recent_linear(weight);
     return recent.weight.is(weight) &&
@@ -136,7 +150,7 @@ class Recorder {
   [[gnu::always_inline]] static bool try_by_types(Op op, Expr& result,
                                                   const std::array<std::uint32_t, Words>& data,
                                                   Expr x, Others... others) {
-    if (!are_live_together(x, others...)) return false;
+    if (!are_recent_together(x, others...)) return false;
     Recorder& self = *x.recorder_;
     return self.try_keyed(result,
                           {op, KeyScheme::by_types, self.type_of(x), self.type_of(others)...},
@@ -155,7 +169,7 @@ class Recorder {
   /// For the equal parts of a value along its first axis. Their signatures follow each other, and
   /// the last has the key `{Op::slice, KeyScheme::split, the value's type, their number}`.
   [[gnu::always_inline]] static bool try_split(Expr x, std::span<Expr> parts) {
-    if (!is_live(x)) return false;
+    if (!is_recent(x)) return false;
     Recorder& self = *x.recorder_;
     const Interned* last = self.tape_.signatures.find_recent(
         self.pack({Op::slice, KeyScheme::split, self.type_of(x), narrow(parts.size())}));
@@ -168,12 +182,17 @@ class Recorder {
     append_parts_within_room(last, whole, parts);
   }
 
-  /// The shape that a live handle's type has. See `TypeTable::shape`.
+  /// The shape that a recent handle's type has. See `TypeTable::shape`.
   static const Shape& typed_shape(Expr x) {
     return x.recorder_->tape_.types.shape(x.recorder_->type_of(x));
   }
-  std::uint32_t add_input(std::span<const std::byte> bytes, DType dtype) {
-    return tape_.add_input(bytes, dtype);
+  std::uint32_t add_input(std::span<const std::byte> bytes, ValueType type) {
+    return finds_equal_inputs_ ? tape_.inputs.find_or_add(bytes, type)
+                               : tape_.inputs.add(bytes, dtype_of(type.id));
+  }
+  std::uint32_t add_stored(StoredValue value) {
+    tape_.stored.push_back(std::move(value));
+    return narrow(tape_.stored.size() - 1);
   }
 
   void set_random_step(std::uint32_t step) { random_keys_.set_step(step); }
@@ -245,8 +264,8 @@ class Recorder {
   bool is_in_epoch(Expr x) const { return x.key_ - first_key_ < tape_.nodes.size(); }
   bool owns(Expr x) const { return x.recorder_ == this && is_in_epoch(x); }
   template <class... Others>
-  [[gnu::always_inline]] static bool are_live_together(Expr x, Others... others) {
-    return is_live(x) && (x.recorder_->owns(others) && ...);
+  [[gnu::always_inline]] static bool are_recent_together(Expr x, Others... others) {
+    return is_recent(x) && (x.recorder_->owns(others) && ...);
   }
   // These two take a handle that it owns.
   static NodeId node_of(Expr x) { return NodeId(x.node()); }
@@ -290,7 +309,9 @@ class Recorder {
                               [(type.index() >> kKindBits) % kTypesPerOp];
   }
 
-  [[noreturn]] static void reject(Expr x, const char* op);
+  /// Throws unless a handle that is not a recent one of `owner` is a live one.
+  [[gnu::cold]] static void check_older(Expr x, const Recorder* owner, const char* op);
+  void cut_back_to(Region first_dropped);
   template <class Make>
   [[gnu::noinline]] Interned add_made(SignatureKey::Packed key, Make make) {
     return add_keyed(key, make());
@@ -307,11 +328,13 @@ class Recorder {
   Graph* graph_ = nullptr;
   std::uint64_t first_key_ = 0;  // That of the first node's handle. Its high half is the epoch.
   bool keeps_annotations_ = false;
+  bool finds_equal_inputs_ = false;
   bool in_gradcheck_ = false;
   RecordingContext context_;
   ValueRead last_read_;
 
   Tape tape_;
+  Releases releases_;
   Watchers watchers_;
   ValueHooks value_hooks_;
   IdVector<NodeId, bool> requires_grad_;

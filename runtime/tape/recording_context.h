@@ -13,6 +13,8 @@ class Waiter {
  public:
   virtual ~Waiter() = default;
   virtual void wait(std::span<const NodeId> nodes, Keep keep) = 0;
+  /// See `Graph::release`.
+  virtual void release() = 0;
 };
 
 /// Where the code that is recording stands. Each sample that can wait has its own.

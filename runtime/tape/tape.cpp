@@ -20,24 +20,15 @@ void NodeList::make_room(std::size_t count, std::size_t arguments) {
                            (kMaxSize - total) / (kFewArguments + 1)});
 }
 
-std::uint32_t Tape::add_input(std::span<const std::byte> bytes, DType dtype) {
-  // An input is known by where it starts, so even an empty one takes some room.
-  const std::size_t gap = bytes.empty() ? 1 : 0;
-  const std::size_t offset = round_up(inputs.size(), floats_per_element(dtype));
-  const std::size_t end = offset + bytes.size() / sizeof(float) + gap;
-  if (end > Shape::kMaxSize) fail("input", "one graph holds at most 8 GiB of inputs");
-  inputs.extend(end - inputs.size());
-  std::copy_n(bytes.data(), bytes.size(), reinterpret_cast<std::byte*>(&inputs[offset]));
-  return narrow(offset);
-}
-
-void Tape::clear() {
-  nodes.clear();
+void Tape::truncate(Region first_dropped) {
+  nodes.truncate(first_dropped.first_node);
+  inputs.truncate(first_dropped.first_input);
+  stored.resize(first_dropped.first_stored);
+  provenance.truncate(first_dropped.first_node);
+  if (nodes.size() > 0) return;
   signatures.clear();
   types.clear();
   parameters.clear();
-  inputs.clear();
-  provenance.clear();
   has_computed_lookups = false;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/ir/executable.h"
+#include "runtime/tape/inputs.h"
 #include "runtime/tape/node_list.h"
 #include "runtime/tape/provenance.h"
 
@@ -19,15 +20,14 @@ struct Tape {
   TypeTable types;
   /// A parameter has a further entry for each time that it was changed or frozen between uses.
   IdVector<ParameterId, BoundParameter> parameters;
-  FlatArray<float> inputs;  ///< The elements of all `Op::input` nodes.
+  Inputs inputs;
+  std::vector<StoredValue> stored;  ///< What the `Op::stored` nodes stand for.
   Provenance provenance;
   /// Whether some node is an `Op::lookup_computed` in a table that learns.
   bool has_computed_lookups = false;
 
-  /// Copies elements to the end of `inputs`, and returns where they start.
-  std::uint32_t add_input(std::span<const std::byte> bytes, DType dtype);
-  /// Empties it, and keeps its memory.
-  void clear();
+  /// Drops the nodes from a region's start on, and what only they refer to. It keeps its memory.
+  void truncate(Region first_dropped);
 
   const Signature& signature_of(NodeId node) const { return signatures[nodes[node].signature]; }
   Shape shape_of(NodeId node) const { return types.shape(nodes.type(node)); }
@@ -41,7 +41,7 @@ struct Tape {
     return count == 0 ? nodes.operands(node) : nodes.after_operands(node, count);
   }
   /// Valid until something more is recorded.
-  Bindings bindings() const { return {{inputs.data(), inputs.size()}, parameters}; }
+  Bindings bindings() const { return {inputs.floats(), parameters, stored}; }
 
   /// Whether an observer of the backward pass needs to see each node of a signature on its own.
   bool has_observed_uses(const Signature& signature) const {

@@ -19,6 +19,8 @@ Operand BucketValues::source(const Tape& tape, Code& code, Op op, ParameterId pa
   };
   // An input may start at any float, so the inputs are seen as rows that are one float apart.
   if (op == Op::input) return view(inputs, 0, 1);
+  // Each stored value is a row with an address of its own. With no width, no read leaves its row.
+  if (op == Op::stored) return view(stored, 0, 0);
   auto& [whole, table] = parameters[parameter];
   const ParameterState& state = *tape.parameters[parameter].state;
   if (op == Op::lookup) return view(table, state.rows, narrow(state.width));
@@ -27,6 +29,7 @@ Operand BucketValues::source(const Tape& tape, Code& code, Op op, ParameterId pa
 
 void BucketValues::truncate(ValueId first) {
   if (inputs >= first) inputs = kNone;
+  if (stored >= first) stored = kNone;
   for (; !viewed.empty(); viewed.pop_back()) {
     auto& [whole, table] = parameters[viewed.back().first];
     const ValueId view = viewed.back().second;

@@ -30,14 +30,15 @@ struct BucketValues {
     return code.ref(results[slot.bucket].rows, first_row(code, slot) + row);
   }
 
-  /// All of the inputs, a parameter or a table, as rows of `width` of which a node's data picks
-  /// one. The first call for each adds the instruction that stands for it.
+  /// All of the inputs or the stored values, a parameter or a table, as rows of `width` of which a
+  /// node's data picks one. The first call for each adds the instruction that stands for it.
   Operand source(const Tape& tape, Code& code, Op op, ParameterId parameter, std::uint32_t width);
   /// Forgets the views among the instructions from `first` on, which are being dropped.
   void truncate(ValueId first);
 
   IdVector<BucketId, Result> results;
   ValueId inputs = kNone;  ///< The instruction that stands for all of the tape's inputs.
+  ValueId stored = kNone;  ///< Likewise for its stored values.
   IdVector<ParameterId, ParameterViews> parameters;
   std::vector<std::pair<ParameterId, ValueId>> viewed;  ///< Those views, in the order of the code.
 };

@@ -1,6 +1,7 @@
 #include "scheduler/control/waiting_sample.h"
 
 #include <list>
+#include <ranges>
 
 #include <copse/control.h>
 
@@ -56,9 +57,10 @@ bool evaluate_alone(Recorder& recorder, PendingRead& read) try {
   return false;
 }
 
-WaitingSample::WaitingSample(Recorder& recorder, const RecordingContext& context,
-                             std::function<void()> function)
+WaitingSample::WaitingSample(Recorder& recorder, Collector& collector,
+                             const RecordingContext& context, std::function<void()> function)
     : recorder_(recorder),
+      collector_(collector),
       context_(context),
       function_(std::move(function)),
       fiber_(recorder.evaluator().stacks(), [this] { run(); }) {
@@ -74,6 +76,7 @@ WaitingSample::~WaitingSample() {
 
 void WaitingSample::resume() {
   const RecordingContext outer = recorder_.switch_context(context_);
+  first_of_turn_ = recorder_.tape().nodes.end_id();
   fiber_.resume();
   context_ = recorder_.switch_context(outer);
 }
@@ -94,6 +97,9 @@ void WaitingSample::wait(std::span<const NodeId> nodes, Keep keep) {
     read_.cause = recorder_.last_read();
     read_.nodes.assign(nodes.begin(), nodes.end());
     read_.keep = keep;
+    if (const NodeId end = recorder_.tape().nodes.end_id(); end > first_of_turn_) {
+      held_.push_back({first_of_turn_, end});
+    }
     fiber_.pause();
   }
   if (!unwinding_) {
@@ -106,25 +112,49 @@ void WaitingSample::wait(std::span<const NodeId> nodes, Keep keep) {
   }
 }
 
+void WaitingSample::release() {
+  const NodeId end = recorder_.tape().nodes.end_id();
+  for (const IdRange<NodeId>& nodes : held_) recorder_.release(nodes);
+  recorder_.release({std::exchange(first_of_turn_, end), end});
+  held_.clear();
+  collector_.note_release();
+  // While an exception is in flight this may be a destructor, to which a wait must not throw.
+  if (fiber_.is_current() && !unwinding_ && std::uncaught_exceptions() == 0) {
+    standing_ = Collector::Standing::gathered;
+    while (collector_.is_gathering()) wait({}, Keep::outputs);
+  }
+  standing_ = Collector::Standing::busy;
+}
+
 void record_samples(Recorder& recorder, Index first, Index last,
                     const std::function<void(Index)>& sample) {
   RecordingContext context = recorder.context();
+  Collector collector;
   std::list<WaitingSample> waiting;
+  // Called from within a sample, its functions all count as parts of that sample.
+  const bool is_nested = context.waiter != nullptr;
   const auto settle = [&](auto position) {
     if (position->error()) std::rethrow_exception(position->error());
     if (position->finished()) waiting.erase(position);
   };
+  const auto has_room = [&] {
+    return !collector.is_gathering() && recorder.evaluator().stacks().has_room();
+  };
   std::vector<PendingRead*> reads;
   for (Index next = first; next < last || !waiting.empty();) {
-    for (; next < last && (waiting.empty() || recorder.evaluator().stacks().has_room()); ++next) {
-      // Called from within a sample, its functions all count as parts of that sample.
-      if (context.waiter == nullptr) context.sample = narrow(next);
-      settle(waiting.emplace(waiting.end(), recorder, context, [&sample, next] { sample(next); }));
+    for (; next < last && (waiting.empty() || has_room()); ++next) {
+      if (!is_nested) context.sample = narrow(next);
+      settle(waiting.emplace(waiting.end(), recorder, collector, context,
+                             [&sample, next] { sample(next); }));
     }
     reads.clear();
     for (WaitingSample& each : waiting) reads.push_back(&each.pending_read());
     if (!evaluate_together(recorder, reads)) {
       for (PendingRead* read : reads) evaluate_alone(recorder, *read);
+    }
+    const auto standings = std::views::transform(waiting, &WaitingSample::standing);
+    if (!is_nested && collector.is_time_to_collect(recorder.evaluator(), standings)) {
+      recorder.drop_released();
     }
     for (auto position = waiting.begin(); position != waiting.end();) {
       position->resume();

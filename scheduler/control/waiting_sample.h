@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/tape/recorder.h"
+#include "scheduler/control/collector.h"
 #include "scheduler/control/fiber.h"
 
 namespace copse::detail {
@@ -31,7 +32,7 @@ void record_samples(Recorder& recorder, Index first, Index last,
 class WaitingSample final : Waiter {
  public:
   /// Runs `function` in `context` until it first waits or ends.
-  WaitingSample(Recorder& recorder, const RecordingContext& context,
+  WaitingSample(Recorder& recorder, Collector& collector, const RecordingContext& context,
                 std::function<void()> function);
   WaitingSample(const WaitingSample&) = delete;
   WaitingSample& operator=(const WaitingSample&) = delete;
@@ -42,20 +43,28 @@ class WaitingSample final : Waiter {
   void resume();
 
   bool finished() const { return fiber_.finished(); }
+  /// It has no nodes while the sample only waits for the collector.
   PendingRead& pending_read() { return read_; }
+  Collector::Standing& standing() { return standing_; }
   /// What the function threw.
   const std::exception_ptr& error() const { return error_; }
 
  private:
   void run() noexcept;
   void wait(std::span<const NodeId> nodes, Keep keep) override;
+  void release() override;
 
   Recorder& recorder_;
+  Collector& collector_;
   RecordingContext context_;
   std::function<void()> function_;
   PendingRead read_;
   std::exception_ptr error_;
   bool unwinding_ = false;
+  Collector::Standing standing_ = Collector::Standing::busy;
+  // What it has recorded and not released: in earlier turns, and from that node on in this one.
+  std::vector<IdRange<NodeId>> held_;
+  NodeId first_of_turn_{0};
   Fiber fiber_;
 };
 

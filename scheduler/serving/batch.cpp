@@ -1,6 +1,7 @@
 #include "scheduler/serving/batch.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "runtime/support/fail.h"
 
@@ -26,7 +27,8 @@ void Batch::record(Request& request) {
     // Random numbers depend on the request's number, and not on the batch that it falls into.
     const std::uint64_t number = request.ticket.second;
     graph_->set_random_step(narrow(number >> 32U));
-    request.progress.emplace(Recorder::of(*graph_), RecordingContext{.sample = narrow(number)},
+    request.progress.emplace(Recorder::of(*graph_), collector_,
+                             RecordingContext{.sample = narrow(number)},
                              [this, &request] { call_sample(request); });
     settle(request, nullptr);
   } catch (...) {
@@ -73,7 +75,22 @@ void Batch::run(Requests& finished) {
   if (requests.empty()) {
     graph_.reset();
     recorded_ = 0;
+    collector_ = {};
+  } else {
+    collect_if_due();
   }
+}
+
+void Batch::collect_if_due() try {
+  Recorder& recorder = Recorder::of(*graph_);
+  const auto standing = [](Request & request) -> auto& { return request.progress->standing(); };
+  if (!collector_.is_time_to_collect(recorder.evaluator(),
+                                     std::views::transform(requests, standing))) {
+    return;
+  }
+  recorder.release(recorder.tape().nodes.ids());  // The rest is of requests that have left.
+  recorder.drop_released();
+} catch (const std::bad_alloc&) {  // The next gathering tries again.
 }
 
 // A round that throws leaves the graph as it was, so nothing is recorded again.
@@ -83,7 +100,8 @@ void Batch::run_alone(Request& request) {
   try {
     std::rethrow_exception(request.pending_read().error);
   } catch (const GraphMemoryFull&) {
-    recorder.evaluator().reset();  // Requests that still need those values compute them again.
+    recorder.evaluator()
+        .reset_rounds();  // Requests that still need those values compute them again.
     evaluate_alone(recorder, request.pending_read());
   } catch (...) {  // The request's own fault, which stays with it.
   }

@@ -35,9 +35,11 @@ class Batch {
   void call_sample(Request& request);
   void run_alone(Request& request);
   void read_values(Request& request);
+  void collect_if_due();
 
   ExecutorState& executor_;
   std::optional<LentGraph> graph_;
+  Collector collector_;
   Index recorded_ = 0;
   std::vector<PendingRead*> reads_;
 };

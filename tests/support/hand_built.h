@@ -40,7 +40,7 @@ class HandTape {
   NodeId input() {
     const std::vector<float> values(kWidth);
     return add({Op::input}, kWidth, {},
-               {tape.add_input(std::as_bytes(std::span(values)), DType::float32)});
+               {tape.inputs.add(std::as_bytes(std::span(values)), DType::float32)});
   }
   NodeId lookup(ParameterId table, std::uint32_t row) {
     return add({.op = Op::lookup, .parameter = table}, kWidth, {}, {row});

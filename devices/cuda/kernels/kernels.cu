@@ -35,5 +35,6 @@ COPSE_KERNEL(partial_norms, 4)
 COPSE_KERNEL(total_norms, 1)
 COPSE_KERNEL(update, 4)
 COPSE_KERNEL(round_weight, 4)
+COPSE_KERNEL(copy_pieces, 4)
 
 }  // namespace copse::detail::cuda

@@ -30,10 +30,12 @@ enum class Kernel : std::uint8_t {
   partial_norms,
   total_norms,
   update,
-  round_weight
+  round_weight,
+  copy_pieces
 };
 inline constexpr std::array kKernelNames{"lean_program", "full_program", "partial_norms",
-                                         "total_norms",  "update",       "round_weight"};
+                                         "total_norms",  "update",       "round_weight",
+                                         "copy_pieces"};
 
 /// A one-dimensional grid, which is never empty. Each kernel takes the address of its description.
 struct Launch {
@@ -176,6 +178,14 @@ struct alignas(16) WeightRounding {
 
   Address from, to;
   std::uint32_t size, width, stride;
+};
+
+/// What one block copies. An array of them describes the launch.
+struct CopiedPiece {
+  static constexpr std::size_t kMostFloats = 4096;
+
+  Address from, to;
+  std::size_t floats;
 };
 
 /// One parameter's part in an optimizer's step.

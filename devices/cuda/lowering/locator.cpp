@@ -22,6 +22,8 @@ void Locator::bind(const Executable& executable, Address kept, Address temporari
       const Instruction& source = code[read.value];
       if (source.op == Op::input) {
         places_[read.value] = {0, source.width, Place::Kind::input};
+      } else if (source.op == Op::stored) {
+        places_[read.value] = {.kind = Place::Kind::stored};
       } else if (is_view(source.op)) {
         places_[read.value] = {weight(read.value), source.width};
       }
@@ -43,7 +45,8 @@ bool Locator::needs_list(const Operand& operand) const {
   if (operand.kind != Operand::Kind::view) return operand.kind != Operand::Kind::repeat;
   const Place::Kind kind = places_[operand.first.value].kind;
   // Of ragged inputs, the widest row's worth might reach beyond the last.
-  return kind == Place::Kind::ragged || (kind == Place::Kind::input && operand.starts != kNone);
+  return kind == Place::Kind::ragged || kind == Place::Kind::stored ||
+         (kind == Place::Kind::input && operand.starts != kNone);
 }
 
 Address Locator::weight(ValueId product) const {

@@ -26,6 +26,9 @@ class Locator {
   Address address(Ref ref, std::size_t floats) {
     const Place& place = places_[ref.value];
     if (place.kind == Place::Kind::ragged) return advance(place.base, code_->offset(ref));
+    if (place.kind == Place::Kind::stored) {
+      return advance(executable_->bindings.stored[ref.row].address, ref.column);
+    }
     const std::size_t offset = std::size_t{ref.row} * place.stride + ref.column;
     return place.kind == Place::Kind::input ? upload_input(offset, floats)
                                             : advance(place.base, offset);
@@ -46,7 +49,7 @@ class Locator {
 
  private:
   struct Place {
-    enum class Kind : std::uint8_t { strided, ragged, scratch, input };
+    enum class Kind : std::uint8_t { strided, ragged, scratch, input, stored };
 
     Address base = 0;  ///< In scratch, a number of floats.
     std::uint32_t stride = 0;

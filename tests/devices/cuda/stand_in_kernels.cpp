@@ -65,7 +65,8 @@ void run_kernel(const Launch& launch, std::mt19937& random) {
   constexpr std::array kBodies{
       run_block<Kernel::lean_program, HostBlock>,  run_block<Kernel::full_program, HostBlock>,
       run_block<Kernel::partial_norms, HostBlock>, run_block<Kernel::total_norms, HostBlock>,
-      run_block<Kernel::update, HostBlock>,        run_block<Kernel::round_weight, HostBlock>};
+      run_block<Kernel::update, HostBlock>,        run_block<Kernel::round_weight, HostBlock>,
+      run_block<Kernel::copy_pieces, HostBlock>};
   static_assert(kBodies.size() == kKernelNames.size());
   std::vector<std::uint32_t> blocks(launch.blocks);
   std::iota(blocks.begin(), blocks.end(), 0);
