@@ -262,6 +262,7 @@ int run(int argc, char** argv) {
     options.policy = policies.at(policy);
     options.profiling = levels.at(profiling);
     options.kernels = kernel_sets.at(kernels);
+    options.reuse_plans = false;  // Batches recur here only because the passes do.
     options.threads = job.threads;
     if (parallel) return std::make_unique<ParallelWorker>(job, sizes, options);
     if (options.device == copse::DeviceKind::cuda) {

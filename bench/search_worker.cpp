@@ -1,8 +1,10 @@
 // The ways in which a search calls a small net, each written for one node, plan or sequence.
 
+#include <array>
 #include <chrono>
 #include <cmath>
 #include <map>
+#include <random>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -85,7 +87,7 @@ struct Candidates : Search {
     while (changed > position) changed /= 2;
     const Index id = position + (changed == position ? kNodes * (candidate + 1) : 0);
     if (const auto found = memo.find(id); found != memo.end()) return found->second;
-    const Linear* net = &layers[4 * (position % kKinds)];
+    const Linear* net = &layers[4 * kinds[position]];
     const Expr x =
         copse::cat({graph.input(proof.features(id)), encode(graph, 2 * position, candidate),
                     encode(graph, 2 * position + 1, candidate)});
@@ -97,11 +99,13 @@ struct Candidates : Search {
   nlohmann::json run_pass() {
     return timed(job.count, [&] {
       double loss = 0;
+      std::mt19937 random;
       std::vector<Expr> wanted(job.batch);
       std::vector<float> costs(job.batch);
       for (Index done = 0; done < job.count; done += job.batch) {
         Graph graph(executor);
         memo.clear();
+        for (Index& kind : kinds) kind = static_cast<Index>(random() % kKinds);
         zeros = graph.zeros({kState});
         for (Index i = 0; i < job.batch; ++i) wanted[i] = select(encode(graph, 1, i), 0, 0);
         graph.infer(wanted, costs);
@@ -124,6 +128,7 @@ struct Candidates : Search {
   std::vector<Linear> layers = make_layers();
   bool has_memo = job.style == "memo";
   std::unordered_map<Index, Expr> memo;
+  std::array<Index, kNodes + 1> kinds{};  ///< By position. Each batch draws its own.
   Expr zeros;
 };
 

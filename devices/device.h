@@ -77,6 +77,8 @@ class DeviceContext {
   virtual void read(const Code& code, Ref from, std::span<std::byte> bytes) = 0;
   /// Likewise from a `DeviceMemory`.
   virtual void read_at(DeviceAddress from, std::span<std::byte> bytes) = 0;
+  /// A hint that a plan will soon read from there.
+  virtual void prefetch(DeviceAddress /*address*/) const {}
   /// Where elements of a kept value are.
   virtual DeviceAddress address_of(const Code& code, Ref ref) const = 0;
   /// Drops all values, and keeps their memory for the next graph.

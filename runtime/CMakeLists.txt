@@ -1,6 +1,7 @@
 target_sources(copse PRIVATE
   ir/code.cpp ir/print.cpp ir/verify.cpp
-  support/fail.cpp support/logger.cpp support/thread_team.cpp support/work_board.cpp
+  support/fail.cpp support/large_buffer.cpp support/logger.cpp support/thread_team.cpp
+  support/work_board.cpp
   tape/expr.cpp tape/graph.cpp tape/inputs.cpp tape/provenance.cpp tape/recorder.cpp
   tape/releases.cpp tape/scope_names.cpp tape/signature.cpp tape/tape.cpp tape/types.cpp
   tensors/gradient.cpp tensors/half.cpp tensors/parameter.cpp tensors/parameter_state.cpp

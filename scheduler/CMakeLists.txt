@@ -1,5 +1,5 @@
 target_sources(copse PRIVATE
-  executor.cpp pipeline.cpp workspace.cpp
+  executor.cpp pipeline.cpp plan_cache.cpp workspace.cpp
   autodiff/activity.cpp autodiff/cell_gradients.cpp autodiff/differentiate.cpp
   autodiff/gradient_terms.cpp autodiff/segment_sums.cpp autodiff/use_capture.cpp
   batching/bucket.cpp batching/bucket_values.cpp batching/buckets.cpp batching/inspect.cpp

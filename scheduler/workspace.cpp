@@ -116,7 +116,8 @@ void Workspace::begin_recording() {
 void Workspace::reset_rounds() {
   profiler_.begin_graph();
   graph_.clear();
-  round_.selection.clear();
+  if (round_.selection.clear()) plans_.clear();
+  plans_.begin_graph();
   context_->reset();
   stores_.reset();
   kept_floats_ = 0;
@@ -151,7 +152,11 @@ PassOptions Workspace::pass_options() const {
 }
 
 void Workspace::plan(const Goal& goal) {
-  plan_round(tape_, goal, pass_options(), graph_, round_, scratch_);
+  // A trace looks at what each pass has made.
+  if (!options_.reuse_plans || options_.profiling == Profiling::trace) {
+    return plan_round(tape_, goal, pass_options(), graph_, round_, scratch_);
+  }
+  plans_.plan(tape_, goal, pass_options(), graph_, round_, scratch_);
 }
 
 void Workspace::run(Goal goal, Transaction& transaction) try {

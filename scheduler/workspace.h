@@ -9,7 +9,7 @@
 #include "scheduler/control/stack_pool.h"
 #include "scheduler/execution/step_loop.h"
 #include "scheduler/executor_state.h"
-#include "scheduler/pipeline.h"
+#include "scheduler/plan_cache.h"
 #include "scheduler/store/store_client.h"
 
 namespace copse::detail {
@@ -107,6 +107,7 @@ class Workspace final : public Evaluator {
   MergedGraph graph_;
   Round round_;
   PassScratch scratch_;
+  PlanCache plans_;
   std::size_t kept_floats_ = 0;  // By all rounds so far.
   StoreClient stores_{recorder_, graph_, *context_};
   // What `bytes_in_use` was when the rounds were last reset, and after the first since then.

@@ -40,7 +40,7 @@ copse_add_tests(threads LABEL scheduler
   scheduler/execution/execution_test.cpp scheduler/execution/sharing_test.cpp
   scheduler/parallel/parallel_test.cpp
   scheduler/serving/queue_stress_test.cpp scheduler/serving/request_queue_test.cpp
-  scheduler/serving/request_rounds_test.cpp)
+  scheduler/serving/request_rounds_test.cpp scheduler/store/shared_store_test.cpp)
 if(COPSE_BUILD_SAMPLES)
   target_sources(test-threads PRIVATE samples/shared_model_test.cpp)
   target_link_libraries(test-threads PRIVATE copse-tree-lstm-model)
@@ -48,6 +48,10 @@ endif()
 
 copse_add_tests(bfloat16 LABEL ops devices/cpu/bfloat16_test.cpp)
 target_link_libraries(test-bfloat16 PRIVATE tsl::robin_map)
+
+copse_add_tests(search LABEL scheduler
+  scheduler/control/release_test.cpp scheduler/repeats_test.cpp scheduler/store/store_test.cpp)
+target_link_libraries(test-search PRIVATE tsl::robin_map)
 
 # The IR and each pass on their own, with inputs that are built by hand.
 copse_add_tests(passes

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "devices/cpu/prefetch.h"
 #include "devices/cpu/step_runner.h"
 #include "devices/device.h"
 #include "devices/kept_memory.h"
@@ -28,6 +29,9 @@ class CpuContext final : public DeviceContext {
   void keep(const Plan& plan) override { kept_.keep(plan.kept_floats); }
   void read(const Code& code, Ref from, std::span<std::byte> bytes) override;
   void read_at(DeviceAddress from, std::span<std::byte> bytes) override;
+  void prefetch(DeviceAddress address) const override {
+    prefetch_floats(host_floats(address), 2 * kFloatsPerLine);
+  }
   DeviceAddress address_of(const Code& code, Ref ref) const override;
   void reset() override { kept_.reset(); }
 

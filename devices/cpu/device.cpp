@@ -5,6 +5,7 @@
 #include "devices/cpu/updater.h"
 #include "runtime/support/fail.h"
 #include "runtime/support/float_mode.h"
+#include "runtime/support/large_buffer.h"
 
 namespace copse::detail::cpu {
 namespace {
@@ -39,11 +40,11 @@ const ProductKernels& fastest_products(const Kernels& kernels, Precision precisi
 
 class HostMemory final : public DeviceMemory {
  public:
-  explicit HostMemory(std::size_t floats) : buffer_(floats) {}
+  explicit HostMemory(std::size_t floats) : buffer_(floats * sizeof(float)) {}
   DeviceAddress address() const override { return reinterpret_cast<DeviceAddress>(buffer_.data()); }
 
  private:
-  Buffer buffer_;
+  LargeBuffer buffer_;
 };
 
 }  // namespace

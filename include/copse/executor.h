@@ -63,6 +63,8 @@ struct ExecutorOptions {
   std::function<void(const StepEvent&)> on_step;
 
   Precision precision = Precision::float32;
+  /// Let a small graph with the same ops as a recent one take that one's plan.
+  bool reuse_plans = true;
 };
 
 /// Plans and runs graphs. It holds the threads and the memory that graphs reuse, so keep one for

@@ -15,6 +15,17 @@ class FlatArray {
   static_assert(std::is_trivially_copyable_v<Element>);
 
  public:
+  FlatArray() = default;
+  FlatArray(FlatArray&&) noexcept = default;
+  FlatArray& operator=(FlatArray&&) noexcept = default;
+  FlatArray(const FlatArray& other) { *this = other; }
+  FlatArray& operator=(const FlatArray& other) {
+    if (this == &other) return *this;
+    clear();
+    std::uninitialized_copy(other.begin(), other.end(), extend(other.size()));
+    return *this;
+  }
+
   /// Appends `count` elements for the caller to fill in. It may move all the others.
   Element* extend(std::size_t count) {
     make_room(count);

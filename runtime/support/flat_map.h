@@ -37,7 +37,7 @@ using FlatMap = tsl::robin_map<Key, Value, Hash>;
 /// replaced rather than left to slow all the small ones after it.
 template <class Map>
 void recycle(Map& map) {
-  if (map.bucket_count() > 16 * map.size() + 256) {
+  if (map.bucket_count() > 16 * map.size() + 64) {
     map = Map();
   } else if (!map.empty()) {
     map.clear();

@@ -84,6 +84,7 @@ class NodeList {
   /// For loops that keep these in registers: all nodes, and the arguments that they point to.
   const Node* data() const { return nodes_.data(); }
   const NodeId* arguments() const { return arguments_.data(); }
+  std::size_t argument_count() const { return arguments_.size(); }
   /// How many arguments a node and all after it have.
   std::size_t arguments_from(NodeId id) const {
     return arguments_.size() - nodes_[id].first_argument;

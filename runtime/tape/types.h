@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include <copse/tensor.h>
@@ -84,6 +85,7 @@ class TypeTable {
   std::uint32_t row_floats(ValueType type) const { return width(of_row(type)); }
   std::uint32_t floats(ValueType type) const { return rows(type) * row_floats(type); }
 
+  std::span<const Shape> shapes() const { return shapes_; }
   void clear();
 
  private:

@@ -88,7 +88,9 @@ void Buckets::end_regularity(BucketId id) {
 }
 
 void Buckets::truncate(const Mark& mark, const LiveNodes& live) {
-  if (mark.end != end_id()) live.for_results([&](NodeId node) { slots_[node].bucket = kNone; });
+  if (mark.end != end_id() && mark.first_unseen_node > NodeId(0)) {
+    live.for_results([&](NodeId node) { slots_[node].bucket = kNone; });
+  }
   buckets_.truncate(mark.end.index());
   slots_.truncate(mark.first_unseen_node.index());
 }

@@ -99,7 +99,7 @@ class Buckets {
     NodeId first_unseen_node;
   };
   Mark mark() const { return {end_id(), first_unseen_node()}; }
-  /// Drops the buckets since a mark. Their nodes must all be among `live`.
+  /// Drops the buckets since a mark. Unless those are all, their nodes must be among `live`.
   void truncate(const Mark& mark, const LiveNodes& live);
   void clear();
 

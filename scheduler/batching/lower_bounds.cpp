@@ -15,35 +15,40 @@ std::size_t LowerBounds::find(const Tape& tape, const Selection& selection) {
   std::span measured(products_.begin(), others);
   std::ranges::sort(measured, std::greater(), [&](SignatureId id) { return graph.node_count(id); });
   measured = measured.first(std::min(measured.size(), kMostMeasured));
-  for (std::size_t i = 0; i < measured.size(); i += kProductsPerSweep) {
-    count_on_paths(selection.nodes,
-                   measured.subspan(i, std::min(kProductsPerSweep, measured.size() - i)));
+  if (measured.size() > kLanes) {
+    count_on_paths<kMostMeasured / kLanes>(selection.nodes, measured);
+  } else if (!measured.empty()) {
+    count_on_paths<1>(selection.nodes, measured);
   }
   std::size_t total = 0;
   for (const SignatureId id : products_) total += bounds_[id];
   return total;
 }
 
+template <std::size_t Groups>
 void LowerBounds::count_on_paths(const LiveNodes& live, std::span<const SignatureId> counted) {
-  const auto raise = [](Counts& counts, const Counts& other) {
-    for (std::size_t k = 0; k < kProductsPerSweep; ++k) counts[k] = std::max(counts[k], other[k]);
+  const auto raise = [](Counts* counts, const Counts* other) {
+    for (std::size_t g = 0; g < Groups; ++g)
+      counts[g] = counts[g] > other[g] ? counts[g] : other[g];
   };
-  increments_.resize(bounds_.size());
-  counts_.resize(live.size());
-  for (std::size_t k = 0; k < counted.size(); ++k) increments_[counted[k]][k] = 1;
-  Counts most{};
+  places_.resize(bounds_.size());
+  counts_.clear();
+  Counts* const all = counts_.extend(Groups * live.size());
+  Counts increments[Groups * kLanes + 1][Groups] = {}, most[Groups] = {};
+  for (std::size_t k = 0; k < counted.size(); ++k) {
+    places_[counted[k]] = static_cast<std::uint8_t>(k + 1);
+    increments[k + 1][k / kLanes][k % kLanes] = 1;
+  }
   live.for_each([&](std::uint32_t i) {
-    Counts counts{};
-    live.for_operands(i, [&](std::uint32_t operand) { raise(counts, counts_[operand]); });
-    for (std::size_t k = 0; k < kProductsPerSweep; ++k) {
-      counts[k] += increments_[live.signature(i)][k];
-    }
-    counts_[i] = counts;
+    Counts counts[Groups] = {};
+    live.for_operands(i, [&](std::uint32_t operand) { raise(counts, all + Groups * operand); });
+    const Counts* increment = increments[places_[live.signature(i)]];
+    for (std::size_t g = 0; g < Groups; ++g) all[Groups * i + g] = counts[g] += increment[g];
     raise(most, counts);
   });
   for (std::size_t k = 0; k < counted.size(); ++k) {
-    bounds_[counted[k]] = static_cast<std::uint32_t>(most[k]);
-    increments_[counted[k]] = {};
+    bounds_[counted[k]] = static_cast<std::uint32_t>(most[k / kLanes][k % kLanes]);
+    places_[counted[k]] = 0;
   }
 }
 

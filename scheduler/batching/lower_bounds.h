@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <span>
 #include <vector>
 
@@ -18,17 +17,20 @@ class LowerBounds {
   std::uint32_t operator[](SignatureId product) const { return bounds_[product]; }
 
  private:
-  static constexpr std::size_t kProductsPerSweep = 4;
-  static constexpr std::size_t kMostMeasured = 16;
-  /// Floats, whose maximum is one vector instruction everywhere. Beyond 2^24 they stop counting.
-  using Counts = std::array<float, kProductsPerSweep>;
+  static constexpr std::size_t kLanes = 4, kMostMeasured = 16;
+  /// A count for each of four products. They are floats, whose maximum is one vector instruction
+  /// everywhere. Beyond 2^24 they stop counting.
+  using Counts = float __attribute__((vector_size(kLanes * sizeof(float))));
 
+  template <std::size_t Groups>
   void count_on_paths(const LiveNodes& live, std::span<const SignatureId> counted);
 
   IdVector<SignatureId, std::uint32_t> bounds_;
   std::vector<SignatureId> products_;
-  IdVector<SignatureId, Counts> increments_;
-  std::vector<Counts> counts_;  // By position: the most on any path that ends there.
+  IdVector<SignatureId, std::uint8_t>
+      places_;  // Among the counted, from 1. It is 0 for the others.
+  FlatArray<Counts>
+      counts_;  // Some groups for each position: the most on any path that ends there.
 };
 
 }  // namespace copse::detail

@@ -203,13 +203,14 @@ class Selector {
   const NodeId first_new_ = earlier_.first_unseen_node();
 };
 
-void Selection::clear() {
+bool Selection::clear() {
   products.clear();
   runs.clear();
   cutter.clear();
-  if (std::max(cutter.size(), library.size()) <= kMostLearned) return;
+  if (std::max(cutter.size(), library.size()) <= kMostLearned) return false;
   cutter = {};
   library = {};
+  return true;
 }
 
 void select_nodes(const Tape& tape, std::span<const NodeId> outputs, const Buckets& earlier,

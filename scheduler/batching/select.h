@@ -21,8 +21,8 @@ struct Selection {
   static constexpr std::size_t kMostLearned = 512;
 
   /// Readies it for a new tape. Only here may the library forget its programs, since the old tape's
-  /// code points to them.
-  void clear();
+  /// code points to them. Returns whether it did.
+  bool clear();
 
   LiveNodes nodes;
   ProductGraph products;

@@ -9,8 +9,13 @@ namespace copse::detail {
 namespace {
 
 /// An eviction frees a small share of the capacity, and holds up the other threads only briefly.
-constexpr std::size_t kLeastSegments = 16, kLargestSegmentFloats = std::size_t{1} << 18U;
-constexpr float kFullestIndex = 0.75F;
+constexpr std::size_t kLeastSegments = 16;
+constexpr std::size_t kLargestSegmentFloats = LargeBuffer::kHugePage / sizeof(float);
+static_assert(kLargestSegmentFloats <= std::size_t{1} << StoreIndex::kOffsetBits);
+/// A store of this size has fewer segments than the index can tell apart.
+constexpr std::size_t kLargestCapacity = LargeBuffer::kHugePage << (StoreIndex::kSegmentBits - 1);
+
+constexpr std::uint64_t low_bits(unsigned count) { return (std::uint64_t{1} << count) - 1; }
 
 /// A value starts on a multiple of 16 bytes, which suits every dtype.
 std::size_t padded(std::size_t floats) { return round_up(std::max<std::size_t>(floats, 1), 4); }
@@ -42,39 +47,37 @@ std::size_t Store::TypeHash::operator()(const Type& type) const {
 
 Store::Store(std::shared_ptr<ExecutorState> executor, std::size_t capacity)
     : executor_(std::move(executor)),
-      capacity_(capacity),
-      segment_floats_(std::min(capacity / sizeof(float) / kLeastSegments, kLargestSegmentFloats)) {
-  empty();
-}
+      capacity_(std::min(capacity, kLargestCapacity)),
+      segment_floats_(std::min(capacity / sizeof(float) / kLeastSegments, kLargestSegmentFloats)) {}
 
 std::optional<Store::Found> Store::find(Key key,
                                         std::shared_ptr<const Dependencies>& dependencies) {
   const std::lock_guard lock(mutex_);
   empty_if_outdated();
-  const auto found = index_.find(key);
-  if (found == index_.end()) {
+  StoreIndex::Entry* entry = index_.find(key);
+  if (entry == nullptr) {
     ++stats_.misses;
     return std::nullopt;
   }
   ++stats_.hits;
-  Entry& entry = found.value();
-  entry.was_found = true;
+  entry->was_found = true;
   if (dependencies != dependencies_) dependencies = joined(dependencies, dependencies_);
-  const std::shared_ptr<Segment>& segment = segments_[entry.segment - first_segment_];
-  return Found{{segment->address + entry.offset * sizeof(float), segment}, &types_[entry.type]};
+  const std::shared_ptr<Segment>& segment = segments_[segment_of(*entry)];
+  return Found{{segment->address + entry->offset * sizeof(float), segment}, &types_[entry->type]};
 }
 
 void Store::keep(std::span<const Offer> offers, std::span<const Piece> pieces,
                  std::span<const BoundParameter* const> dependencies) {
   const std::lock_guard lock(mutex_);
+  for (const Offer& offer : offers) index_.prefetch(offer.key);
   empty_if_outdated();
   depend_on(dependencies);
   try {
     for (const auto& [key, type, piece_count] : offers) {
       const auto own = std::exchange(pieces, pieces.subspan(piece_count)).first(piece_count);
       const std::uint32_t id = intern(type);
-      if (!make_room(padded(floats_of(id)))) {
-        index_.erase(key);
+      if (id == kNone || !make_room(padded(floats_of(id)))) {
+        if (StoreIndex::Entry* replaced = index_.find(key)) index_.erase(*replaced);
         ++stats_.evictions;
         continue;
       }
@@ -100,13 +103,12 @@ StoreStats Store::stats() {
   empty_if_outdated();
   StoreStats stats = stats_;
   stats.hits += hits_elsewhere_;
-  stats.values = std::ssize(index_);
+  stats.values = static_cast<Index>(index_.size());
   return stats;
 }
 
 void Store::empty() {
-  recycle(index_);
-  index_.max_load_factor(kFullestIndex);
+  index_ = {};
   segments_.clear();
   copies_.clear();
   stats_.bytes = 0;
@@ -134,8 +136,13 @@ void Store::depend_on(std::span<const BoundParameter* const> parameters) {
 
 std::uint32_t Store::intern(const Type& type) {
   if (const auto found = type_ids_.find(type); found != type_ids_.end()) return found->second;
+  if (types_.size() > low_bits(StoreIndex::kTypeBits)) return kNone;
   types_.push_back(type);
   return type_ids_[type] = narrow(types_.size() - 1);
+}
+
+std::size_t Store::segment_of(const StoreIndex::Entry& entry) const {
+  return (entry.segment - first_segment_) & low_bits(StoreIndex::kSegmentBits);
 }
 
 std::size_t Store::floats_of(std::uint32_t type) const {
@@ -157,22 +164,24 @@ bool Store::make_room(std::size_t floats) {
 
 void Store::evict_oldest() {
   finish_copies();  // Some may be to this segment.
-  const std::shared_ptr<Segment> oldest = std::move(segments_.front());
-  const std::uint32_t number = first_segment_++;
-  segments_.pop_front();
-  stats_.bytes -= oldest->bytes();
+  const std::shared_ptr<Segment> oldest = segments_.front();
+  // It stays in the list until the end, but takes nothing more.
+  oldest->used = oldest->size;
   for (const Key key : oldest->keys) {
-    const auto found = index_.find(key);
-    if (found == index_.end() || found->second.segment != number) continue;
-    const Entry entry = found->second;
-    if (entry.was_found) {
-      copies_.push_back({oldest->address + entry.offset * sizeof(float), append(key, entry.type),
-                         floats_of(entry.type)});
+    StoreIndex::Entry* entry = index_.find(key);
+    if (entry == nullptr || segment_of(*entry) != 0) continue;
+    if (entry->was_found) {
+      const std::uint32_t type = entry->type;
+      const DeviceAddress from = oldest->address + entry->offset * sizeof(float);
+      copies_.push_back({from, append(key, type), floats_of(type)});
     } else {
-      index_.erase(found);
+      index_.erase(*entry);
       ++stats_.evictions;
     }
   }
+  segments_.pop_front();
+  ++first_segment_;
+  stats_.bytes -= oldest->bytes();
   finish_copies();
 }
 
@@ -188,7 +197,10 @@ DeviceAddress Store::append(Key key, std::uint32_t type) {
   const std::size_t offset = std::exchange(newest.used, newest.used + floats);
   newest.keys.push_back(key);
   stats_.bytes += kIndexBytes;
-  index_[key] = {first_segment_ + narrow(segments_.size() - 1), narrow(offset), type};
+  StoreIndex::Entry& entry = index_.assign(key);
+  entry.segment = (first_segment_ + segments_.size() - 1) & low_bits(StoreIndex::kSegmentBits);
+  entry.offset = offset & low_bits(StoreIndex::kOffsetBits);
+  entry.type = type & low_bits(StoreIndex::kTypeBits);
   return newest.address + offset * sizeof(float);
 }
 

@@ -12,6 +12,7 @@
 
 #include "runtime/tape/types.h"
 #include "scheduler/executor_state.h"
+#include "scheduler/store/store_index.h"
 
 namespace copse::detail {
 
@@ -73,23 +74,20 @@ class Store {
     std::size_t size, used = 0;  ///< In floats.
     std::vector<Key> keys;       ///< Of all that was written to it, replaced or not.
   };
-  struct Entry {
-    std::uint32_t segment;  ///< Its number among all that there have been.
-    std::uint32_t offset;
-    std::uint32_t type;
-    bool was_found = false;
-  };
   struct TypeHash {
     std::size_t operator()(const Type& type) const;
   };
 
   /// What a value takes of the index at its emptiest, and of its segment's list of keys.
-  static constexpr std::size_t kIndexBytes = 96;
+  static constexpr std::size_t kIndexBytes = StoreIndex::kMostBytesPerEntry + 2 * sizeof(Key);
 
   void empty();
   void empty_if_outdated();
   void depend_on(std::span<const BoundParameter* const> parameters);
+  /// `kNone` if the store has too many types.
   std::uint32_t intern(const Type& type);
+  /// The position in `segments_` of an entry's.
+  std::size_t segment_of(const StoreIndex::Entry& entry) const;
   std::size_t floats_of(std::uint32_t type) const;
   /// The size of the segment that a value would have to start, or 0 if the newest has room.
   std::size_t new_segment_for(std::size_t floats) const;
@@ -103,7 +101,7 @@ class Store {
   std::atomic<Index> hits_elsewhere_ = 0;
 
   std::mutex mutex_;  // Guards the rest.
-  FlatMap<Key, Entry> index_;
+  StoreIndex index_;
   std::deque<std::shared_ptr<Segment>> segments_;  // The oldest first.
   std::uint32_t first_segment_ = 0;                // The number of that one.
   std::deque<Type> types_;

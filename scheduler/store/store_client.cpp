@@ -17,6 +17,7 @@ std::optional<Expr> StoreClient::find(const std::shared_ptr<Store>& store, Store
 
   std::optional<Store::Found> found = store->find(key, account.dependencies);
   if (!found) return std::nullopt;
+  context_.prefetch(found->value.address);
   if (recent != kNone && !is_pending(recent)) {
     const std::uint32_t place = tape_.nodes.data(recent);
     if (tape_.stored[place].address == found->value.address) {
@@ -70,7 +71,7 @@ void StoreClient::hand_over() {
 void StoreClient::drop_pending() {
   for (Account& account : accounts_) {
     account.pending.clear();
-    recycle(account.nodes);
+    if (!account.nodes.empty()) recycle(account.nodes);
   }
 }
 

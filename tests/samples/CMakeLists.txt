@@ -22,7 +22,7 @@ copse_start_first(samples
   "three epochs on the Stanford Sentiment Treebank match the reference")
 add_dependencies(test-samples
   copse-custom-op copse-demo copse-event-stream copse-first-program copse-gru copse-molecules
-  copse-serve-trees copse-shift-reduce copse-tagger copse-tree-lstm)
+  copse-search copse-serve-trees copse-shift-reduce copse-tagger copse-tree-lstm)
 target_link_libraries(test-samples PRIVATE copse-test-project)
 target_compile_definitions(test-samples PRIVATE
   COPSE_CUSTOM_OP="$<TARGET_FILE:copse-custom-op>"
@@ -31,6 +31,7 @@ target_compile_definitions(test-samples PRIVATE
   COPSE_FIRST_PROGRAM="$<TARGET_FILE:copse-first-program>"
   COPSE_MOLECULES="$<TARGET_FILE:copse-molecules>"
   COPSE_PROJECT_VERSION="${PROJECT_VERSION}"
+  COPSE_SEARCH="$<TARGET_FILE:copse-search>"
   COPSE_SERVE_TREES="$<TARGET_FILE:copse-serve-trees>"
   COPSE_SHIFT_REDUCE="$<TARGET_FILE:copse-shift-reduce>"
   COPSE_TAGGER="$<TARGET_FILE:copse-tagger>"

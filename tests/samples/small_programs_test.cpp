@@ -25,6 +25,22 @@ TEST_CASE("the custom op sample computes sparsemax and checks its gradient") {
   CHECK(contains(outcome.out, "The gradient matches"));
 }
 
+TEST_CASE("the search sample reaches its targets, and in fewer steps once it has learned") {
+  const auto run = [](const char* steps) {
+    const Outcome outcome = Process(COPSE_SEARCH, steps, ".").finish();
+    REQUIRE(outcome.status == 0);
+    CHECK(contains(outcome.out, "101 = ("));
+    CHECK(number_after(outcome.out, "The store had") > number_after(outcome.out, "hits and"));
+    return number_after(outcome.out, "unguided search") / number_after(outcome.out, "expanded");
+  };
+  if (kSanitized) {
+    run("20");
+  } else {
+    CHECK(run("") > 3);
+    CHECK(run("1") < 1.5);
+  }
+}
+
 TEST_CASE("the GRU sample learns remainders, and sooner with K-FAC") {
   const auto run = [](const std::string& arguments) {
     return Process(COPSE_GRU, arguments, ".").finish();

@@ -86,8 +86,9 @@ class Workload {
 };
 
 /// The median of `repeat` passes, after one to warm up.
-Pass measure(const copse::ExecutorOptions& settings, Model& model, const Options& options,
+Pass measure(copse::ExecutorOptions settings, Model& model, const Options& options,
              const std::vector<Example>& examples, Index batch, Index repeat) {
+  settings.reuse_plans = false;  // Batches recur here only because the passes do.
   copse::Executor executor(settings);
   Workload workload(executor, model, options);
   const auto batches = copse::training::batches(examples, batch);

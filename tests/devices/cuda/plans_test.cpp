@@ -10,6 +10,7 @@
 #include "tests/support/errors.h"
 #include "tests/support/forest.h"
 #include "tests/support/random_graph.h"
+#include "tests/support/terms.h"
 
 namespace copse {
 
@@ -137,6 +138,21 @@ TEST_CASE("values of all sizes can be read, in any order and after later plans")
     CHECK(values[next].value() == expected[next]);
   }
   CHECK(values[0].device() == DeviceKind::cuda);
+}
+
+TEST_CASE("a store keeps its values on the GPU, through evictions too") {
+  if (!has_gpu()) return;
+  Executor gpu(on_gpu()), cpu;
+  ValueStore roomy(gpu, std::size_t{8} << 20U), small(gpu, 4000);
+  CHECK(error(read_in_many_ways(gpu, &roomy), read_in_many_ways(cpu, nullptr)) < 1e-5);
+  const TermNet net(90);
+  const std::vector<Tensor> expected = net.states(cpu);
+  for (Index id = 0; id < 90; id += 2) {
+    Graph graph(gpu);
+    REQUIRE(error(net.fold(graph, small, id).value(), expected[id]) < 1e-5);
+  }
+  CHECK(small.stats().evictions > 0);
+  CHECK(small.stats().hits > small.stats().misses / 2);
 }
 
 TEST_CASE("a custom op runs on the host, and the profile says so") {
