@@ -15,7 +15,6 @@ namespace {
 
 using copse::Expr;
 using copse::Index;
-using copse::Tensor;
 
 constexpr Index kWidth = 128, kSamples = 16;
 

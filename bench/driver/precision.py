@@ -41,7 +41,11 @@ def precision(suite: Suite) -> None:
         "The error of bfloat16 at the end of a chain of width 128, in the state and in the "
         "weights' gradients: the norm of the difference from float32, over the norm.",
         (
-            {"cell": cell, "of": part, **{depth: f"{error:.2%}" for depth, error in by_depth.items()}}
+            {
+                "cell": cell,
+                "of": part,
+                **{depth: f"{error:.2%}" for depth, error in by_depth.items()},
+            }
             for cell, parts in errors.items()
             for part, by_depth in parts.items()
         ),

@@ -76,8 +76,9 @@ std::unique_ptr<DeviceMemory> CpuDevice::allocate(std::size_t floats) {
 }
 
 void CpuDevice::copy(std::span<const DeviceCopy> copies) {
-  for (const auto& [from, to, floats] : copies)
+  for (const auto& [from, to, floats] : copies) {
     std::copy_n(host_floats(from), floats, host_floats(to));
+  }
 }
 
 void CpuDevice::for_each(std::size_t count, std::size_t least_shared,

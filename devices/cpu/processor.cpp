@@ -7,11 +7,9 @@
 
 namespace copse::detail::cpu {
 
-bool has_avx512_bf16() { return static_cast<bool>(__builtin_cpu_supports("avx512bf16")); }
+bool has_avx512_bf16() { return __builtin_cpu_supports("avx512bf16"); }
 
-bool has_fast_avx512_bf16() {
-  return has_avx512_bf16() && static_cast<bool>(__builtin_cpu_is("amd"));
-}
+bool has_fast_avx512_bf16() { return has_avx512_bf16() && __builtin_cpu_is("amd"); }
 
 bool request_amx() {
   constexpr unsigned kFeatureLeaf = 7, kBf16AndTiles = 1U << 22U | 1U << 24U;

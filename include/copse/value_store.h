@@ -29,8 +29,8 @@ struct StoreStats {
 /// Keeps computed values on an executor's device, under the application's own ids, so that later
 /// graphs need not compute them again. No gradient flows through it.
 ///
-/// It empties itself when a parameter that its values were computed from has changed. All members
-/// are thread-safe, and a copy refers to the same store.
+/// It serves only that executor's graphs. It empties itself when a parameter that its values were
+/// computed from has changed. All members are thread-safe, and a copy refers to the same store.
 class ValueStore {
  public:
   using Key = std::uint64_t;
@@ -47,6 +47,7 @@ class ValueStore {
   /// `find` would.
   Expr keep(Key key, Expr value);
 
+  /// Also drops what graphs are about to keep.
   void clear();
   StoreStats stats() const;
 

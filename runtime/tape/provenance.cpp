@@ -1,6 +1,7 @@
 #include "runtime/tape/provenance.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "runtime/tape/node_list.h"
 
@@ -25,10 +26,17 @@ const Region* Provenance::region_from(NodeId node) const {
 }
 
 IterationId Provenance::add_iteration(const Iteration& iteration) {
-  if (iterations_.size() == NodeList::kMaxSize) NodeList::reject_size();
-  iterations_.push_back(iteration);
-  if (iteration.loop == kNone) iterations_.back().loop = iterations_.last_id();
-  return iterations_.last_id();
+  if (free_iterations_.empty()) {
+    if (iterations_.size() == NodeList::kMaxSize) NodeList::reject_size();
+    free_iterations_.reserve(std::bit_ceil(iterations_.size() + 1));
+    iterations_.push_back({.first_node = kNone});
+    free_iterations_.push_back(iterations_.last_id());
+  }
+  const IterationId id = free_iterations_.back();
+  free_iterations_.pop_back();
+  iterations_[id] = {iteration, regions_.back().first_node};
+  if (iteration.loop == kNone) iterations_[id].iteration.loop = id;
+  return id;
 }
 
 void Provenance::annotate(NodeId node, std::string_view text) {
@@ -38,6 +46,12 @@ void Provenance::annotate(NodeId node, std::string_view text) {
 
 void Provenance::truncate(NodeId first) {
   while (regions_.back().first_node > first) regions_.pop_back();
+  for (const IterationId id : iterations_.ids()) {
+    IterationSlot& slot = iterations_[id];
+    if (slot.first_node == kNone || slot.first_node < first) continue;
+    slot.first_node = slot.is_pinned ? first : kNone;
+    if (!slot.is_pinned) free_iterations_.push_back(id);
+  }
   std::erase_if(annotations_, [&](const auto& annotation) { return annotation.first >= first; });
 }
 
@@ -45,6 +59,7 @@ void Provenance::clear() {
   regions_.assign(1, {});
   has_samples_ = false;
   iterations_.clear();
+  free_iterations_.clear();
   annotations_.clear();
 }
 

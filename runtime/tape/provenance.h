@@ -53,8 +53,10 @@ class Provenance {
 
   /// If its `loop` is `kNone`, it is the first iteration of a new loop.
   IterationId add_iteration(const Iteration& iteration);
-  bool has_iterations() const { return !iterations_.empty(); }
-  const Iteration& iteration(IterationId id) const { return iterations_[id]; }
+  bool has_iterations() const { return iterations_.size() > free_iterations_.size(); }
+  const Iteration& iteration(IterationId id) const { return iterations_[id].iteration; }
+  /// A loop that is under way pins the iterations that it refers to, so that no cut frees them.
+  void set_pinned(IterationId id, bool pinned) { iterations_[id].is_pinned = pinned; }
 
   ScopeNames& scopes() { return scopes_; }
   const ScopeNames& scopes() const { return scopes_; }
@@ -63,15 +65,22 @@ class Provenance {
   void annotate(NodeId node, std::string_view text);
   std::span<const std::pair<NodeId, std::string>> annotations() const { return annotations_; }
 
-  /// Forgets the nodes from `first` on. The iterations stay, since their loops may go on.
+  /// Forgets the nodes from `first` on, and the iterations that only they are in.
   void truncate(NodeId first);
   /// Forgets all nodes. The names of scopes stay, since a `Scope` may outlive the recording.
   void clear();
 
  private:
+  struct IterationSlot {
+    Iteration iteration;
+    NodeId first_node;  ///< None of its nodes is earlier. `kNone` if the slot is free.
+    bool is_pinned = false;
+  };
+
   std::vector<Region> regions_{1};
   bool has_samples_ = false;
-  IdVector<IterationId, Iteration> iterations_;
+  IdVector<IterationId, IterationSlot> iterations_;
+  std::vector<IterationId> free_iterations_;  // It has room for all.
   ScopeNames scopes_;
   std::vector<std::pair<NodeId, std::string>> annotations_;
 };

@@ -60,9 +60,9 @@ inline std::deque<Term> all_terms() {
 /// How many steps each term is from the target, up to `kFar`.
 inline std::vector<int> distances(const std::deque<Term>& terms, int target) {
   std::vector<int> steps(terms.size());
-  for (auto term = terms.rbegin(); term != terms.rend(); ++term) {
-    int& own = steps[term->id] = term->value == target ? 0 : kFar;
-    for (const Term* next : term->successors) own = std::min(own, steps[next->id] + 1);
+  for (std::size_t id = terms.size(); id-- > 0;) {
+    int& own = steps[id] = terms[id].value == target ? 0 : kFar;
+    for (const Term* next : terms[id].successors) own = std::min(own, steps[next->id] + 1);
   }
   return steps;
 }

@@ -28,8 +28,9 @@ std::size_t LowerBounds::find(const Tape& tape, const Selection& selection) {
 template <std::size_t Groups>
 void LowerBounds::count_on_paths(const LiveNodes& live, std::span<const SignatureId> counted) {
   const auto raise = [](Counts* counts, const Counts* other) {
-    for (std::size_t g = 0; g < Groups; ++g)
+    for (std::size_t g = 0; g < Groups; ++g) {
       counts[g] = counts[g] > other[g] ? counts[g] : other[g];
+    }
   };
   places_.resize(bounds_.size());
   counts_.clear();

@@ -344,7 +344,7 @@ std::span<const std::uint32_t> SizedOperands::positions(const Unit* member, std:
   scratch_.positions.resize(rows.size() * per_row);
   std::uint32_t* next = scratch_.positions.data();
   for (std::uint32_t row = 0; row < rows.size(); ++row) {
-    const Index* first = elements<Index>(tape_.inputs.floats().data() + code_.offset(rows[row]));
+    const auto* first = elements<Index>(tape_.inputs.floats().data() + code_.offset(rows[row]));
     for (const Index index : std::span(first, per_row)) {
       if (static_cast<std::uint64_t>(index) >= extent) {
         fail(name_of(signature_.op, signature_.attributes), "{} in sample {}",

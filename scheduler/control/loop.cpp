@@ -40,7 +40,10 @@ Loop::Loop(const char* op, std::span<const Expr> state, const LoopOptions& optio
 
 Loop::~Loop() {
   recorder_.set_lent(was_lent_);
-  if (first_iteration_ != kNone) recorder_.enter_iteration(IterationId(enclosing_));
+  if (first_iteration_ == kNone) return;
+  recorder_.provenance().set_pinned(IterationId(first_iteration_), false);
+  recorder_.provenance().set_pinned(recorder_.context().iteration, false);
+  recorder_.enter_iteration(IterationId(enclosing_));
 }
 
 bool Loop::begin_iteration() {
@@ -50,6 +53,8 @@ bool Loop::begin_iteration() {
     const IterationId id = recorder_.provenance().add_iteration(
         {IterationId(enclosing_), IterationId(first_iteration_), begun_,
          options_.parallel_iterations});
+    recorder_.provenance().set_pinned(id, true);
+    if (begun_ > 1) recorder_.provenance().set_pinned(recorder_.context().iteration, false);
     first_iteration_ = recorder_.provenance().iteration(id).loop.index();
     recorder_.enter_iteration(id);
   }

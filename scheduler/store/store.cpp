@@ -95,6 +95,7 @@ void Store::keep(std::span<const Offer> offers, std::span<const Piece> pieces,
 
 void Store::clear() {
   const std::lock_guard lock(mutex_);
+  ++clears_;
   empty();
 }
 

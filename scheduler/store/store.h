@@ -63,6 +63,8 @@ class Store {
   void keep(std::span<const Offer> offers, std::span<const Piece> pieces,
             std::span<const BoundParameter* const> dependencies);
   void clear();
+  /// How often that has been called.
+  std::uint64_t clears() const { return clears_; }
   StoreStats stats();
 
  private:
@@ -99,6 +101,7 @@ class Store {
   const std::shared_ptr<ExecutorState> executor_;
   const std::size_t capacity_, segment_floats_;
   std::atomic<Index> hits_elsewhere_ = 0;
+  std::atomic<std::uint64_t> clears_ = 0;
 
   std::mutex mutex_;  // Guards the rest.
   StoreIndex index_;

@@ -7,8 +7,9 @@ namespace copse::detail {
 // Each call gets a node of its own, which no other sample can release. Equal ones merge as repeats.
 std::optional<Expr> StoreClient::find(const std::shared_ptr<Store>& store, Store::Key key) {
   Account& account = account_for(store);
+  notice_changes();
   const NodeId recent = recent_node(account, key);
-  if (is_pending(recent) && !is_outdated()) {
+  if (is_pending(recent)) {
     store->count_hit();
     const Node& copy = tape_.nodes[recent];
     return recorder_.append_sized({copy.signature, copy.type}, tape_.nodes.type(recent).extent,
@@ -44,7 +45,9 @@ Expr StoreClient::record_stored(Account& account, const Store::Type& type, std::
 void StoreClient::keep(const std::shared_ptr<Store>& store, Store::Key key, NodeId value,
                        NodeId copy) {
   Account& account = account_for(store);
+  if (is_old(value)) return;
   note_dependencies(value);
+  if (notice_changes()) return;
   if (is_in_graph_memory(value) && !is_pending(recent_node(account, key))) {
     return offer(*store, std::array{Pending{key, value}});
   }
@@ -62,6 +65,7 @@ std::span<const NodeId> StoreClient::with_pending(std::span<const NodeId> output
 }
 
 void StoreClient::hand_over() {
+  notice_changes();
   for (const Account& account : accounts_) {
     if (!account.pending.empty()) offer(*account.store, account.pending);
   }
@@ -83,17 +87,21 @@ void StoreClient::reset() {
     account.store = nullptr;
     account.dependencies = nullptr;
   }
-  is_dependency_.clear();
-  dependencies_.clear();
+  forget_dependencies();
   visited_.clear();
+  end_of_old_ = std::min(end_of_old_, tape_.nodes.end_id());
+  is_from_old_.clear();
 }
 
 StoreClient::Account& StoreClient::account_for(const std::shared_ptr<Store>& store) {
   for (Account& account : accounts_) {
-    if (account.store == nullptr) account.store = store;
+    if (account.store == nullptr) {
+      account.store = store;
+      account.clears = store->clears();
+    }
     if (account.store == store) return account;
   }
-  return accounts_.emplace_back(Account{store});
+  return accounts_.emplace_back(Account{store, store->clears()});
 }
 
 NodeId StoreClient::recent_node(const Account& account, Store::Key key) {
@@ -139,17 +147,46 @@ void StoreClient::note_dependencies(NodeId value) try {
   throw;
 }
 
-bool StoreClient::is_outdated() const {
-  const auto has_changed = [&](ParameterId id) { return tape_.parameters[id].stale(); };
-  const auto found_stale = [](const Account& account) {
-    return account.dependencies != nullptr && any_stale(*account.dependencies);
+bool StoreClient::notice_changes() {
+  const auto is_stale = [&](ParameterId id) { return tape_.parameters[id].stale(); };
+  const auto has_changed = [](const Account& account) {
+    return (account.store != nullptr && account.store->clears() != account.clears) ||
+           (account.dependencies != nullptr && any_stale(*account.dependencies));
   };
-  return std::ranges::any_of(dependencies_, has_changed) ||
-         std::ranges::any_of(accounts_, found_stale);
+  if (std::ranges::none_of(dependencies_, is_stale) &&
+      std::ranges::none_of(accounts_, has_changed)) {
+    return false;
+  }
+  end_of_old_ = tape_.nodes.end_id();
+  is_from_old_.clear();
+  drop_pending();
+  forget_dependencies();
+  for (Account& account : accounts_) {
+    if (account.store != nullptr) account.clears = account.store->clears();
+    account.dependencies = nullptr;
+  }
+  return true;
+}
+
+void StoreClient::forget_dependencies() {
+  for (const ParameterId id : dependencies_) is_dependency_[id] = false;
+  dependencies_.clear();
+}
+
+bool StoreClient::is_old(NodeId node) {
+  if (end_of_old_ == NodeId(0)) return false;
+  const auto is_known_old = [&](NodeId id) -> bool {
+    if (id >= end_of_old_) return is_from_old_[id - end_of_old_];
+    const Op op = tape_.signature_of(id).op;
+    return op != Op::input && op != Op::full;
+  };
+  for (NodeId next = end_of_old_ + narrow(is_from_old_.size()); next <= node; ++next) {
+    is_from_old_.push_back(std::ranges::any_of(tape_.nodes.operands(next), is_known_old));
+  }
+  return is_known_old(node);
 }
 
 void StoreClient::offer(Store& store, std::span<const Pending> values) {
-  if (is_outdated()) return;
   parameters_.clear();
   for (const ParameterId id : dependencies_) parameters_.push_back(&tape_.parameters[id]);
   for (const Account& account : accounts_) {

@@ -13,6 +13,10 @@ namespace copse::detail {
 
 /// One graph's dealings with stores: it records what is found, and hands over what is to be kept
 /// once a round has computed it.
+///
+/// When it notices that a weight has changed or a store has been cleared, all that the graph has
+/// recorded so far becomes *old*. So does whatever is then computed from that, other than from
+/// constants, and nothing old is kept.
 class StoreClient {
  public:
   StoreClient(Recorder& recorder, const MergedGraph& graph, const DeviceContext& context)
@@ -37,6 +41,7 @@ class StoreClient {
   };
   struct Account {
     std::shared_ptr<Store> store;
+    std::uint64_t clears = 0;  ///< See `Store::clears`.
     std::vector<Pending> pending;
     /// Since the last round: the `Op::stored` or the pending copy that each key last stood for.
     FlatMap<Store::Key, NodeId> nodes;
@@ -57,8 +62,10 @@ class StoreClient {
   bool is_in_graph_memory(NodeId node) const;
   Expr record_stored(Account& account, const Store::Type& type, std::uint32_t place);
   void note_dependencies(NodeId value);
-  /// Whether a value that is kept might have been computed with older weights.
-  bool is_outdated() const;
+  /// Returns whether there were any.
+  bool notice_changes();
+  void forget_dependencies();
+  bool is_old(NodeId node);
   void offer(Store& store, std::span<const Pending> values);
 
   Recorder& recorder_;
@@ -71,6 +78,9 @@ class StoreClient {
   IdVector<ParameterId, bool> is_dependency_;
   std::vector<ParameterId> dependencies_;
   IdVector<NodeId, bool> visited_;
+
+  NodeId end_of_old_{0};
+  std::vector<bool> is_from_old_;  // For the nodes from there on, as far as anyone has asked.
 
   std::vector<NodeId> nodes_;
   std::vector<Store::Offer> offers_;

@@ -71,7 +71,7 @@ TEST_CASE("every public op has a case") {
 
 TEST_CASE("every primitive that can be recorded has a case") {
   Executor executor;
-  std::set<detail::Op> covered;
+  std::set covered{detail::Op::stored};  // PyTorch has none. See `read_in_many_ways`.
   for (const OpCase& op : read_op_cases(DType::float32)) {
     const Trial trial(executor, op);
     const detail::Tape& tape = detail::Recorder::of(trial.results.back(), "test").tape();
@@ -171,8 +171,8 @@ TEST_CASE("many samples of every op take the steps of one, whatever their data")
     const Index of_one = count_steps(op, 1, false, false);
     CHECK(count_steps(op, kMany, false, false) == of_one);
     CHECK(count_steps(op, kMany, true, false) <= of_one);
-    // Going back, samples that share a weight add a sum that one alone does without.
-    CHECK(count_steps(op, kMany, false, true) == count_steps(op, kSamples, false, true));
+    // Going back, samples that share a weight or an input add a sum that others do without.
+    CHECK(count_steps(op, kMany, false, true) == count_steps(op, 2 * kSamples, false, true));
   }
 }
 

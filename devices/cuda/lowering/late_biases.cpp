@@ -25,8 +25,9 @@ void LateBiases::find(const Code& code, const Plan& plan, const Deliveries& deli
     // A launch that must pack the input may as well lay out the bias.
     const LinearView first(code, plan.leader(step));
     if (first.depth == 0 ||
-        (!deliveries.needs_no_packing(first.inputs) && !deliveries.input_of(id)))
+        (!deliveries.needs_no_packing(first.inputs) && !deliveries.input_of(id))) {
       continue;
+    }
     for (const Placement& each : plan.placements_of(step)) {
       if (!code[each.value].has_bias || code[each.value].width > kWidestWholeRow) continue;
       products_.push_back(each.value);

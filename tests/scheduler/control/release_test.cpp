@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 
+#include "runtime/tape/recorder.h"
 #include "tests/support/errors.h"
 #include "tests/support/terms.h"
 
@@ -96,6 +97,33 @@ TEST_CASE("outside a sample, releasing lets go of everything, and random numbers
     return y;
   });
   CHECK_FAILS(cell(graph.input({1})), "its function must not release its graph");
+}
+
+TEST_CASE("loops with a window take flat memory too, whether released inside or after them") {
+  Executor executor(with_little_memory());
+  Graph graph(executor);
+  const detail::Recorder& recorder = detail::Recorder::of(graph);
+  std::uint32_t highest_id = 0;
+  const auto count_to = [&](Index last, bool releases) {
+    const auto add_one = [&](Index, Expr x) {
+      highest_id = std::max(highest_id, recorder.context().iteration.index());
+      if (!releases) return x + 1;
+      const Tensor next = (x + 1).value();
+      graph.release();
+      return graph.constant(next);
+    };
+    return while_loop([=](Index i, Expr) { return i < last; }, add_one, graph.zeros({1}),
+                      {.parallel_iterations = 2})
+        .item<Index>();
+  };
+  for_each_sample(graph, 2, [&](Index i) {
+    for (int turn = 0; turn < 500 && i == 0; ++turn) {
+      REQUIRE(count_to(8, false) == 8);
+      graph.release();
+    }
+    CHECK(count_to(3000, true) == 3000);
+  });
+  CHECK(highest_id < 500);
 }
 
 TEST_CASE("a sample's release covers its nested samples, and an error unwinds those that wait") {

@@ -135,6 +135,25 @@ TEST_CASE("a store never returns what was computed with older weights") {
     store.keep(4, old + 1).value();
     CHECK(store.stats().values == 0);
   }
+  SUBCASE("a graph that outlives a change keeps what it computes afresh") {
+    const Expr x = graph.input({1});
+    for (int turn = 0; turn < 3; ++turn) {
+      weight.assign(Tensor({1, 1}, {static_cast<float>(turn)}));
+      CHECK(!store.find(graph, 1));
+      store.keep(2, linear(x, weight) + y);
+      store.keep(1, linear(x, weight)).value();
+      CHECK(found(store, later, 1).item<Index>() == turn);
+      CHECK(store.stats().values == 1);
+    }
+  }
+  SUBCASE("clearing drops what is about to be kept, and what is computed from what was found") {
+    const Expr old = found(store, later, 1);
+    store.keep(2, y + 1);
+    store.clear();
+    (y + 2).value();
+    store.keep(3, old + 1).value();
+    CHECK(store.stats().values == 0);
+  }
   SUBCASE("a value that comes from another store has that one's weights") {
     derived.keep(1, found(store, later, 1) + 1).value();
     CHECK(derived.stats().values == 1);
