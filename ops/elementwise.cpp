@@ -198,7 +198,7 @@ namespace {
 }  // namespace
 
 Expr dropout(Expr x, double rate, bool training) {
-  return rate == 0 && Recorder::is_live(x) ? x : record_dropout(x, rate, training);
+  return rate == 0 && Recorder::is_recent(x) ? x : record_dropout(x, rate, training);
 }
 
 // The rest are made of the primitives above. Where `where` drops a branch, that branch is fed

@@ -14,7 +14,7 @@ target_sources(copse PRIVATE
   profile/snapshot.cpp profile/text.cpp profile/trace_log.cpp
   serving/batch.cpp serving/prometheus.cpp serving/queue_counters.cpp serving/request_queue.cpp
   serving/waiting_line.cpp
-  store/store.cpp store/store_client.cpp store/value_store.cpp)
+  store/store.cpp store/store_client.cpp store/store_index.cpp store/value_store.cpp)
 
 set_source_files_properties(control/fiber.cpp TARGET_DIRECTORY copse
   PROPERTIES COMPILE_OPTIONS -fno-sanitize=address,thread)

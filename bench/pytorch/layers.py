@@ -99,12 +99,13 @@ class Weights:
 
     def product(self, value: Tensor, bias: Tensor | None = None) -> Layer:
         """Adds a weight of shape `[outputs, inputs]`. The bias is from `add`, to allow sharing."""
-        if self.settings["weights"] == "packed":
+        layout = self.settings["weights"]
+        if layout == "packed" and self.settings["cells"] == "eager":
             # The oneDNN calls that torch.compile makes for a frozen weight.
             packed = torch.ops.mkldnn._reorder_linear_weight(value.to(self._dtype).contiguous())
             multiply = torch.ops.mkldnn._linear_pointwise.default
             return lambda x: multiply(x, packed, bias, "none", [], "")
-        if self.settings["weights"] == "plain":
+        if layout != "transposed":
             weight = self.add(value)
             return lambda x: functional.linear(x, weight, bias)
         weight = self.add(value.T)

@@ -17,9 +17,13 @@ class TreeModel(Model):
 
     def __init__(self, weights: Weights, sizes: Sizes) -> None:
         super().__init__(weights, sizes)
+        self._leaf: Callable[[Tensor], State] = self.leaf
         self._inner: Callable[[int, State], State] = self.inner
         if weights.settings["cells"] == "compiled":
-            self._inner = torch.compile(self.inner, dynamic=True)
+            options = {"freezing": weights.settings["weights"] == "packed"}
+            self._inner = torch.compile(self.inner, dynamic=True, options=options)
+            if not weights.trains:  # In training, a table keeps state that the compiler cannot see.
+                self._leaf = torch.compile(self.leaf, dynamic=True, options=options)
 
     @abstractmethod
     def leaf(self, words: Tensor) -> State: ...
@@ -33,7 +37,7 @@ class TreeModel(Model):
 
     def states_and_labels(self, batch: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
         levels = Levels(batch, self.kinds, self.device)
-        return encode(levels, self.leaf(levels.words), self._inner), levels.labels
+        return encode(levels, self._leaf(levels.words), self._inner), levels.labels
 
 
 def lstm_without_children(gates: Tensor, hidden: int) -> tuple[Tensor, Tensor]:

@@ -69,10 +69,21 @@ Scope::Scope(Graph& graph, std::string_view name)
 
 Scope::~Scope() { recorder_.enter_scope(detail::ScopeId(outer_)); }
 
-void annotate(Expr x, std::string_view text) {
+namespace {
+
+[[gnu::noinline]] void annotate_in_general(Expr x, std::string_view text) {
   detail::Recorder& recorder = detail::Recorder::of(x, "annotate");
   if (recorder.keeps_annotations()) {
     recorder.provenance().annotate(recorder.node(x, "annotate"), text);
+  }
+}
+
+}  // namespace
+
+void annotate(Expr x, std::string_view text) {
+  using detail::Recorder;
+  if (!Recorder::is_recent(x) || Recorder::of(x, "annotate").keeps_annotations()) {
+    annotate_in_general(x, text);
   }
 }
 

@@ -11,9 +11,9 @@ namespace {
 /// An eviction frees a small share of the capacity, and holds up the other threads only briefly.
 constexpr std::size_t kLeastSegments = 16;
 constexpr std::size_t kLargestSegmentFloats = LargeBuffer::kHugePage / sizeof(float);
-static_assert(kLargestSegmentFloats <= std::size_t{1} << StoreIndex::kOffsetBits);
+static_assert(kLargestSegmentFloats <= std::size_t{1} << StorePlace::kOffsetBits);
 /// A store of this size has fewer segments than the index can tell apart.
-constexpr std::size_t kLargestCapacity = LargeBuffer::kHugePage << (StoreIndex::kSegmentBits - 1);
+constexpr std::size_t kLargestCapacity = LargeBuffer::kHugePage << (StorePlace::kSegmentBits - 1);
 
 constexpr std::uint64_t low_bits(unsigned count) { return (std::uint64_t{1} << count) - 1; }
 
@@ -54,16 +54,15 @@ std::optional<Store::Found> Store::find(Key key,
                                         std::shared_ptr<const Dependencies>& dependencies) {
   const std::lock_guard lock(mutex_);
   empty_if_outdated();
-  StoreIndex::Entry* entry = index_.find(key);
-  if (entry == nullptr) {
+  const StorePlace place = index_.find(key, true);
+  if (!place.exists) {
     ++stats_.misses;
     return std::nullopt;
   }
   ++stats_.hits;
-  entry->was_found = true;
   if (dependencies != dependencies_) dependencies = joined(dependencies, dependencies_);
-  const std::shared_ptr<Segment>& segment = segments_[segment_of(*entry)];
-  return Found{{segment->address + entry->offset * sizeof(float), segment}, &types_[entry->type]};
+  const std::shared_ptr<Segment>& segment = segments_[segment_of(place)];
+  return Found{{segment->address + place.offset * sizeof(float), segment}, &types_[place.type]};
 }
 
 void Store::keep(std::span<const Offer> offers, std::span<const Piece> pieces,
@@ -77,7 +76,7 @@ void Store::keep(std::span<const Offer> offers, std::span<const Piece> pieces,
       const auto own = std::exchange(pieces, pieces.subspan(piece_count)).first(piece_count);
       const std::uint32_t id = intern(type);
       if (id == kNone || !make_room(padded(floats_of(id)))) {
-        if (StoreIndex::Entry* replaced = index_.find(key)) index_.erase(*replaced);
+        index_.erase(key);
         ++stats_.evictions;
         continue;
       }
@@ -137,13 +136,13 @@ void Store::depend_on(std::span<const BoundParameter* const> parameters) {
 
 std::uint32_t Store::intern(const Type& type) {
   if (const auto found = type_ids_.find(type); found != type_ids_.end()) return found->second;
-  if (types_.size() > low_bits(StoreIndex::kTypeBits)) return kNone;
+  if (types_.size() > low_bits(StorePlace::kTypeBits)) return kNone;
   types_.push_back(type);
   return type_ids_[type] = narrow(types_.size() - 1);
 }
 
-std::size_t Store::segment_of(const StoreIndex::Entry& entry) const {
-  return (entry.segment - first_segment_) & low_bits(StoreIndex::kSegmentBits);
+std::size_t Store::segment_of(StorePlace place) const {
+  return (place.segment - first_segment_) & low_bits(StorePlace::kSegmentBits);
 }
 
 std::size_t Store::floats_of(std::uint32_t type) const {
@@ -169,14 +168,14 @@ void Store::evict_oldest() {
   // It stays in the list until the end, but takes nothing more.
   oldest->used = oldest->size;
   for (const Key key : oldest->keys) {
-    StoreIndex::Entry* entry = index_.find(key);
-    if (entry == nullptr || segment_of(*entry) != 0) continue;
-    if (entry->was_found) {
-      const std::uint32_t type = entry->type;
-      const DeviceAddress from = oldest->address + entry->offset * sizeof(float);
+    const StorePlace place = index_.find(key, false);
+    if (!place.exists || segment_of(place) != 0) continue;
+    if (place.was_found) {
+      const std::uint32_t type = place.type;
+      const DeviceAddress from = oldest->address + place.offset * sizeof(float);
       copies_.push_back({from, append(key, type), floats_of(type)});
     } else {
-      index_.erase(*entry);
+      index_.erase(key);
       ++stats_.evictions;
     }
   }
@@ -198,10 +197,13 @@ DeviceAddress Store::append(Key key, std::uint32_t type) {
   const std::size_t offset = std::exchange(newest.used, newest.used + floats);
   newest.keys.push_back(key);
   stats_.bytes += kIndexBytes;
-  StoreIndex::Entry& entry = index_.assign(key);
-  entry.segment = (first_segment_ + segments_.size() - 1) & low_bits(StoreIndex::kSegmentBits);
-  entry.offset = offset & low_bits(StoreIndex::kOffsetBits);
-  entry.type = type & low_bits(StoreIndex::kTypeBits);
+  index_.assign(
+      key,
+      {.segment = (first_segment_ + segments_.size() - 1) & low_bits(StorePlace::kSegmentBits),
+       .offset = offset & low_bits(StorePlace::kOffsetBits),
+       .type = type & low_bits(StorePlace::kTypeBits),
+       .exists = true},
+      narrow(floats));
   return newest.address + offset * sizeof(float);
 }
 

@@ -81,15 +81,15 @@ class Store {
   };
 
   /// What a value takes of the index at its emptiest, and of its segment's list of keys.
-  static constexpr std::size_t kIndexBytes = StoreIndex::kMostBytesPerEntry + 2 * sizeof(Key);
+  static constexpr std::size_t kIndexBytes = KeyTable::kMostBytesPerEntry + 2 * sizeof(Key);
 
   void empty();
   void empty_if_outdated();
   void depend_on(std::span<const BoundParameter* const> parameters);
   /// `kNone` if the store has too many types.
   std::uint32_t intern(const Type& type);
-  /// The position in `segments_` of an entry's.
-  std::size_t segment_of(const StoreIndex::Entry& entry) const;
+  /// The position in `segments_` of a place's.
+  std::size_t segment_of(StorePlace place) const;
   std::size_t floats_of(std::uint32_t type) const;
   /// The size of the segment that a value would have to start, or 0 if the newest has room.
   std::size_t new_segment_for(std::size_t floats) const;

@@ -18,7 +18,6 @@ std::optional<Expr> StoreClient::find(const std::shared_ptr<Store>& store, Store
 
   std::optional<Store::Found> found = store->find(key, account.dependencies);
   if (!found) return std::nullopt;
-  context_.prefetch(found->value.address);
   if (recent != kNone && !is_pending(recent)) {
     const std::uint32_t place = tape_.nodes.data(recent);
     if (tape_.stored[place].address == found->value.address) {
@@ -57,6 +56,9 @@ void StoreClient::keep(const std::shared_ptr<Store>& store, Store::Key key, Node
 
 std::span<const NodeId> StoreClient::with_pending(std::span<const NodeId> outputs) {
   if (accounts_.empty()) return outputs;
+  // All at once, so that their waits for memory overlap.
+  for (; prefetched_ < tape_.stored.size(); ++prefetched_)
+    context_.prefetch(tape_.stored[prefetched_].address);
   nodes_.assign(outputs.begin(), outputs.end());
   for (const Account& account : accounts_) {
     for (const Pending& each : account.pending) nodes_.push_back(each.node);
@@ -89,6 +91,7 @@ void StoreClient::reset() {
   }
   forget_dependencies();
   visited_.clear();
+  prefetched_ = tape_.stored.size();
   end_of_old_ = std::min(end_of_old_, tape_.nodes.end_id());
   is_from_old_.clear();
 }

@@ -26,7 +26,8 @@ class StoreClient {
   /// `copy` is `value` cut off from gradients.
   void keep(const std::shared_ptr<Store>& store, Store::Key key, NodeId value, NodeId copy);
 
-  /// `outputs`, followed by the nodes that are to be kept. Valid until the next call.
+  /// `outputs`, followed by the nodes that are to be kept. Valid until the next call, which
+  /// comes just before a round.
   std::span<const NodeId> with_pending(std::span<const NodeId> outputs);
   // Call one of these two after the round that was given those.
   void hand_over();
@@ -73,6 +74,7 @@ class StoreClient {
   const MergedGraph& graph_;
   const DeviceContext& context_;
   std::vector<Account> accounts_;  // Those with no store are spare, and come last.
+  std::size_t prefetched_ = 0;     // How many of the tape's stored values.
 
   // The parameters on this tape that kept values depend on, and the nodes searched for them.
   IdVector<ParameterId, bool> is_dependency_;

@@ -1,87 +1,47 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
-#include <memory>
-#include <span>
-#include <utility>
+#include <deque>
+#include <vector>
 
-#include "runtime/support/flat_map.h"
-#include "runtime/support/large_buffer.h"
+#include "scheduler/store/key_table.h"
 
 namespace copse::detail {
 
-/// Where a store has the value of each key. A large store spends most of its time waiting for this
-/// table. So unlike a `FlatMap` it has four entries to a cache line, and can prefetch one.
+/// Where a store has the value of each key.
+///
+/// Applications mostly number their nodes as they make them, so consecutive keys tend to get
+/// consecutive places. Such a *run* is one record, and finding a key in it misses no cache.
 class StoreIndex {
  public:
-  static constexpr unsigned kSegmentBits = 20, kOffsetBits = 19, kTypeBits = 23;
-
-  struct Entry {
-    std::uint64_t key;
-    std::uint64_t segment : kSegmentBits;  ///< Its number among all so far, which wraps around.
-    std::uint64_t offset : kOffsetBits;    ///< In floats.
-    std::uint64_t type : kTypeBits;
-    bool was_found : 1;
-    bool is_used : 1;
-  };
-  /// What an entry takes just after the table has grown.
-  static constexpr std::size_t kMostBytesPerEntry = sizeof(Entry) * 8 / 3 + 1;
-
-  std::size_t size() const { return size_; }
-  void prefetch(std::uint64_t key) const {
-    if (size_ > 0) __builtin_prefetch(&entries()[home(key)]);
-  }
-  /// Null if there is none. It is valid until something is added or erased.
-  Entry* find(std::uint64_t key) const {
-    Entry* entry = size_ == 0 ? nullptr : &slot_for(key);
-    return entry != nullptr && entry->is_used ? entry : nullptr;
-  }
-  /// A blank entry for a key, in place of any that it has.
-  Entry& assign(std::uint64_t key) {
-    if (4 * size_ >= 3 * slots_) grow();
-    Entry& entry = slot_for(key);
-    if (!entry.is_used) ++size_;
-    return entry = {.key = key, .is_used = true};
-  }
-  /// Later entries move up into the gap, unless that would put them before their home.
-  void erase(Entry& entry) {
-    std::size_t gap = &entry - entries();
-    for (std::size_t i = wrapped(gap + 1); entries()[i].is_used; i = wrapped(i + 1)) {
-      if (wrapped(i - home(entries()[i].key)) < wrapped(i - gap)) continue;
-      entries()[std::exchange(gap, i)] = entries()[i];
-    }
-    entries()[gap].is_used = false;
-    --size_;
-  }
+  std::size_t size() const { return table_.size() + in_runs_; }
+  void prefetch(std::uint64_t key) const { table_.prefetch(key); }
+  /// Its place as it was, which does not exist if there is none. It may mark that as found.
+  StorePlace find(std::uint64_t key, bool marks);
+  /// The value takes so many floats. It replaces any other that the key has.
+  void assign(std::uint64_t key, StorePlace place, std::uint32_t floats);
+  void erase(std::uint64_t key);
 
  private:
-  Entry* entries() const { return static_cast<Entry*>(memory_.data()); }
-  std::size_t wrapped(std::size_t slot) const { return slot & (slots_ - 1); }
-  /// Keys may differ only in their low bits or only in their high ones, so it mixes twice.
-  std::size_t home(std::uint64_t key) const {
-    return wrapped(WordHash::mix(WordHash::mix(0, key), 0));
-  }
-  Entry& slot_for(std::uint64_t key) const {
-    std::size_t i = home(key);
-    while (entries()[i].is_used && entries()[i].key != key) i = wrapped(i + 1);
-    return entries()[i];
-  }
+  struct Run {
+    std::uint64_t last_key() const { return first_key + exists.size() - 1; }
+    StorePlace place(std::size_t i) const;
 
-  void grow() {
-    StoreIndex larger;
-    larger.slots_ = std::max<std::size_t>(2 * slots_, 4);
-    larger.size_ = size_;
-    larger.memory_ = LargeBuffer(larger.slots_ * sizeof(Entry));
-    std::uninitialized_value_construct_n(larger.entries(), larger.slots_);
-    for (const Entry& entry : std::span(entries(), slots_)) {
-      if (entry.is_used) larger.slot_for(entry.key) = entry;
-    }
-    *this = std::move(larger);
-  }
+    std::uint64_t first_key;
+    StorePlace first;
+    std::uint32_t floats;
+    std::size_t count = 0;  ///< Of the keys that still exist.
+    std::vector<bool> exists, was_found;
+  };
 
-  LargeBuffer memory_;
-  std::size_t slots_ = 0, size_ = 0;
+  /// Null unless a run has that key now.
+  Run* run_with(std::uint64_t key);
+  void end_last_run();
+
+  KeyTable table_;
+  std::deque<Run> runs_;  // Their keys rise. All but the last are long.
+  std::size_t in_runs_ = 0;
+  std::uint64_t last_key_ = 0;  // The latest to be assigned.
 };
 
 }  // namespace copse::detail

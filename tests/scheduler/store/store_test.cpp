@@ -203,20 +203,32 @@ TEST_CASE("a store refuses misuse, and a kept value that fails spoils no later r
   CHECK(!store.find(graph, 2));
 }
 
-TEST_CASE("the store's index acts as a map") {
+TEST_CASE("the store's index acts as a map, for scattered keys and for runs of them") {
   detail::StoreIndex index;
-  std::map<std::uint64_t, std::uint64_t> expected;
+  std::map<std::uint64_t, std::pair<std::uint64_t, bool>> expected;
   std::mt19937_64 random(1);
-  for (int step = 0; step < 50'000; ++step) {
-    const std::uint64_t key = random() % 700 << (step % 2 == 0 ? 0U : 50U), mark = random() % 1000;
-    detail::StoreIndex::Entry* entry = index.find(key);
-    REQUIRE((entry == nullptr ? !expected.contains(key)
-                              : std::uint64_t{entry->type} == expected.at(key)));
-    if (entry != nullptr && mark % 2 == 0) {
-      index.erase(*entry);
+  std::uint64_t next = UINT64_MAX - 20'000, offset = 0;  // The keys wrap around.
+  const auto assign = [&](std::uint64_t key) {
+    index.assign(key, {.offset = (offset += 4) & 0x7FFFFU, .exists = true}, 4);
+    expected[key] = {offset & 0x7FFFFU, false};
+  };
+  for (int step = 0; step < 40'000; ++step) {
+    if (step % 100 == 0) {
+      next += random() % 3 - 1;
+      for (auto length = random() % 500; length > 0; --length) assign(next++);
+    }
+    const std::uint64_t key = step % 2 == 0 ? next - random() % 3000 : random() % 700 << 50U;
+    const auto action = random() % 8;
+    const detail::StorePlace place = index.find(key, action == 0);
+    REQUIRE(static_cast<bool>(place.exists) == expected.contains(key));
+    if (place.exists) {
+      REQUIRE(expected[key] == std::pair<std::uint64_t, bool>(+place.offset, place.was_found));
+      expected[key].second |= action == 0;
+    }
+    if (action == 1) assign(key);
+    if (action == 2) {
+      index.erase(key);
       expected.erase(key);
-    } else {
-      index.assign(key).type = (expected[key] = mark) & 1023U;
     }
     REQUIRE(index.size() == expected.size());
   }
