@@ -1,7 +1,7 @@
 #include "runtime/tape/inputs.h"
 
 #include <algorithm>
-#include <array>
+#include <bit>
 #include <cstring>
 
 #define XXH_INLINE_ALL
@@ -13,21 +13,17 @@
 namespace copse::detail {
 namespace {
 
-/// An input of more bytes than a glance takes is large.
-constexpr std::size_t kGlancePieces = 8, kPieceBytes = 16;
-
-std::uint64_t hash_of(std::span<const std::byte> bytes, ValueType type) {
-  return XXH3_64bits(bytes.data(), bytes.size()) ^
-         WordHash::mix(bytes.size(), pack_words(type.id.index(), type.extent));
-}
-
+/// A hash of the type, and of four words from the first to the last.
 std::uint64_t glance_at(std::span<const std::byte> bytes, ValueType type) {
-  std::array<std::byte, kGlancePieces * kPieceBytes> pieces;
-  const std::size_t step = (bytes.size() - kPieceBytes) / (kGlancePieces - 1);
-  for (std::size_t i = 0; i < kGlancePieces; ++i) {
-    std::memcpy(&pieces[i * kPieceBytes], &bytes[i * step], kPieceBytes);
+  std::uint64_t hash = pack_words(type.id.index(), type.extent);
+  if (bytes.empty()) return hash;
+  const std::size_t last = bytes.size() / sizeof(float) - 1;
+  for (const std::size_t position : {std::size_t{0}, last / 4, last / 2 + last % 2, last}) {
+    std::uint32_t word = 0;
+    std::memcpy(&word, &bytes[position * sizeof word], sizeof word);
+    hash = std::rotl(hash, 13) + word;
   }
-  return hash_of(pieces, type);
+  return hash;
 }
 
 }  // namespace
@@ -42,34 +38,23 @@ std::uint32_t Inputs::add(std::span<const std::byte> bytes, DType dtype) {
   return narrow(offset);
 }
 
-std::uint32_t Inputs::find_or_add(std::span<const std::byte> bytes, ValueType type) {
-  if (bytes.size() > kGlancePieces * kPieceBytes) {
-    const std::uint64_t glance = glance_at(bytes, type);
-    const auto found = by_glance_.find(glance);
-    if (found == by_glance_.end()) {
-      return by_glance_.emplace(glance, Entry{add(bytes, dtype_of(type.id)), type})
-          .first->second.start;
-    }
-    if (Entry& first = found.value(); !first.is_contested && first.type == type) {
-      by_hash_.emplace(hash_of(bytes_at(first.start, bytes.size()), type), first);
-      first.is_contested = true;
-    }
+[[gnu::always_inline]] inline bool Inputs::claim_or_match(Entry& entry,
+                                                          std::span<const std::byte> bytes,
+                                                          ValueType type) {
+  if (entry.type.id == kNone) {
+    entry = {add(bytes, dtype_of(type.id)), type};
+    return true;
   }
-  return find_or_add(bytes, type, hash_of(bytes, type));
+  return entry.type == type &&
+         (bytes.empty() || std::memcmp(bytes.data(), &floats_[entry.start], bytes.size()) == 0);
 }
 
-// Of two different inputs with one hash, only the first is found again.
-std::uint32_t Inputs::find_or_add(std::span<const std::byte> bytes, ValueType type,
-                                  std::uint64_t hash) {
-  const auto found = by_hash_.find(hash);
-  if (found != by_hash_.end() && found->second.type == type &&
-      (bytes.empty() ||
-       std::memcmp(bytes.data(), &floats_[found->second.start], bytes.size()) == 0)) {
-    return found->second.start;
-  }
-  const std::uint32_t start = add(bytes, dtype_of(type.id));
-  by_hash_.emplace(hash, Entry{start, type});
-  return start;
+std::uint32_t Inputs::find_or_add(std::span<const std::byte> bytes, ValueType type) {
+  const std::uint64_t glance = glance_at(bytes, type);
+  if (Entry& first = by_glance_[glance]; claim_or_match(first, bytes, type)) return first.start;
+  Entry& entry = by_hash_[XXH3_64bits(bytes.data(), bytes.size()) ^ glance];
+  // Of two different inputs with one hash, only the first is found again.
+  return claim_or_match(entry, bytes, type) ? entry.start : add(bytes, dtype_of(type.id));
 }
 
 void Inputs::truncate(std::size_t size) {

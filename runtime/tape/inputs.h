@@ -25,21 +25,17 @@ class Inputs {
 
  private:
   struct Entry {
-    std::uint32_t start;
-    ValueType type;
-    /// For a large input: whether it and the others with its glance are listed by all their bytes.
-    bool is_contested = false;
+    std::uint32_t start = 0;
+    ValueType type{kNone};
   };
 
-  std::span<const std::byte> bytes_at(std::uint32_t start, std::size_t count) const {
-    return {reinterpret_cast<const std::byte*>(&floats_[start]), count};
-  }
-  std::uint32_t find_or_add(std::span<const std::byte> bytes, ValueType type, std::uint64_t hash);
+  /// Fills in an entry that is new. Returns whether it is then of this input.
+  bool claim_or_match(Entry& entry, std::span<const std::byte> bytes, ValueType type);
 
   FlatArray<float> floats_;
-  FlatMap<std::uint64_t, Entry> by_hash_;
-  /// Large inputs, by a hash of a few of their bytes. Most differ there, and are read no further.
+  /// The first input with each hash of a few bytes. Most differ there, and are read no further.
   FlatMap<std::uint64_t, Entry> by_glance_;
+  FlatMap<std::uint64_t, Entry> by_hash_;  // The others, by a hash of all their bytes.
 };
 
 }  // namespace copse::detail

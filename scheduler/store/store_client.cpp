@@ -57,8 +57,9 @@ void StoreClient::keep(const std::shared_ptr<Store>& store, Store::Key key, Node
 std::span<const NodeId> StoreClient::with_pending(std::span<const NodeId> outputs) {
   if (accounts_.empty()) return outputs;
   // All at once, so that their waits for memory overlap.
-  for (; prefetched_ < tape_.stored.size(); ++prefetched_)
+  for (; prefetched_ < tape_.stored.size(); ++prefetched_) {
     context_.prefetch(tape_.stored[prefetched_].address);
+  }
   nodes_.assign(outputs.begin(), outputs.end());
   for (const Account& account : accounts_) {
     for (const Pending& each : account.pending) nodes_.push_back(each.node);
