@@ -61,8 +61,9 @@ void StoreIndex::erase(std::uint64_t key) {
 }
 
 StoreIndex::Run* StoreIndex::run_with(std::uint64_t key) {
-  if (runs_.empty() || key > runs_.back().last_key() || key < runs_.front().first_key)
+  if (runs_.empty() || key > runs_.back().last_key() || key < runs_.front().first_key) {
     return nullptr;
+  }
   // Runs mostly fill whole segments, so a guess from the first one's length saves the search.
   const std::size_t guess = (key - runs_.front().first_key) / runs_.front().exists.size();
   Run* run = &runs_[std::min(guess, runs_.size() - 1)];
