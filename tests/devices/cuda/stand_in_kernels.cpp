@@ -73,7 +73,7 @@ void run_kernel(const Launch& launch, std::mt19937& random) {
   std::ranges::shuffle(blocks, random);
   std::vector<std::byte> shared(launch.shared_bytes);
   for (const std::uint32_t index : blocks) {
-    std::memset(shared.data(), 0xFF, shared.size());
+    std::ranges::fill(shared, std::byte{0xFF});
     kBodies[static_cast<std::size_t>(launch.kernel)]({index, launch.threads, shared.data(), random},
                                                      launch.description);
   }
