@@ -7,6 +7,7 @@
 namespace copse::detail {
 namespace {
 
+/// A cheap hash of a few parts of a graph. Equal graphs share it, and so may different ones.
 std::uint64_t glance_at(const Tape& tape, const Goal& goal) {
   constexpr std::size_t kSamples = 64;
   const NodeList& nodes = tape.nodes;
@@ -20,7 +21,8 @@ std::uint64_t glance_at(const Tape& tape, const Goal& goal) {
   return WordHash::mix(hash, arguments);
 }
 
-/// Returns false if there is more to the question than words can say.
+/// Writes the *question*: all that the passes read of a tape and a goal. Returns false if the graph
+/// cannot be cached, because it has a custom op, a traced cell or a very long input of indices.
 bool write_question(const Tape& tape, const Goal& goal, FlatArray<std::uint32_t>& words) {
   constexpr std::size_t kMostIndexFloats = 4096;
   const auto write = [&](auto... numbers) {

@@ -27,10 +27,10 @@ class LowerBounds {
 
   IdVector<SignatureId, std::uint32_t> bounds_;
   std::vector<SignatureId> products_;
-  IdVector<SignatureId, std::uint8_t>
-      places_;  // Among the counted, from 1. It is 0 for the others.
-  FlatArray<Counts>
-      counts_;  // Some groups for each position: the most on any path that ends there.
+  // Each signature's place among the products that are being counted, from 1, or else 0.
+  IdVector<SignatureId, std::uint8_t> places_;
+  // For each live node, `Groups` of these: the most of each product on any path that ends there.
+  FlatArray<Counts> counts_;
 };
 
 }  // namespace copse::detail

@@ -100,8 +100,8 @@ void Batch::run_alone(Request& request) {
   try {
     std::rethrow_exception(request.pending_read().error);
   } catch (const GraphMemoryFull&) {
-    recorder.evaluator()
-        .reset_rounds();  // Requests that still need those values compute them again.
+    // Requests that still need the freed values compute them again.
+    recorder.evaluator().reset_rounds();
     evaluate_alone(recorder, request.pending_read());
   } catch (...) {  // The request's own fault, which stays with it.
   }

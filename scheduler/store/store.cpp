@@ -53,7 +53,7 @@ Store::Store(std::shared_ptr<ExecutorState> executor, std::size_t capacity)
 std::optional<Store::Found> Store::find(Key key,
                                         std::shared_ptr<const Dependencies>& dependencies) {
   const std::lock_guard lock(mutex_);
-  empty_if_outdated();
+  drop_if_outdated();
   const StorePlace place = index_.find(key, true);
   if (!place.exists) {
     ++stats_.misses;
@@ -69,7 +69,7 @@ void Store::keep(std::span<const Offer> offers, std::span<const Piece> pieces,
                  std::span<const BoundParameter* const> dependencies) {
   const std::lock_guard lock(mutex_);
   for (const Offer& offer : offers) index_.prefetch(offer.key);
-  empty_if_outdated();
+  drop_if_outdated();
   depend_on(dependencies);
   try {
     for (const auto& [key, type, piece_count] : offers) {
@@ -87,7 +87,7 @@ void Store::keep(std::span<const Offer> offers, std::span<const Piece> pieces,
     }
     finish_copies();
   } catch (...) {
-    empty();  // The index may list values that were never copied.
+    drop_values();  // The index may list values that were never copied.
     throw;
   }
 }
@@ -95,28 +95,28 @@ void Store::keep(std::span<const Offer> offers, std::span<const Piece> pieces,
 void Store::clear() {
   const std::lock_guard lock(mutex_);
   ++clears_;
-  empty();
+  drop_values();
 }
 
 StoreStats Store::stats() {
   const std::lock_guard lock(mutex_);
-  empty_if_outdated();
+  drop_if_outdated();
   StoreStats stats = stats_;
   stats.hits += hits_elsewhere_;
   stats.values = static_cast<Index>(index_.size());
   return stats;
 }
 
-void Store::empty() {
+void Store::drop_values() {
   index_ = {};
   segments_.clear();
   copies_.clear();
   stats_.bytes = 0;
 }
 
-void Store::empty_if_outdated() {
+void Store::drop_if_outdated() {
   if (!any_stale(*dependencies_)) return;
-  empty();
+  drop_values();
   dependencies_ = std::make_shared<Dependencies>();
   ++stats_.invalidations;
 }

@@ -56,7 +56,8 @@ class Store {
   Store(std::shared_ptr<ExecutorState> executor, std::size_t capacity);
 
   const ExecutorState& executor() const { return *executor_; }
-  /// On a hit, it adds those of all its values to `dependencies`, which may be null.
+  /// On a hit, it adds the parameters that any of the store's values were computed from to
+  /// `dependencies`, which may be null.
   std::optional<Found> find(Key key, std::shared_ptr<const Dependencies>& dependencies);
   void count_hit() { ++hits_elsewhere_; }
   /// `pieces` has those of one offer after another. None of the `dependencies` is stale.
@@ -83,8 +84,8 @@ class Store {
   /// What a value takes of the index at its emptiest, and of its segment's list of keys.
   static constexpr std::size_t kIndexBytes = KeyTable::kMostBytesPerEntry + 2 * sizeof(Key);
 
-  void empty();
-  void empty_if_outdated();
+  void drop_values();
+  void drop_if_outdated();
   void depend_on(std::span<const BoundParameter* const> parameters);
   /// `kNone` if the store has too many types.
   std::uint32_t intern(const Type& type);
@@ -100,7 +101,7 @@ class Store {
 
   const std::shared_ptr<ExecutorState> executor_;
   const std::size_t capacity_, segment_floats_;
-  std::atomic<Index> hits_elsewhere_ = 0;
+  std::atomic<Index> hits_elsewhere_ = 0;  // On values that a graph was about to keep.
   std::atomic<std::uint64_t> clears_ = 0;
 
   std::mutex mutex_;  // Guards the rest.

@@ -18,7 +18,7 @@ std::optional<Expr> StoreClient::find(const std::shared_ptr<Store>& store, Store
 
   std::optional<Store::Found> found = store->find(key, account.dependencies);
   if (!found) return std::nullopt;
-  if (recent != kNone && !is_pending(recent)) {
+  if (recent != kNone) {
     const std::uint32_t place = tape_.nodes.data(recent);
     if (tape_.stored[place].address == found->value.address) {
       return record_stored(account, *found->type, place);
