@@ -44,6 +44,9 @@ endif()
 copse_add_benchmark(copse-bench-growth growth_axes.cpp growth_worker.cpp)
 target_link_libraries(copse-bench-growth PRIVATE copse::copse)
 
+copse_add_benchmark(copse-bench-cures cure_worker.cpp cures.cpp)
+target_link_libraries(copse-bench-cures PRIVATE copse::copse)
+
 copse_add_benchmark(copse-bench-rounding rounding.cpp)
 target_link_libraries(copse-bench-rounding PRIVATE copse::copse)
 

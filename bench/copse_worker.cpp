@@ -102,6 +102,8 @@ class CopseWorker : public Worker {
             {"matmul_lower_bound", profile.matmul_lower_bound},
             {"product_kernel", profile.product_kernel},
             {"flops", profile.flops},
+            {"efficiency", profile.efficiency},
+            {"estimated_seconds", profile.estimated_seconds},
             {"peak_flops", std::max(peak_before_, measure_peak())},
             {"bytes_copied", profile.bytes_copied},
             {"gathers", profile.gathers},

@@ -38,7 +38,7 @@ class MatrixWorker {
       workload_->add_sample(nlohmann::json::parse(line));
     }
     if (job.mode != "train") return;
-    if (job.workload == "transformer") {
+    if (job.workload.starts_with("transformer")) {
       optimizer_.emplace(executor_, parameters_, copse::Adagrad{kLearningRate});
     } else {
       optimizer_.emplace(executor_, parameters_, copse::Adam{kAdamRate});
@@ -64,6 +64,8 @@ class MatrixWorker {
             {"kernels", profile.kernels},
             {"launches", profile.launches},
             {"flops", profile.flops},
+            {"efficiency", profile.efficiency},
+            {"estimated_seconds", profile.estimated_seconds},
             {"seconds",
              {{"wall", wall.count()},
               {"record", profile.seconds.record},

@@ -1,5 +1,8 @@
 #include "bench/matrix_workloads.h"
 
+#include <array>
+#include <cmath>
+#include <map>
 #include <stdexcept>
 #include <string>
 #include <utility>
@@ -42,6 +45,15 @@ struct Head {
 Molecule to_molecule(const Json& sample) {
   return {sample.at("rows"), sample.at("edges"), sample.at("sources"), sample.at("targets"),
           sample.at("target")};
+}
+
+std::vector<Expr> embed_atoms(Graph& graph, const Linear& embed, const Molecule& molecule) {
+  std::vector<Expr> x(molecule.atom_count());
+  for (std::size_t atom = 0; atom < x.size(); ++atom) {
+    x[atom] =
+        embed(graph.input(std::span(molecule.atoms).subspan(atom * kAtomFeatures, kAtomFeatures)));
+  }
+  return x;
 }
 
 /// The graph isomorphism network of Xu et al. (2019).
@@ -103,11 +115,7 @@ class GinByAtom : Gin {
 
   Expr loss(Graph& graph, const Sample& sample) const {
     const auto& [molecule, neighbours] = sample;
-    std::vector<Expr> x(neighbours.size()), next(x.size()), terms;
-    for (std::size_t atom = 0; atom < x.size(); ++atom) {
-      x[atom] = embed_(
-          graph.input(std::span(molecule.atoms).subspan(atom * kAtomFeatures, kAtomFeatures)));
-    }
+    std::vector<Expr> x = embed_atoms(graph, embed_, molecule), next(x.size()), terms;
     for (const auto& [first, second, norm] : layers_) {
       for (std::size_t atom = 0; atom < x.size(); ++atom) {
         terms.assign(1, x[atom]);
@@ -162,7 +170,7 @@ class Gat {
     return squared_error(head_.second(relu(head_.first(mean(x, 0)))), molecule.property);
   }
 
- private:
+ protected:
   static constexpr Index kWidth = 64, kHeads = 4;
   struct Layer {
     Linear project;
@@ -172,6 +180,46 @@ class Gat {
   Linear embed_;
   Head head_;
   std::vector<Layer> layers_;
+};
+
+/// The same network with a vector for each atom and each edge.
+class GatByAtom : Gat {
+ public:
+  using Sample = GinByAtom::Sample;
+  static Sample read(const Json& json) {
+    Sample sample = GinByAtom::read(json);
+    for (Index atom = 0; atom < sample.molecule.atom_count(); ++atom) {
+      sample.neighbours[atom].push_back(atom);
+    }
+    return sample;
+  }
+
+  using Gat::Gat;
+
+  Expr loss(Graph& graph, const Sample& sample) const {
+    const auto& [molecule, neighbours] = sample;
+    std::vector<Expr> x = embed_atoms(graph, embed_, molecule), terms;
+    std::vector<Expr> heads(x.size()), sent(x.size());
+    for (const auto& [project, from, to, bias] : layers_) {
+      for (std::size_t atom = 0; atom < x.size(); ++atom) {
+        heads[atom] = reshape(project(x[atom]), {kHeads, kWidth / kHeads});
+        sent[atom] = sum(heads[atom] * graph.parameter(from), -1);
+      }
+      for (std::size_t atom = 0; atom < x.size(); ++atom) {
+        const Expr received = sum(heads[atom] * graph.parameter(to), -1);
+        terms.clear();
+        for (const Index other : neighbours[atom]) {
+          terms.push_back(leaky_relu(sent[other] + received, 0.2));
+        }
+        terms = copse::softmax(terms);
+        for (std::size_t i = 0; i < terms.size(); ++i) {
+          terms[i] = heads[neighbours[atom][i]] * unsqueeze(terms[i], -1);
+        }
+        x[atom] = elu(flatten(copse::sum(terms)) + graph.parameter(bias));
+      }
+    }
+    return squared_error(head_.second(relu(head_.first(copse::mean(x)))), molecule.property);
+  }
 };
 
 class Dmpnn {
@@ -215,6 +263,8 @@ class Transformer {
   }
 
  private:
+  friend class TransformerByWord;
+
   static constexpr Index kWords = 5000, kLongest = 128, kWidth = 128;
 
   Expr encode(Graph& graph, const std::vector<Index>& words) const {
@@ -227,6 +277,72 @@ class Transformer {
   copse::Embedding words_, positions_;
   Linear classifier_;
   std::vector<copse::TransformerEncoderLayer> layers_;
+};
+
+/// The same network with a vector for each word.
+class TransformerByWord {
+ public:
+  using Sample = Transformer::Sample;
+  static Sample read(const Json& sample) { return Transformer::read(sample); }
+
+  explicit TransformerByWord(ParameterSet& parameters) : model_(parameters) {
+    std::map<std::string, copse::Parameter> named;
+    for (const copse::Parameter& each : parameters) named.emplace(each.name(), each);
+    for (const std::string layer : {"layer0.", "layer1."}) {
+      const auto pair = [&](const std::string& part) {
+        return Affine{named.at(layer + part + "weight"), named.at(layer + part + "bias")};
+      };
+      layers_.push_back({pair("self_attn.in_proj_"), pair("self_attn.out_proj."), pair("linear1."),
+                         pair("linear2."), pair("norm1."), pair("norm2.")});
+    }
+  }
+
+  Expr loss(Graph& graph, const Sample& pair) const {
+    const Expr u = encode(graph, pair.first), v = encode(graph, pair.second);
+    return cross_entropy(model_.classifier_(copse::cat({u, v, u * v})), pair.label);
+  }
+
+ private:
+  static constexpr Index kHeads = 4, kDepth = Transformer::kWidth / kHeads;
+  struct Affine {
+    Expr operator()(Expr x) const { return linear(x, weight, bias); }
+    Expr norm(Expr x) const {
+      return layer_norm(x, x.shape(), x.graph().parameter(weight), x.graph().parameter(bias));
+    }
+
+    copse::Parameter weight, bias;
+  };
+  struct Layer {
+    Affine in, out, widen, narrow, first, second;
+  };
+
+  Expr encode(Graph& graph, const std::vector<Index>& words) const {
+    std::vector<Expr> x, terms(words.size());
+    x.reserve(words.size());
+    for (const Index word : words) {
+      x.push_back(model_.words_(graph, word) + model_.positions_(graph, std::ssize(x)));
+    }
+    std::vector<std::array<Expr, 3>> parts(x.size());  // The query, the key and the value.
+    for (const auto& [in, out, widen, narrow, first, second] : layers_) {
+      for (std::size_t i = 0; i < x.size(); ++i) {
+        parts[i] = copse::split<3>(in(x[i]));
+        for (Expr& part : parts[i]) part = reshape(part, {kHeads, kDepth});
+      }
+      for (std::size_t i = 0; i < x.size(); ++i) {
+        for (std::size_t j = 0; j < x.size(); ++j) {
+          terms[j] = sum(parts[i][0] * parts[j][1], -1, true) / std::sqrt(kDepth);
+        }
+        terms = copse::softmax(terms);
+        for (std::size_t j = 0; j < x.size(); ++j) terms[j] *= parts[j][2];
+        const Expr y = first.norm(x[i] + out(flatten(copse::sum(terms))));
+        x[i] = second.norm(y + narrow(gelu(widen(y))));
+      }
+    }
+    return copse::mean(x);
+  }
+
+  Transformer model_;
+  std::vector<Layer> layers_;
 };
 
 /// The tree convolution with which Bao (Marcus et al. 2021) scores a query plan.
@@ -295,6 +411,45 @@ class QppNet {
   std::vector<std::vector<Linear>> nets_;
 };
 
+/// A net of the same size with each layer's weights in one table, by the kind of node.
+class QppNetByTable {
+ public:
+  using Sample = QueryPlan;
+  static Sample read(const Json& sample) { return read_plan(sample); }
+
+  explicit QppNetByTable(ParameterSet& parameters) {
+    const auto add = [&](const char* name, const copse::Shape& shape) {
+      return parameters.add(numbered(name, layers_.size()), shape, copse::init::uniform(0.1F));
+    };
+    Index inputs = QueryPlan::kFeatures + 2 * kState;
+    for (const Index outputs : {Index{128}, Index{128}, Index{128}, kState}) {
+      layers_.push_back(
+          {add("weights", {QueryPlan::kKinds, outputs, std::exchange(inputs, outputs)}),
+           add("biases", {QueryPlan::kKinds, outputs})});
+    }
+  }
+
+  Expr loss(Graph& graph, const QueryPlan& plan) const {
+    std::vector<Expr> states{graph.zeros(kState)};
+    for (std::size_t node = 0; node < plan.size(); ++node) {
+      const Index kind = plan.kinds[node];
+      Expr x = copse::cat(
+          {graph.input(plan.features(node)), states[plan.left(node)], states[plan.right(node)]});
+      for (const auto& layer : layers_) {
+        x = matmul(graph.lookup(layer[0], kind), x) + graph.lookup(layer[1], kind);
+        if (&layer != &layers_.back()) x = relu(x);
+      }
+      states.push_back(x);
+    }
+    return squared_error(select(states.back(), 0, 0), plan.cost);
+  }
+
+ private:
+  static constexpr Index kState = 32;
+
+  std::vector<std::array<copse::Parameter, 2>> layers_;  // The weights and the biases.
+};
+
 /// One layer, on samples that need no batching.
 class OneLayer {
  public:
@@ -335,6 +490,11 @@ std::unique_ptr<MatrixWorkload> make_matrix_workload(std::string_view name,
   if (name == "gin-by-atom") return std::make_unique<WithSamples<GinByAtom>>(parameters);
   if (name == "qppnet") return std::make_unique<WithSamples<QppNet>>(parameters);
   if (name == "gat") return std::make_unique<WithSamples<Gat>>(parameters);
+  if (name == "gat-by-atom") return std::make_unique<WithSamples<GatByAtom>>(parameters);
+  if (name == "qppnet-by-table") return std::make_unique<WithSamples<QppNetByTable>>(parameters);
+  if (name == "transformer-by-word") {
+    return std::make_unique<WithSamples<TransformerByWord>>(parameters);
+  }
   if (name == "d-mpnn") return std::make_unique<WithSamples<Dmpnn>>(parameters);
   if (name == "transformer") return std::make_unique<WithSamples<Transformer>>(parameters);
   if (name == "tree-convolution") return std::make_unique<WithSamples<TreeConvolution>>(parameters);

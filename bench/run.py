@@ -18,6 +18,7 @@ from driver.instructions import instructions
 from driver.matrices import matrices
 from driver.peers import find_peers
 from driver.precision import precision
+from driver.profiler import cures, estimates
 from driver.requests import requests
 from driver.search import search
 from driver.sections import SECTIONS, peer_settings
@@ -27,7 +28,10 @@ from driver.suite import Suite
 LEAST_TREES = 640
 DEFAULT_SECTIONS = SECTIONS | {
     section.__name__: section
-    for section in (precision, cores, simulation, matrices, requests, search, growth, instructions)
+    for section in (
+        *(estimates, cures, precision, cores, simulation, matrices),
+        *(requests, search, growth, instructions),
+    )
 }
 ALL_SECTIONS = DEFAULT_SECTIONS | {"kfac": training.kfac, "ranks": training.ranks} | gpu.SECTIONS
 

@@ -1,6 +1,7 @@
 target_sources(copse PRIVATE
-  cpu/cell_runner.cpp cpu/context.cpp cpu/device.cpp cpu/packing.cpp cpu/processor.cpp
-  cpu/product_runner.cpp cpu/program_runner.cpp cpu/step_runner.cpp cpu/updater.cpp
+  cpu/cell_runner.cpp cpu/context.cpp cpu/device.cpp cpu/packing.cpp cpu/peak.cpp
+  cpu/processor.cpp cpu/product_runner.cpp cpu/program_runner.cpp cpu/step_runner.cpp
+  cpu/updater.cpp
   cpu/portable/float64_products.cpp cpu/portable/moves.cpp cpu/portable/plain_rows.cpp
   cpu/portable/reference_kernels.cpp)
 

@@ -97,6 +97,12 @@ struct DeviceCopy {
   std::size_t floats;
 };
 
+/// How a device compares with the core that the profile's estimates are for.
+struct DeviceSpeed {
+  double products = 1, cheap_ops = 1;  ///< How many times as fast it runs them.
+  double launches = 1;                 ///< Likewise for starting a step.
+};
+
 /// Where plans run. Threads may share one, and it must outlive what it makes.
 class Device {
  public:
@@ -106,8 +112,9 @@ class Device {
   virtual std::string describe() const = 0;
   /// The precision of its products by a weight, and what runs them.
   virtual std::string name_products() const = 0;
-  /// How many tiles can run at once.
-  virtual int track_count() const = 0;
+  virtual DeviceSpeed nominal_speed() const = 0;
+  /// The flops per second of one thread's products at their best, or 0 if it cannot tell.
+  virtual double measure_peak() const = 0;
   virtual std::unique_ptr<DeviceContext> make_context() = 0;
   virtual std::unique_ptr<Updater> make_updater() = 0;
 

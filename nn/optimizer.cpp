@@ -81,16 +81,18 @@ class Optimizer::State {
     gradient_norm();  // On a GPU, this is where a fault of the last step is reported.
     active_.clear();
     updates_.clear();
+    std::size_t elements = 0;
     for (Entry& entry : entries_) {
       if (!state_of(entry.parameter)->gradient.exists()) continue;
       state_of(entry.parameter)->observers.notify(&BackwardObserver::on_gradient_reset);
+      elements += state_of(entry.parameter)->gradient.size();
       active_.push_back(&entry);
       updates_.push_back({state_of(entry.parameter), next_rule(entry), entry.moments});
     }
     updater_->step(updates_, clip_norm_);
     unsettled_ = true;
     if (executor_->options().device == DeviceKind::cpu) gradient_norm();
-    executor_->count_update(begin, Instant::clock::now());
+    executor_->count_update(begin, Instant::clock::now(), elements);
   }
 
   double gradient_norm() {

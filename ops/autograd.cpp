@@ -38,13 +38,13 @@ Expr watch(const Argument& x, Flow flow, Hook hook) {
 }  // namespace
 
 Expr detach(Expr x) {
-  const Argument value(x, "detach");
+  const Composite value(x, "detach");
   return value.recorder.append_sized(intern_identity(value, Op::copy, Flow::never),
                                      value.value_type().extent, std::array{value.node});
 }
 
 Expr with_grad(Expr x) {
-  const Argument value(x, "with_grad");
+  const Composite value(x, "with_grad");
   if (!is_floating(value.dtype())) {
     value.fail("a value of {} cannot have a gradient", value.dtype());
   }
@@ -52,7 +52,7 @@ Expr with_grad(Expr x) {
 }
 
 Expr retain_grad(Expr x) {
-  const Argument value(x, "retain_grad");
+  const Composite value(x, "retain_grad");
   if (!may_require_grad(value)) {
     value.fail("the value does not require a gradient; use `with_grad`");
   }
@@ -60,7 +60,7 @@ Expr retain_grad(Expr x) {
 }
 
 Expr assign(Expr x, Expr y) {
-  const Argument replaced(x, "assign");
+  const Composite replaced(x, "assign");
   const Argument value = replaced.beside(y);
   const Interned copy = value.recorder.intern({Op::copy, KeyScheme::assign, value.type}, [&] {
     return Signature{.op = Op::copy,
@@ -74,7 +74,7 @@ Expr assign(Expr x, Expr y) {
 }
 
 Expr on_grad(Expr x, std::function<void(const Tensor& gradient)> hook) {
-  const Argument value(x, "on_grad");
+  const Composite value(x, "on_grad");
   if (!hook) value.fail("the hook is empty");
   return may_require_grad(value) ? watch(value, Flow::if_operands_do, std::move(hook)) : x;
 }

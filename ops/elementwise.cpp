@@ -32,7 +32,8 @@ template <class Nodes, class Words = Data>
 
 /// `x` in the dtype that `op` computes in.
 Argument working_operand(Op op, const Argument& x) {
-  return x.dtype() == DType::float32 ? x : x.beside(to(x, working_dtype(op, x, x.dtype())));
+  if (x.dtype() == DType::float32) return x;
+  return x.beside(to(Composite(x, x.op), working_dtype(op, x, x.dtype())));
 }
 
 [[gnu::noinline]] Expr unary_in_general(Expr operand, Op op) {
@@ -160,7 +161,7 @@ Expr where(Expr condition, ExprOrScalar x, ExprOrScalar y) {
 }
 
 Expr to(Expr x, DType dtype) {
-  const Argument from(x, "to");
+  const Composite from(x, "to");
   if (from.dtype() == dtype) return x;
   return record_broadcast(Op::convert, from, {{x, from.dtype()}}, {from.shape(), dtype});
 }
@@ -168,7 +169,7 @@ Expr to(Expr x, DType dtype) {
 namespace {
 
 [[gnu::noinline]] Expr record_dropout(Expr x, double rate, bool training) {
-  const Argument input(x, "dropout");
+  const Composite input(x, "dropout");
   if (!(rate >= 0 && rate <= 1)) input.fail("rate {} is not between 0 and 1", rate);
   if (rate == 0 || !training) return x;
   input.require_real();

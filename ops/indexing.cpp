@@ -71,7 +71,7 @@ Argument mask_for(const Argument& x, Expr mask) {
 }  // namespace
 
 Expr index_select(Expr x, int dim, Expr index) {
-  const Argument whole(x, "index_select");
+  const Composite whole(x, "index_select");
   const int axis = whole.true_axis(dim);
   const Argument indices = index_vector_for(whole, index);
   if (axis == 0 && indices.is_host_known()) return pick_rows(whole, indices);
@@ -103,7 +103,7 @@ Expr gather(Expr x, int dim, Expr index) {
 }
 
 Expr segment_sum(Expr x, int dim, Expr index, Index size) {
-  const Argument source(x, "segment_sum");
+  const Composite source(x, "segment_sum");
   const Argument indices = segments_for(source, dim, index, size);
   const int axis = source.true_axis(dim);
   if (axis > 0 || !indices.is_host_known()) return scatter(source, axis, indices, size);
@@ -144,7 +144,7 @@ Expr segment_softmax(Expr x, int dim, Expr index, Index size, CallSite site) {
 template Expr segment_softmax(Expr, int, Expr, Index, CallSite);
 
 Expr scatter_sum(Expr x, int dim, Expr index, Index size) {
-  const Argument source(x, "scatter_sum");
+  const Composite source(x, "scatter_sum");
   const Argument indices = indices_for(source, index);
   if (indices.shape() != source.shape()) {
     source.fail("the index has shape {}, but x has shape {} in sample {}", indices.shape(),

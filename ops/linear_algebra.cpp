@@ -73,6 +73,7 @@ Expr linear_in_float64(Expr x, const Parameter& weight, const Parameter* bias) {
     return WeightProduct{Op::linear, weight_id, bias_id, weight.shape()[0]};
   };
   if (!x.has_float_vectors()) [[unlikely]] {
+    const Composite op(input, "linear");
     const WeightProduct product = checked();
     return x.dtype() == DType::float32 ? product.of(x) : linear_in_float64(x, weight, bias);
   }
@@ -199,7 +200,7 @@ Expr linear(Expr x, const Parameter& weight, const Parameter& bias) {
 }
 
 Expr matmul(Expr x, Expr y) {
-  const Argument a(x, "matmul");
+  const Composite a(x, "matmul");
   const Argument b = a.beside(y);
   if (const ParameterId weight = transposed_weight_in(b); weight != kNone) {
     check_matmul(a, b);
@@ -265,7 +266,7 @@ Expr cross(Expr x, Expr y, int dim) {
 }
 
 Expr diag(Expr x, Index offset) {
-  const Argument given(x, "diag");
+  const Composite given(x, "diag");
   if (given.rank() == 2) return take(given, diagonal(given.shape(), offset));
   if (given.rank() != 1) given.fail("takes a vector or a matrix, but got shape {}", given.shape());
   const Index side =
@@ -276,12 +277,13 @@ Expr diag(Expr x, Index offset) {
 
 Expr inv(Expr x) {
   const CustomOp& op = Decompositions::get().inverse;
-  return to(op(square_matrices({x, "inv"})), x.dtype());
+  const Composite given(x, "inv");
+  return to(op(square_matrices(given)), x.dtype());
 }
 
 Expr pinv(Expr x, double rcond) {
   const CustomOp& op = Decompositions::get().pseudo_inverse;
-  const Argument given(x, "pinv");
+  const Composite given(x, "pinv");
   const Expr stack = matrices(given);
   if (!(rcond >= 0)) given.fail("rcond {} is not zero or more", rcond);
   const Expr bounds = x.graph().full(with_matrices(x.shape(), 1, 1), rcond, DType::float64);
@@ -290,12 +292,14 @@ Expr pinv(Expr x, double rcond) {
 
 Expr logdet(Expr x) {
   const CustomOp& op = Decompositions::get().log_determinant;
-  return to(squeeze(squeeze(op(square_matrices({x, "logdet"})), -1), -1), x.dtype());
+  const Composite given(x, "logdet");
+  return to(squeeze(squeeze(op(square_matrices(given)), -1), -1), x.dtype());
 }
 
 Expr cholesky(Expr x) {
   const CustomOp& op = Decompositions::get().cholesky;
-  return to(op(square_matrices({x, "cholesky"})), x.dtype());
+  const Composite given(x, "cholesky");
+  return to(op(square_matrices(given)), x.dtype());
 }
 
 Expr cholesky_solve(Expr x, Expr factor, bool upper) {

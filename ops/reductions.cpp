@@ -296,7 +296,9 @@ Expr layer_norm(Expr x, const Shape& normalized, std::optional<Expr> weight,
 Expr sum(std::span<const Expr> terms) { return record_list(Op::sum, terms, "sum"); }
 
 Expr mean(std::span<const Expr> terms) {
-  return record_list(Op::sum, terms, "mean") / terms.size();
+  if (terms.empty()) return record_list(Op::sum, terms, "mean");  // Which throws.
+  const Composite op(terms.front(), "mean");
+  return sum(terms) / terms.size();
 }
 
 Expr sum(Graph& graph, std::span<const Expr> terms, const Shape& shape) {

@@ -39,10 +39,13 @@ Index length_of_parts(const Argument& whole, int dim, Index count) {
 /// Adds the signatures of all but the last of the equal parts of a value, and returns that one.
 Signature add_parts(const Argument& whole, Index count) {
   const Index length = length_of_parts(whole, 0, count);
-  for (Index i = 1; i < count; ++i) {
-    whole.recorder.add_signature(slice_signature(whole, (i - 1) * length, i * length));
-  }
-  return slice_signature(whole, (count - 1) * length, count * length);
+  const auto part = [&](Index i) {
+    Signature signature = slice_signature(whole, i * length, (i + 1) * length);
+    signature.attributes.name = "split";
+    return signature;
+  };
+  for (Index i = 0; i + 1 < count; ++i) whole.recorder.add_signature(part(i));
+  return part(count - 1);
 }
 
 [[gnu::noinline]] void split_in_general(Expr x, std::span<Expr> parts, int dim) {
@@ -62,7 +65,7 @@ Signature add_parts(const Argument& whole, Index count) {
 }  // namespace
 
 Expr reshape(Expr x, const IndexList& shape) {
-  const Argument whole(x, "reshape");
+  const Composite whole(x, "reshape");
   const Index size = whole.shape().size();
   Extents extents(shape.values().begin(), shape.values().end());
   if (const auto open = std::ranges::find(extents, -1); open != extents.end()) {
@@ -83,7 +86,7 @@ Expr reshape(Expr x, const IndexList& shape) {
 Expr view(Expr x, const IndexList& shape) { return reshape(Composite(x, "view"), shape); }
 
 Expr flatten(Expr x, int start, int end) {
-  const Argument whole(x, "flatten");
+  const Composite whole(x, "flatten");
   const int first = whole.axis(start);
   const int last = whole.axis(end);
   if (first > last) whole.fail("dim {} comes after dim {} in shape {}", start, end, whole.shape());
@@ -103,7 +106,7 @@ Expr flatten_last(Expr x, int count) {
 }
 
 Expr squeeze(Expr x, int dim) {
-  const Argument whole(x, "squeeze");
+  const Composite whole(x, "squeeze");
   const int axis = whole.axis(dim);
   Extents extents = extents_of(whole.shape());
   if (!extents.empty() && extents[axis] == 1) extents.erase(extents.begin() + axis);
@@ -111,7 +114,7 @@ Expr squeeze(Expr x, int dim) {
 }
 
 Expr unsqueeze(Expr x, int dim) {
-  const Argument whole(x, "unsqueeze");
+  const Composite whole(x, "unsqueeze");
   Extents extents = extents_of(whole.shape());
   const int axis = whole.axis(dim, whole.rank() + 1);
   extents.insert(extents.begin() + axis, 1);
@@ -123,7 +126,7 @@ Expr unsqueeze(Expr x, int dim) {
 }
 
 Expr transpose(Expr x, int dim0, int dim1) {
-  const Argument whole(x, "transpose");
+  const Composite whole(x, "transpose");
   const int a = whole.axis(dim0);
   const int b = whole.axis(dim1);
   Layout layout(whole.shape());
@@ -140,7 +143,7 @@ Expr t(Expr x) {
 }
 
 Expr permute(Expr x, const IndexList& dims) {
-  const Argument whole(x, "permute");
+  const Composite whole(x, "permute");
   const Layout from(whole.shape());
   Layout layout(Shape{});
   std::bitset<Shape::kMaxRank> taken;
@@ -157,7 +160,7 @@ Expr permute(Expr x, const IndexList& dims) {
 }
 
 Expr expand(Expr x, const IndexList& shape) {
-  const Argument whole(x, "expand");
+  const Composite whole(x, "expand");
   Layout layout = broadcast_layout(whole, shape);
   const int rank = static_cast<int>(layout.extents.size());
   if (!is_fixed(whole.type) || rank < 2 || (rank == whole.rank() && whole.shape()[0] != 1)) {
@@ -175,7 +178,7 @@ Expr expand_as(Expr x, Expr other) {
 }
 
 Expr select(Expr x, int dim, Index index) {
-  const Argument whole(x, "select");
+  const Composite whole(x, "select");
   const int axis = whole.true_axis(dim);
   Layout layout(whole.shape());
   const Index extent = layout.extents[axis];
@@ -210,6 +213,7 @@ Expr slice(Expr x, int dim, Index start, Index end, Index step) {
                               [&] { return slice_signature(whole, start, end); });
     return whole.recorder.append(interned, std::array{whole.node});
   }
+  const Composite op(x, "slice");
   Layout layout(whole.shape());
   step = std::min(step, extent + 1);
   layout.offset = start * layout.steps[axis];

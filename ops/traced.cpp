@@ -122,7 +122,8 @@ void record_call(const std::shared_ptr<CellCache>& cell, std::span<const Expr> i
               .op = Op::slice,
               .type = recorder.intern(traced.ops[traced.outputs[i]].shape, dtype_of(call.type)),
               .offset = offset,
-              .is_cell_output = true};
+              .is_cell_output = true,
+              .attributes = {.name = info(Op::call).name}};
         });
     outputs[i] = recorder.append(view, std::array{joined});
     offset += tape.types.width(view.type);

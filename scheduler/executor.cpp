@@ -94,7 +94,13 @@ std::vector<Profiler*> ExecutorState::profilers() {
 }
 
 Profile ExecutorState::profile() {
-  Profile profile = Profiler::profile(profilers(), device().track_count());
+  Profile profile = Profiler::profile(profilers());
+  if (profile.flops > 0) {
+    std::call_once(measures_peak_, [&] { peak_ = device().measure_peak(); });
+    // Seconds are summed over threads with graphs of their own, which each use `threads_used`.
+    profile.share_of_peak =
+        ratio(profile.flops, peak_ * profile.threads_used * profile.seconds.total());
+  }
   profile.product_kernel = device().name_products();
   return profile;
 }

@@ -36,7 +36,11 @@ class ExecutorState : public std::enable_shared_from_this<ExecutorState> {
   std::shared_ptr<Recorder> lend_recorder();
   std::uint32_t next_random_step() { return random_step_.fetch_add(1, std::memory_order_relaxed); }
 
-  void count_update(Instant begin, Instant end) { updates_.add_update(begin, end); }
+  const DeviceSpeed& speed() const { return speed_; }
+  /// For a step that changed so many elements of parameters.
+  void count_update(Instant begin, Instant end, std::size_t elements) {
+    updates_.add_update(begin, end, price_update(elements, speed_));
+  }
   Profile profile();
   void reset_profile();
 
@@ -48,6 +52,9 @@ class ExecutorState : public std::enable_shared_from_this<ExecutorState> {
   ThreadTeam team_;
   cpu::CpuDevice cpu_;
   std::unique_ptr<Device> accelerator_;
+  DeviceSpeed speed_ = device().nominal_speed();
+  std::once_flag measures_peak_;
+  double peak_ = 0;  // In flops per second and thread.
   std::atomic<std::uint32_t> random_step_ = 0;
 
   Profiler updates_{options_};

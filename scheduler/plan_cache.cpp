@@ -79,7 +79,7 @@ void PlanCache::begin_graph() {
   unselected_.clear();
 }
 
-void PlanCache::plan(const Tape& tape, const Goal& goal, const PassOptions& options,
+bool PlanCache::plan(const Tape& tape, const Goal& goal, const PassOptions& options,
                      MergedGraph& graph, Round& round, PassScratch& scratch) {
   // Which ops become cells depends on what the graph's earlier rounds had, so it catches up.
   if (!unselected_.empty()) {
@@ -89,16 +89,18 @@ void PlanCache::plan(const Tape& tape, const Goal& goal, const PassOptions& opti
   const bool suits = std::exchange(is_first_round_, false) && !goal.backward &&
                      !goal.outputs.empty() && (goal.hooks == nullptr || goal.hooks->empty()) &&
                      tape.nodes.size() <= kMostNodes && !tape.provenance.has_iterations();
-  if (!suits) return plan_round(tape, goal, options, graph, round, scratch);
+  const auto plan_afresh = [&] {
+    plan_round(tape, goal, options, graph, round, scratch);
+    return false;
+  };
+  if (!suits) return plan_afresh();
   const std::uint64_t glance = glance_at(tape, goal);
   const auto found = entries_.find(glance);
   Entry* entry = found == entries_.end() ? nullptr : found->second.get();
   const bool recurs =
       entry != nullptr ||
       std::exchange(recent_glances_[glance % recent_glances_.size()], glance) == glance;
-  if (!recurs || !write_question(tape, goal, question_)) {
-    return plan_round(tape, goal, options, graph, round, scratch);
-  }
+  if (!recurs || !write_question(tape, goal, question_)) return plan_afresh();
 
   if (entry != nullptr && entry->question.size() == question_.size() &&
       std::equal(question_.begin(), question_.end(), entry->question.data())) {
@@ -111,13 +113,14 @@ void PlanCache::plan(const Tape& tape, const Goal& goal, const PassOptions& opti
     round.selection.recomputed_ops = 0;
     round.uses.reset();
     round.hooked.clear();
-    return;
+    return true;
   }
-  plan_round(tape, goal, options, graph, round, scratch);
+  plan_afresh();
   // One odd graph does not push out a plan that most others use.
   if (entry == nullptr || std::exchange(entry->has_just_missed, true)) {
     remember(glance, graph, round.plan);
   }
+  return false;
 }
 
 void PlanCache::remember(std::uint64_t glance, const MergedGraph& graph, const Plan& plan) {

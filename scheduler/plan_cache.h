@@ -16,8 +16,9 @@ class PlanCache {
  public:
   /// Call it when the graph's rounds have been reset.
   void begin_graph();
-  /// `plan_round`, or the same from memory. Then `round.selection` is left out of date.
-  void plan(const Tape& tape, const Goal& goal, const PassOptions& options, MergedGraph& graph,
+  /// `plan_round`, or the same from memory. Then it returns true, and `round.selection` and
+  /// `round.schedule` are left out of date.
+  bool plan(const Tape& tape, const Goal& goal, const PassOptions& options, MergedGraph& graph,
             Round& round, PassScratch& scratch);
   /// Call it when the cells' programs, which its plans point to, have been freed.
   void clear();

@@ -109,7 +109,7 @@ void Workspace::read(NodeId node, std::span<std::byte> bytes) {
 }
 
 void Workspace::begin_recording() {
-  counted_nodes_ = 0;
+  counted_ = TapeSize::of(tape_);
   recording_since_ = Instant::clock::now();
 }
 
@@ -121,7 +121,7 @@ void Workspace::reset_rounds() {
   context_->reset();
   stores_.reset();
   kept_floats_ = 0;
-  counted_nodes_ = std::min(counted_nodes_, tape_.nodes.size());
+  counted_ = counted_.within(TapeSize::of(tape_));
   bytes_at_reset_ = bytes_after_first_round_ = bytes_in_use();
 }
 
@@ -151,39 +151,48 @@ PassOptions Workspace::pass_options() const {
           context_->fuses_products()};
 }
 
-void Workspace::plan(const Goal& goal) {
-  // A trace looks at what each pass has made.
-  if (!options_.reuse_plans || options_.profiling == Profiling::trace) {
-    return plan_round(tape_, goal, pass_options(), graph_, round_, scratch_);
+bool Workspace::plan(const Goal& goal) {
+  if (options_.reuse_plans && !profiler_.needs_selection()) {
+    return plans_.plan(tape_, goal, pass_options(), graph_, round_, scratch_);
   }
-  plans_.plan(tape_, goal, pass_options(), graph_, round_, scratch_);
+  plan_round(tape_, goal, pass_options(), graph_, round_, scratch_);
+  return false;
+}
+
+FinishedRound Workspace::begin_report() const {
+  FinishedRound finished{tape_, graph_, round_, recorder_.last_read(), options_, executor_.speed()};
+  finished.first_ref = graph_.code.mark().refs;
+  finished.recording = finished.planning = Instant::clock::now();
+  return finished;
 }
 
 void Workspace::run(Goal goal, Transaction& transaction) try {
   goal.outputs = stores_.with_pending(goal.outputs);
   goal.hooks = &recorder_.value_hooks();
-  FinishedRound finished{tape_, graph_, round_, recorder_.last_read()};
+  FinishedRound finished = begin_report();
+  finished.outputs = goal.outputs;
+  finished.keep = goal.keep;
   finished.is_backward = goal.backward;
-  finished.recorded_ops = static_cast<Index>(tape_.nodes.size() - counted_nodes_);
-  finished.planning = Instant::clock::now();
-  finished.recording = finished.recorded_ops > 0 ? recording_since_ : finished.planning;
+  finished.recorded = TapeSize::of(tape_).since(counted_);
+  if (finished.recorded.nodes > 0) finished.recording = recording_since_;
 
-  plan(goal);
+  finished.reused_plan = plan(goal);
   graph_.states.resize(graph_.code.size(), ValueState::merged);
   run_plan(group_ == nullptr ? executor_.team() : *group_->team, finished);
 
   context_->keep(round_.plan);
   kept_floats_ += round_.plan.kept_floats;
   finished.recomputed_ops = round_.selection.recomputed_ops + update_states();
+  finished.recomputed = recomputed_;
   transaction.commit();
   if (round_.first_value == ValueId(0)) bytes_after_first_round_ = bytes_in_use();
   stores_.hand_over();
 
-  counted_nodes_ = tape_.nodes.size();
+  counted_ = TapeSize::of(tape_);
   finished.done = recording_since_ = Instant::clock::now();
   profiler_.add(finished);
   executor_.logger().log(LogLevel::debug, "ran {} operations as {} kernels in {:.3f} ms",
-                         finished.recorded_ops, round_.plan.steps.size(),
+                         finished.recorded.nodes, round_.plan.steps.size(),
                          1e3 * seconds_between(finished.planning, finished.done));
 } catch (...) {
   stores_.drop_pending();  // One of those may be the cause, and must not fail the next round too.
@@ -191,9 +200,8 @@ void Workspace::run(Goal goal, Transaction& transaction) try {
 }
 
 void Workspace::run_accumulations() {
-  FinishedRound finished{tape_, graph_, round_, recorder_.last_read()};
+  FinishedRound finished = begin_report();
   finished.is_backward = finished.is_continuation = true;
-  finished.recording = finished.planning = Instant::clock::now();
   run_plan(executor_.team(), finished);
   finished.done = Instant::clock::now();
   profiler_.add(finished);
@@ -203,6 +211,7 @@ void Workspace::run_plan(ThreadTeam& team, FinishedRound& finished) {
   const Executable executable{graph_.code, round_.plan, tape_.bindings()};
   check_unchanged(executable);
   const std::size_t threads = StepLoop::threads_for(*context_, round_.plan, team.size());
+  finished.threads = threads;
   finished.held_bytes = kept_floats_ * sizeof(float);
   finished.scratch_floats = context_->prepare(executable, threads);
   const Slack slack = check_memory(finished.scratch_floats);
@@ -234,9 +243,11 @@ Slack Workspace::check_memory(std::size_t scratch_floats) const {
 
 Index Workspace::update_states() {
   Index recomputed = 0;
+  recomputed_.clear();
   for (const auto& [value, storage, offset] : round_.plan.placements) {
     ValueState& state = graph_.states[value];
     if (state == ValueState::computed) {
+      recomputed_.push_back(value);
       const CellProgram* cell = graph_.code[value].attributes.cell;
       recomputed += graph_.code[value].rows * (cell == nullptr ? 1 : std::ssize(cell->steps));
     }

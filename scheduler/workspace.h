@@ -81,7 +81,9 @@ class Workspace final : public Evaluator {
 
  private:
   PassOptions pass_options() const;
-  void plan(const Goal& goal);
+  /// Returns whether it took a remembered plan.
+  bool plan(const Goal& goal);
+  FinishedRound begin_report() const;
   /// Plans and runs a round. Its backward pass stays readable for as long as the transaction lives.
   void run(Goal goal, Transaction& transaction);
   void run_accumulations();
@@ -93,7 +95,8 @@ class Workspace final : public Evaluator {
   Slack check_memory(std::size_t scratch_floats) const;
   /// Roughly, for the tape, the code and the kept values.
   std::size_t bytes_in_use() const;
-  /// Notes which values have been computed or stored. Returns how many rows ran a second time.
+  /// Notes which values have been computed or stored, and which ran a second time. Returns how many
+  /// ops those stand for.
   Index update_states();
 
   ExecutorState& executor_;
@@ -117,7 +120,8 @@ class Workspace final : public Evaluator {
   bool is_lent_ = false;
 
   Profiler profiler_{options_};
-  std::size_t counted_nodes_ = 0;  // Those that the profile has been told of.
+  TapeSize counted_;  // What the profile has been told of.
+  std::vector<ValueId> recomputed_;
   Instant recording_since_;
 };
 

@@ -53,6 +53,11 @@ copse_add_tests(search LABEL scheduler
   scheduler/control/release_test.cpp scheduler/repeats_test.cpp scheduler/store/store_test.cpp)
 target_link_libraries(test-search PRIVATE tsl::robin_map)
 
+copse_add_tests(profile LABEL scheduler
+  scheduler/profile/cures_test.cpp scheduler/profile/diagnosis_test.cpp
+  scheduler/profile/profile_test.cpp ${PROJECT_SOURCE_DIR}/bench/cures.cpp)
+target_link_libraries(test-profile PRIVATE tsl::robin_map)
+
 # The IR and each pass on their own, with inputs that are built by hand.
 copse_add_tests(passes
   runtime/ir/code_test.cpp runtime/ir/verify_test.cpp

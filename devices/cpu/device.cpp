@@ -30,14 +30,6 @@ const Kernels& kernels_for(KernelSet set) {
   return baseline_kernels();
 }
 
-const ProductKernels& fastest_products(const Kernels& kernels, Precision precision) {
-  if (precision == Precision::bfloat16 && &kernels == avx512_kernels()) {
-    if (const ProductKernels* amx = amx_products()) return *amx;
-    if (has_fast_avx512_bf16()) return *avx512_bf16_products();
-  }
-  return kernels.products(precision);
-}
-
 class HostMemory final : public DeviceMemory {
  public:
   explicit HostMemory(std::size_t floats) : buffer_(floats * sizeof(float)) {}
@@ -58,8 +50,17 @@ KernelSet resolve(KernelSet set) {
 CpuDevice::CpuDevice(ThreadTeam& team, KernelSet kernels, Precision precision, Tracing tracing)
     : team_(team),
       kernels_(kernels_for(kernels)),
-      products_(&fastest_products(kernels_, precision)),
-      tracing_(tracing) {}
+      products_(&kernels_.products(precision)),
+      tracing_(tracing) {
+  if (precision != Precision::bfloat16 || &kernels_ != avx512_kernels()) return;
+  if (const ProductKernels* amx = amx_products()) {
+    products_ = amx;
+    product_speed_ = 5;
+  } else if (has_fast_avx512_bf16()) {
+    products_ = avx512_bf16_products();
+    product_speed_ = 2;
+  }
+}
 
 std::string CpuDevice::describe() const {
   return fmt::format("the CPU with {} threads", team_.size());

@@ -6,6 +6,7 @@
 #include <copse/device.h>
 
 #include "devices/cpu/kernels.h"
+#include "devices/cpu/peak.h"
 #include "devices/device.h"
 #include "runtime/support/thread_team.h"
 
@@ -21,7 +22,8 @@ class CpuDevice final : public Device {
 
   std::string describe() const override;
   std::string name_products() const override { return products_->name(); }
-  int track_count() const override { return static_cast<int>(team_.size()); }
+  DeviceSpeed nominal_speed() const override { return {.products = product_speed_}; }
+  double measure_peak() const override { return cpu::measure_peak(*products_); }
   std::unique_ptr<DeviceContext> make_context() override;
   std::unique_ptr<Updater> make_updater() override;
   std::unique_ptr<DeviceMemory> allocate(std::size_t floats) override;
@@ -39,6 +41,7 @@ class CpuDevice final : public Device {
   ThreadTeam& team_;
   const Kernels& kernels_;
   const ProductKernels* products_;
+  double product_speed_ = 1;  // Roughly, over that of float32.
   Tracing tracing_;
 };
 

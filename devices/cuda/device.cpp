@@ -164,7 +164,9 @@ class CudaDevice final : public Device {
   std::string name_products() const override {
     return (tf32_ && !factors_.are_rounded() ? "TF32" : to_string(factors_.dtype())) + " on cuBLAS";
   }
-  int track_count() const override { return kWorkStreams; }
+  // Assumed for a data-centre GPU: about 10 TFLOP/s, and 4 microseconds to launch a step.
+  DeviceSpeed nominal_speed() const override { return {60, 60, 0.03}; }
+  double measure_peak() const override { return 0; }
   std::unique_ptr<DeviceContext> make_context() override {
     return std::make_unique<CudaContext>(driver_, replicas_, factors_, tracing_);
   }

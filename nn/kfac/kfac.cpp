@@ -45,7 +45,7 @@ class Kfac::State {
     replace_gradients(learning_rate);
     ++progress_.step;
     begin_step();
-    executor_->count_update(begin, Instant::clock::now());
+    executor_->count_update(begin, Instant::clock::now(), 0);
     if (failed.empty()) return;
     fail(
         "kfac",

@@ -58,6 +58,9 @@ void replay(Recorder& recorder, const Signature& call, std::span<const NodeId> i
     for (const CellOpId operand : op.operands) operands.push_back(nodes[operand]);
     nodes.push_back(recorder.tape().nodes.end_id());
     recorder.append_sized(interned, extent, operands, op.data);
+    if (op.composite == nullptr || recorder.context().composite != nullptr) continue;
+    recorder.provenance().begin_call(nodes.back(), op.composite);
+    recorder.provenance().end_call(nodes.back() + 1);
   }
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     outputs[i] = recorder.handle(nodes[cell.outputs[i]]);

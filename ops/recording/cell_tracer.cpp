@@ -49,7 +49,7 @@ IdVector<NodeId, CellOpId> copy_ops(const Tape& tape, std::size_t input_count,
     }
     if (!needed[node]) continue;
     if (is_input) cell.used_inputs.push_back(node.index());
-    CellOp op{signature, tape.shape_of(node)};
+    CellOp op{signature, tape.shape_of(node), tape.provenance.op_around(node)};
     op.signature.given_operands = 0;
     for (const NodeId operand : tape.nodes.operands(node)) op.operands.push_back(op_of[operand]);
     for (std::size_t i = 0; i < signature.data_words(); ++i) {

@@ -87,17 +87,20 @@ struct Argument {
   const char* op;  ///< The name of the function that was given it.
 };
 
-/// The first argument of an op that records others. While it lives, their errors name that op.
+/// The first argument of an op that records others, or a primitive with another name. While it
+/// lives, errors and profiles name that op in their place. No value may be read meanwhile.
 class Composite : public Argument {
  public:
   Composite(Expr x, const char* function)
-      : Argument(x, function), outer_(recorder.set_composite(recorder.blame(function))) {}
+      : Argument(x, function), is_outermost_(recorder.begin_composite(function)) {}
   Composite(const Composite&) = delete;
   Composite& operator=(const Composite&) = delete;
-  ~Composite() { recorder.set_composite(outer_); }
+  ~Composite() {
+    if (is_outermost_) recorder.end_composite();
+  }
 
  private:
-  const char* outer_;
+  bool is_outermost_;
 };
 
 /// Interns an op whose signature follows from the result's type alone. Nearly every op calls it,

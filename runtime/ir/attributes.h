@@ -103,7 +103,8 @@ struct Attributes {
   Flow flow = Flow::if_operands_do;
   ProductOrders orders;                    ///< For `Op::matmul`.
   std::uint32_t differentiated_input = 0;  ///< For `Op::custom_gradient`.
-  const char* name = nullptr;  ///< The function that the user called, if running it can fail.
+  /// The function that the user called, if running it can fail, or if nothing else records it.
+  const char* name = nullptr;
   const CustomKernel* custom = nullptr;
   const CellProgram* cell = nullptr;
 };

@@ -71,11 +71,15 @@ struct Operand {
 /// Where an instruction came from, for errors and profiles. An instruction of the backward pass has
 /// the origin of the one that it differentiates.
 struct Origin {
+  static constexpr std::uint16_t kNoCellOp = UINT16_MAX;
+
   BucketId bucket = kNone;
   std::uint32_t first_node = kNone;  ///< From `Code::add_nodes`, if each row's node is kept.
   /// Whether a better schedule might have saved this bucket: its signature had already had as many
   /// as its longest path needs.
   bool beyond_bound = false;
+  /// For a bucket of calls: which of the traced cell's ops it is, if that number fits.
+  std::uint16_t cell_op = kNoCellOp;
 };
 
 /// One op over `rows` rows of `width` floats. Those of `Form::view` run nothing, and stand for the

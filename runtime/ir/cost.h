@@ -1,8 +1,8 @@
 #pragma once
 
 // A rough model of how long things take. Its unit, called work, is the time of one flop within a
-// large product. It decides only how steps are shared among threads, and what the profile
-// estimates.
+// large product. It decides only how steps are shared among threads. The profile's prices build on
+// it.
 
 #include <algorithm>
 #include <cstdint>
@@ -59,18 +59,6 @@ inline std::uint64_t work(const Code& code, ValueId id) {
     }
   }
   return rows * kWorkPerRow + floats * info(instruction.op).work_per_element;
-}
-
-/// What planning and launching a step costs however few its rows are.
-inline std::uint64_t overhead(const Step& step) {
-  constexpr std::uint64_t kPerStep = 40'000, kPerInstruction = 20'000;
-  return kPerStep + kPerInstruction * step.placement_count;
-}
-
-/// The part of a step's work and overhead that its rows would not cost within a large step.
-inline std::uint64_t waste(const Step& step) {
-  const bool waits = step.rows < kRowsToHideWeight && step.splits_weight();
-  return overhead(step) + (waits ? step.work - step.flops : 0);
 }
 
 }  // namespace copse::detail

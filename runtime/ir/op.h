@@ -214,7 +214,7 @@ constexpr OpInfo describe(Op op) {
     // An instruction holds all the terms of a list as one operand.
     case Op::cat:        return {"cat",     rowwise, K::copy,                   kAny, kLight, kMoves};
     case Op::sum:        return {"sum",     list,    {K::list_sum, E::add},     1,    kLight};
-    case Op::largest:    return {"largest", list,    {K::list_max, E::maximum}, 1,    kLight};
+    case Op::largest:    return {"max",     list,    {K::list_max, E::maximum}, 1,    kLight};
 
     // These merge into the two above. They combine the rows of their first operand: all together,
     // or by the segments that a second operand assigns them to.
@@ -258,7 +258,7 @@ constexpr OpInfo describe(Op op) {
     case Op::cell_gradient: return {"cell_gradient", rowwise, K::cell, kAny, 0, kDerived};
 
     // A call of a traced cell, and a call of a user's `CustomOp`.
-    case Op::call:   return {"call",   opaque, K::none,   kAny, 0,       kTapeOnly};
+    case Op::call:   return {"Traced", opaque, K::none,   kAny, 0,       kTapeOnly};
     case Op::custom: return {"custom", opaque, K::custom, kAny, kScalar, kRefuses};
 
     // The next three take the forward result and its gradient.

@@ -15,6 +15,7 @@ struct CellOp {
   /// Its parameter ids are the cell's own. Of its type, only the dtype and the batching count.
   Signature signature;
   Shape shape;
+  const char* composite;  ///< The op that it is a part of, or null.
   std::vector<CellOpId> operands;
   std::vector<std::uint32_t> data;
 

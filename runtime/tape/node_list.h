@@ -52,6 +52,7 @@ class NodeList {
   void prefix_extent(std::uint32_t extent) {
     if (!has_room()) make_room(1, 1);
     --end_of_room_;
+    ++sized_count_;
     *arguments_.extend_within_room(1) = NodeId(extent);
   }
   /// Appends `count` nodes of one type, whose signatures follow each other from `first` on. They
@@ -77,6 +78,8 @@ class NodeList {
   }
 
   std::size_t size() const { return nodes_.size(); }
+  /// How many nodes whose type is not fixed it has ever been given.
+  std::size_t sized_count() const { return sized_count_; }
   NodeId end_id() const { return nodes_.end_id(); }
   IdRange<NodeId> ids() const { return nodes_.ids(); }
   const Node& operator[](NodeId id) const { return nodes_[id]; }
@@ -114,6 +117,7 @@ class NodeList {
 
  private:
   std::size_t end_of_room_ = 0;  // The size that nodes with few arguments may bring it to.
+  std::size_t sized_count_ = 0;
   IdArray<NodeId, Node> nodes_;
   FlatArray<NodeId> arguments_;  // Data words too, so that a node's arguments are in one place.
 };

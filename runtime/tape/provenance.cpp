@@ -39,6 +39,11 @@ IterationId Provenance::add_iteration(const Iteration& iteration) {
   return id;
 }
 
+const char* Provenance::op_around(NodeId node) const {
+  const OpCall* after = std::ranges::upper_bound(calls_, node, {}, &OpCall::first);
+  return after != calls_.begin() && node < after[-1].end ? after[-1].op : nullptr;
+}
+
 void Provenance::annotate(NodeId node, std::string_view text) {
   constexpr std::size_t kLongest = 24;
   annotations_.emplace_back(node, shortened(text, kLongest));
@@ -52,6 +57,7 @@ void Provenance::truncate(NodeId first) {
     slot.first_node = slot.is_pinned ? first : kNone;
     if (!slot.is_pinned) free_iterations_.push_back(id);
   }
+  calls_.truncate(std::ranges::lower_bound(calls_, first, {}, &OpCall::first) - calls_.begin());
   std::erase_if(annotations_, [&](const auto& annotation) { return annotation.first >= first; });
 }
 
@@ -60,6 +66,7 @@ void Provenance::clear() {
   has_samples_ = false;
   iterations_.clear();
   free_iterations_.clear();
+  calls_.clear();
   annotations_.clear();
 }
 

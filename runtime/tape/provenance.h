@@ -9,6 +9,7 @@
 #include <copse/shape.h>
 
 #include "runtime/ir/ids.h"
+#include "runtime/support/flat_array.h"
 #include "runtime/tape/scope_names.h"
 
 namespace copse::detail {
@@ -33,8 +34,14 @@ struct Region {
   std::uint32_t first_input = 0, first_stored = 0;
 };
 
-/// Where in the user's program each node was recorded: in which sample, loop iteration and scope.
-/// These change rarely, so they are kept per region and cost a node nothing.
+/// The nodes that one call of a public op recorded as its parts.
+struct OpCall {
+  NodeId first, end;
+  const char* op;  ///< One of the library's literals.
+};
+
+/// Where in the user's program each node was recorded: in which sample, loop iteration, scope and
+/// op. They are kept for ranges of nodes, and so cost most nodes nothing.
 class Provenance {
  public:
   /// It may replace the last region, if that has no nodes.
@@ -61,6 +68,13 @@ class Provenance {
   ScopeNames& scopes() { return scopes_; }
   const ScopeNames& scopes() const { return scopes_; }
 
+  /// The nodes from `first` on are parts of `op`, until `end_call`. Calls do not nest.
+  void begin_call(NodeId first, const char* op) { calls_.push_back({first, first, op}); }
+  void end_call(NodeId end) { calls_.end()[-1].end = end; }
+  /// The op that a node is a part of, or null if it stands for itself.
+  const char* op_around(NodeId node) const;
+  std::size_t call_count() const { return calls_.size(); }
+
   /// Gives a node a text, such as a word, for the profiler's pictures.
   void annotate(NodeId node, std::string_view text);
   std::span<const std::pair<NodeId, std::string>> annotations() const { return annotations_; }
@@ -82,6 +96,7 @@ class Provenance {
   IdVector<IterationId, IterationSlot> iterations_;
   std::vector<IterationId> free_iterations_;  // It has room for all.
   ScopeNames scopes_;
+  FlatArray<OpCall> calls_;
   std::vector<std::pair<NodeId, std::string>> annotations_;
 };
 

@@ -205,11 +205,22 @@ class Recorder {
   /// Whether each node requires a gradient. It is filled in only as far as someone has asked.
   IdVector<NodeId, bool>& requires_grad() { return requires_grad_; }
 
-  // The context. The functions that return something return what they replace.
+  // The context. `switch_context` and the setters return what they replace.
 
   const RecordingContext& context() const { return context_; }
   RecordingContext switch_context(const RecordingContext& context);
-  const char* set_composite(const char* op) { return std::exchange(context_.composite, op); }
+  /// Until `end_composite`, nodes are parts of `op`. If they are another's already, it does nothing
+  /// and returns false.
+  bool begin_composite(const char* op) {
+    if (context_.composite != nullptr) return false;
+    tape_.provenance.begin_call(tape_.nodes.end_id(), op);
+    context_.composite = op;
+    return true;
+  }
+  void end_composite() {
+    tape_.provenance.end_call(tape_.nodes.end_id());
+    context_.composite = nullptr;
+  }
   bool set_no_grad(bool active);
   bool set_lent(bool lent) { return std::exchange(context_.lent, lent); }
   void begin_sample(std::uint32_t id);

@@ -32,6 +32,12 @@ struct Tape {
   const Signature& signature_of(NodeId node) const { return signatures[nodes[node].signature]; }
   Shape shape_of(NodeId node) const { return types.shape(nodes.type(node)); }
   TensorType type_of(NodeId node) const { return types[nodes.type(node)]; }
+  /// The op that the user wrote to get a node.
+  const char* written_op(NodeId node) const {
+    const char* composite = provenance.op_around(node);
+    return composite != nullptr ? composite
+                                : name_of(signature_of(node).op, signature_of(node).attributes);
+  }
   /// The floats that a node's value takes, and the rows of an instruction that those are in.
   std::uint32_t floats_of(NodeId node) const { return types.floats(nodes.type(node)); }
   std::uint32_t rows_of(NodeId node) const { return TypeTable::rows(nodes.type(node)); }

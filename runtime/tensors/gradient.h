@@ -15,6 +15,7 @@ class Gradient {
   Gradient(std::size_t rows, std::size_t width) : rows_(rows), width_(width), touched_(rows) {}
 
   const TouchedRows& touched() const { return touched_; }
+  std::size_t dense_size() const { return rows_ * width_; }
   /// The touched rows, end to end.
   std::span<float> values() const { return {values_.data(), touched_.size() * width_}; }
 

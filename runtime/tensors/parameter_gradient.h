@@ -18,6 +18,9 @@ class ParameterGradient {
     return holder_ || !host_.touched().empty();
   }
 
+  /// How many elements it has. Only the host tracks its rows here, so any other has all.
+  std::size_t size() const { return holder_ ? host_.dense_size() : host_.values().size(); }
+
   /// Brings the gradient to the host, and returns it.
   Gradient& fetch() {
     const std::lock_guard lock(mutex_);

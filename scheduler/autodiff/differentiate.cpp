@@ -15,7 +15,7 @@ struct DifferentiateArrays {
   /// weight's gradient, in the order of `OuterProductView`.
   struct WeightTerm {
     ParameterId weight;
-    BucketId bucket;
+    Origin origin;
     ProductDims dims;
     std::uint32_t rows;
     std::uint32_t first_operand, operand_count;
@@ -199,8 +199,8 @@ class Differentiator {
       std::swap(dims.k, dims.n);
       std::swap(operands[first], operands.back());
     }
-    scratch_.weight_terms.push_back({linear.weight, instruction.origin.bucket, dims,
-                                     instruction.rows, first, narrow(operands.size() - first)});
+    scratch_.weight_terms.push_back({linear.weight, instruction.origin, dims, instruction.rows,
+                                     first, narrow(operands.size() - first)});
   }
 
   void emit_weight_gradients() {
@@ -224,7 +224,7 @@ class Differentiator {
                       .width = 0,
                       .parameter = first.weight,
                       .attributes = {.dims = first.dims},
-                      .origin = {.bucket = first.bucket}};
+                      .origin = {.bucket = first.origin.bucket, .cell_op = first.origin.cell_op}};
     std::vector<std::uint32_t>& cuts = scratch_.cuts;
     cuts.assign(1, 0);
     for (const WeightTerm& term : terms) {

@@ -382,11 +382,14 @@ class Merger {
     for (const CellOp& op : std::span(cell.ops).subspan(operands_.size())) {
       operands_.clear();
       for (const CellOpId operand : op.operands) operands_.push_back(values[operand]);
+      Origin origin = call.origin;
+      origin.cell_op =
+          static_cast<std::uint16_t>(std::min<std::size_t>(values.size(), Origin::kNoCellOp));
       values.push_back(emit_cell_op({.op = op.signature.op,
                                      .rows = call.rows,
                                      .width = op.width(),
                                      .attributes = op.signature.attributes,
-                                     .origin = call.origin},
+                                     .origin = origin},
                                     op, signature));
     }
     const Operand& result = values[cell.result];

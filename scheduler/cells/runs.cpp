@@ -8,7 +8,6 @@
 #include <boost/container/static_vector.hpp>
 
 namespace copse::detail {
-namespace {
 
 Role role_of(const Signature& signature) {
   if (!signature.is_uniform()) return Role::boundary;
@@ -23,8 +22,6 @@ Role role_of(const Signature& signature) {
   }
   return attributes.flow == Flow::never ? Role::frozen_member : Role::member;
 }
-
-}  // namespace
 
 void RunFinder::clear() {
   signatures_.clear();
@@ -191,9 +188,8 @@ void RunFinder::add_checks(const NodeList& nodes, Pattern& pattern) {
 // cells never merge, though their ops one by one might, so where a round has many patterns only
 // the frequent ones become cells.
 void RunFinder::drop_rare_runs() {
-  constexpr std::size_t kFewPatterns = 12;
   constexpr std::uint32_t kFrequent = 16;
-  const std::uint32_t least = of_round_.size() <= kFewPatterns ? 1 : kFrequent;
+  const std::uint32_t least = had_many_patterns() ? kFrequent : 1;
   const auto is_rare = [&](const Pattern& pattern, NodeId first) {
     return pattern.count < least || (pattern.count == 1 && pattern.example == first);
   };

@@ -28,6 +28,8 @@ enum class Role : std::uint8_t {
   frozen_member,  ///< Likewise under `NoGrad`. A run has members of only one kind.
 };
 
+Role role_of(const Signature& signature);
+
 /// A cell is quicker than its ops alone if this many of them are read only inside it. Slices do not
 /// count.
 constexpr std::uint32_t kLeastInnerOps = 2;
@@ -62,9 +64,13 @@ class RunFinder {
   std::span<const Run> find(const Tape& tape, IdRange<NodeId> range);
 
   const Pattern& operator[](PatternId id) const { return patterns_[id]; }
+  /// Whether the last `find` left out runs because there were too many patterns.
+  bool had_many_patterns() const { return of_round_.size() > kFewPatterns; }
   Role role(SignatureId id) const { return signatures_[id].role; }
 
  private:
+  static constexpr std::size_t kFewPatterns = 12;
+
   struct SignatureFacts {
     Role role;
     PatternId next = kNone;  ///< Of the last run that followed a node of this signature.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <ranges>
 
 #include "runtime/ir/cost.h"
 
@@ -65,7 +66,7 @@ void Counters::count(const FinishedRound& round) {
     ++totals_.evaluations;
     totals_.repeated_ops += round.buckets.repeats();
   }
-  totals_.recorded_ops += round.recorded_ops;
+  totals_.recorded_ops += static_cast<Index>(round.recorded.nodes);
   totals_.recomputed_ops += round.recomputed_ops;
   totals_.launches += round.run.launches;
   totals_.uploads += round.run.uploads;
@@ -94,13 +95,34 @@ void Counters::count(const FinishedRound& round) {
       scopes.push_back({names.path(ScopeId(scopes.size()))});
     }
   }
-  time_steps(round);
+  step_times_.clear();
+  if (!round.run.tiles.empty()) time_steps(round);
+  tallies_.clear();
   for (const StepId id : plan.steps.ids()) count_step(round, id);
+  flush_tallies(round.tape);
+}
+
+PartProfile& Counters::op_named(const char* name, bool is_literal, bool backward) {
+  std::vector<PartProfile>& ops = pass(backward).figures.ops;
+  if (const auto found = ids_of_literals_.find(name); found != ids_of_literals_.end()) {
+    return ops[found->second];
+  }
+  auto named = op_ids_.find(std::string_view(name));
+  if (named == op_ids_.end()) {
+    for (Direction& each : passes_) {
+      each.figures.ops.resize(op_ids_.size() + 1);
+      each.figures.ops.back().name = name;
+    }
+    named = op_ids_.emplace(name, op_ids_.size()).first;
+  }
+  if (is_literal) ids_of_literals_.emplace(name, named->second);
+  return ops[named->second];
 }
 
 void Counters::time_steps(const FinishedRound& round) {
   const Plan& plan = round.plan;
-  step_times_.assign(round.run.tiles.empty() ? 0 : plan.steps.size(), {});
+  step_times_.resize(plan.steps.size());
+  tracks_.clear();
   std::array<Instant, 2> first{Instant::max(), Instant::max()}, last{};
   for (const TileTime& tile : round.run.tiles) {
     const double seconds = seconds_between(tile.begin, tile.end);
@@ -110,6 +132,7 @@ void Counters::time_steps(const FinishedRound& round) {
     const std::size_t side = round.goes_back(plan.steps[tile.step]) ? 1 : 0;
     first[side] = std::min(first[side], tile.begin);
     last[side] = std::max(last[side], tile.end);
+    if (std::ranges::find(tracks_, tile.track) == tracks_.end()) tracks_.push_back(tile.track);
   }
 
   std::array<double, 2> longest{};
@@ -127,7 +150,8 @@ void Counters::time_steps(const FinishedRound& round) {
   for (std::size_t side = 0; side < passes_.size(); ++side) {
     passes_[side].figures.critical_path_seconds += longest[side];
     if (first[side] < last[side]) {
-      passes_[side].span_seconds += seconds_between(first[side], last[side]);
+      passes_[side].track_seconds +=
+          seconds_between(first[side], last[side]) * narrow(tracks_.size());
     }
   }
 }
@@ -142,9 +166,6 @@ void Counters::count_step(const FinishedRound& round, StepId id) {
                                                  PassProfile::kBins - 1)];
   figures.kernel_seconds += seconds;
 
-  const auto wasted = static_cast<double>(waste(step));
-  wasted_work_ += wasted;
-  useful_work_ += static_cast<double>(step.work + overhead(step)) - wasted;
   for (const Placement& placement : round.plan.placements_of(step)) {
     const double share = seconds > 0 ? ratio(work(round.code, placement.value), step.work) : 0;
     count_instruction(round, placement.value, share * seconds);
@@ -176,23 +197,55 @@ void Counters::count_instruction(const FinishedRound& round, ValueId id, double 
   const Buckets& buckets = round.buckets;
   const bool is_alone = instruction.rows == 1 && instruction.origin.bucket != kNone;
   const bool is_unmatched = is_alone && buckets[instruction.origin.bucket].only_one;
-  const auto count_in = [&](PartProfile& part, Index ops, double share) {
+  const auto count_in = [&](PartProfile& part, Index ops) {
     part.nodes += ops * instruction.rows;
     part.buckets += ops;
     part.flops += arithmetic;
-    part.seconds += share * seconds;
+    part.seconds += seconds;
     if (is_alone) (is_unmatched ? part.alone_unmatched : part.alone_out_of_step) += ops;
   };
   const CellProgram* cell = instruction.attributes.cell;
   if (!figures.scopes.empty()) {
     count_in(figures.scopes[round.scope(instruction).index()],
-             cell == nullptr ? 1 : std::ssize(cell->steps), 1);
+             cell == nullptr ? 1 : std::ssize(cell->steps));
   }
-  if (cell == nullptr) return count_in(figures.ops[static_cast<std::size_t>(instruction.op)], 1, 1);
-  for (const CellStep& step : cell->steps) {
-    const double share = seconds > 0 ? ratio(work_of(step), cell->work_per_row) : 0;
-    count_in(figures.ops[static_cast<std::size_t>(step.op)], 1, share);
+  if (cell != nullptr) return count_in(tally_of_cell(round, id), 1);
+  const auto [name, is_literal] = round.written_op(instruction);
+  count_in(op_named(name, is_literal, round.goes_back(id)), 1);
+}
+
+PartProfile& Counters::tally_of_cell(const FinishedRound& round, ValueId id) {
+  constexpr std::size_t kMostTallies = 8;
+  const BucketId bucket = round.code[id].origin.bucket;
+  const CellProgram* forward =
+      round.code[round.graph.values.results[bucket].rows.first.value].attributes.cell;
+  const bool goes_back = round.goes_back(id);
+  for (CellTally& tally : tallies_) {
+    if (tally.forward == forward && tally.goes_back == goes_back) return tally.counts;
   }
+  if (tallies_.size() == kMostTallies) flush_tallies(round.tape);
+  return tallies_.emplace_back(CellTally{forward, goes_back, round.buckets[bucket].first_node})
+      .counts;
+}
+
+// A program does not know its nodes. But it has their ops in their order, so walking back from the
+// last one finds them.
+void Counters::flush_tallies(const Tape& tape) {
+  for (const auto& [forward, goes_back, last_node, counts] : tallies_) {
+    NodeId end = last_node + 1;
+    const NodeId first = end - std::min(end.index(), kMostRunSize);
+    for (const CellStep& step : std::views::reverse(forward->steps)) {
+      NodeId node = end;
+      while (node > first && tape.signature_of(node - 1).op != step.op) --node;
+      if (node == first) continue;  // It only copies an output into place.
+      end = node - 1;
+      PartProfile& op = op_named(tape.written_op(end), true, goes_back);
+      const double seconds = op.seconds;
+      add(counts, op);
+      op.seconds = seconds + counts.seconds * ratio(work_of(step), forward->work_per_row);
+    }
+  }
+  tallies_.clear();
 }
 
 Counters& Counters::operator+=(const Counters& other) {
@@ -205,32 +258,27 @@ Counters& Counters::operator+=(const Counters& other) {
   totals_.seconds.record += other.totals_.seconds.record;
   totals_.seconds.plan += other.totals_.seconds.plan;
   totals_.seconds.execute += other.totals_.seconds.execute;
-  for (const auto sum : {&Counters::work_, &Counters::critical_path_, &Counters::useful_work_,
-                         &Counters::wasted_work_}) {
-    this->*sum += other.*sum;
-  }
+  work_ += other.work_;
+  critical_path_ += other.critical_path_;
   for (std::size_t side = 0; side < passes_.size(); ++side) {
-    PassProfile named = other.passes_[side].figures;
-    for (std::size_t op = 0; op < kOps.size(); ++op) named.ops[op].name = kOps[op].name;
-    add(named, passes_[side].figures);
-    passes_[side].span_seconds += other.passes_[side].span_seconds;
+    add(other.passes_[side].figures, passes_[side].figures);
+    passes_[side].track_seconds += other.passes_[side].track_seconds;
   }
   return *this;
 }
 
-Profile Counters::profile(int tracks) const {
+Profile Counters::profile() const {
   Profile profile = totals_;
-  profile.efficiency = ratio(useful_work_, useful_work_ + wasted_work_);
   profile.parallelism = ratio(work_, critical_path_);
   const auto finish = [&](const Direction& from, PassProfile& to) {
     add(from.figures, to);
     add(from.figures, profile);
-    to.utilisation = ratio(to.kernel_seconds, from.span_seconds * tracks);
+    to.utilisation = ratio(to.kernel_seconds, from.track_seconds);
   };
   finish(passes_[0], profile.forward);
   finish(passes_[1], profile.backward);
   profile.utilisation =
-      ratio(profile.kernel_seconds, (passes_[0].span_seconds + passes_[1].span_seconds) * tracks);
+      ratio(profile.kernel_seconds, passes_[0].track_seconds + passes_[1].track_seconds);
   return profile;
 }
 

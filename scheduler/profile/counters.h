@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <map>
+#include <string>
 #include <vector>
 
 #include <copse/profile.h>
@@ -18,25 +20,41 @@ class Counters {
   /// the result.
   Counters& operator+=(const Counters& other);
 
-  /// The profile, without findings or a trace.
-  Profile profile(int tracks) const;
+  /// The profile, without an estimate, findings or a trace.
+  Profile profile() const;
 
  private:
   /// The forward or the backward pass.
   struct Direction {
-    /// Its ops and scopes are indexed by their ids, and get their names only in a sum.
-    PassProfile figures{.ops = std::vector<PartProfile>(kOps.size())};
-    double span_seconds = 0;  ///< From the start of its first kernel to the end of its last.
+    /// Its ops are indexed by `op_ids_`, and its scopes by their ids.
+    PassProfile figures;
+    /// From the start of its first kernel to the end of its last, times the tracks in use.
+    double track_seconds = 0;
+  };
+  /// The instructions of one round that run the same cell, counted as if that were one op.
+  struct CellTally {
+    const CellProgram* forward;  ///< The cell's own program, even for its gradient.
+    bool goes_back;
+    NodeId last_node;  ///< Of one instance.
+    PartProfile counts;
   };
 
   Direction& pass(bool backward) { return passes_[backward ? 1 : 0]; }
+  PartProfile& op_named(const char* name, bool is_literal, bool backward);
   void time_steps(const FinishedRound& round);
   void count_step(const FinishedRound& round, StepId id);
   void count_instruction(const FinishedRound& round, ValueId id, double seconds);
+  PartProfile& tally_of_cell(const FinishedRound& round, ValueId id);
+  /// Shares the tallies out among the ops of their cells.
+  void flush_tallies(const Tape& tape);
 
   Profile totals_;
   std::array<Direction, 2> passes_;
-  double work_ = 0, critical_path_ = 0, useful_work_ = 0, wasted_work_ = 0;
+  double work_ = 0, critical_path_ = 0;
+  std::map<std::string, std::uint32_t, std::less<>> op_ids_;
+  FlatMap<const void*, std::uint32_t> ids_of_literals_;  // A quicker way to the same.
+  std::vector<CellTally> tallies_;
+  std::vector<Track> tracks_;
 
   struct StepTime {
     double busy = 0, longest_tile = 0;

@@ -1,64 +1,50 @@
 #pragma once
 
-#include <map>
-#include <string>
-#include <tuple>
-#include <vector>
-
 #include <copse/profile.h>
 
-#include "scheduler/profile/finished_round.h"
+#include "scheduler/profile/estimate.h"
+#include "scheduler/profile/needless.h"
+#include "scheduler/profile/overhead.h"
+#include "scheduler/profile/repeats.h"
+#include "scheduler/profile/small_steps.h"
 
 namespace copse::detail {
 
-/// Blames each step's waste on a cause, and adds it up by cause and place.
+/// Estimates where the time of each round went, and why. Every round is priced. Finding out why
+/// takes longer, so only some rounds are *examined*: the first ones, and then some in a row
+/// whenever that is a small enough part of the time. Counts alone decide which.
 class Diagnosis {
  public:
+  Diagnosis() = default;
+  Diagnosis(const Diagnosis&) = delete;
+  Diagnosis& operator=(const Diagnosis&) = delete;
+
   void begin_graph();
-  void examine(const FinishedRound& round, Policy policy);
-  /// A sum has none of the state of a graph, so it must not be asked to `examine` again.
+  void add(const FinishedRound& round);
+  void add_update(double time) { estimate_.add({.updates = time}, 1); }
+  /// A sum has none of the state of a graph, so it must not be given a round again.
   Diagnosis& operator+=(const Diagnosis& other);
 
-  std::vector<Finding> findings() const;
+  /// Adds the estimate and the findings to a profile that has its counts. `is_timed` is as for
+  /// `Estimate::conclude`.
+  void conclude(bool is_timed, Profile& profile) const;
 
  private:
-  using Cause = Finding::Cause;
-  using Key = std::pair<Cause, std::string>;  // A cause, and the place where it arises.
+  /// The nanoseconds that examining rounds in a row may take.
+  static constexpr double kBurst = 200'000;
 
-  struct Case {
-    Key key;
-    double waste = 0;
-    Index steps = 0, small_steps = 0;
-    /// The number of variants or rounds in the worst instance, which the texts describe.
-    Index extent = 0;
-    std::string explanation, suggestion;
-  };
-  /// An instruction of the round. Those of one `group` could have merged, but for their `variant`.
-  struct Candidate {
-    std::tuple<Op, std::uint32_t, ScopeId, std::uint64_t> group;
-    std::uint64_t variant;
-    ValueId value;
-  };
+  bool can_afford(const FinishedRound& round, double time);
 
-  std::uint32_t find_case(Cause cause, std::string place);
-  std::uint32_t blame_round(const FinishedRound& round, Policy policy);
-  void list_varied(const FinishedRound& round);
-  void blame_variants(const FinishedRound& round, Cause cause);
-  void explain_variants(const FinishedRound& round, std::span<const Candidate> group,
-                        Index variants, Case& found) const;
-  std::uint32_t blame_step(const FinishedRound& round, const Step& step, Policy policy);
+  Estimate estimate_;
+  Casebook cases_;
+  Needless needless_{cases_};
+  SmallSteps small_steps_{cases_};
+  Overhead overhead_;
+  Repeats repeats_;
 
-  std::vector<Case> cases_;
-  std::map<Key, std::uint32_t> case_ids_;
-  double cost_ = 0;  // Of all steps.
-
-  // Of the graph.
-  IdVector<BucketId, std::uint32_t> case_of_bucket_;
-  IdVector<ValueId, std::uint32_t> depths_;
-  std::map<std::pair<const char*, int>, Index> rounds_by_site_;
-
-  std::vector<ValueId> varied_;
-  std::vector<Candidate> candidates_;
+  double round_time_ = 0, examined_time_ = 0;
+  double credit_ = kBurst;
+  bool is_examining_ = true;
 };
 
 }  // namespace copse::detail

@@ -14,7 +14,8 @@ using detail::Snapshot;
 /// Graphviz reads escapes and entities in a label, and warns of bytes that are not UTF-8.
 std::string quoted(const std::string& text) {
   std::string result = "\"";
-  for (const char c : detail::valid_utf8(text)) {
+  const std::string valid = detail::OrderedJson::parse(detail::dump(text));
+  for (const char c : valid) {
     if (c == '"' || c == '\\') result += '\\';
     if (c == '&') {
       result += "&amp;";

@@ -1,204 +1,179 @@
-// The outputs that are JSON, or a page around it.
+// A profile as JSON, in both directions. One list of members for each struct serves both.
 
 #include "scheduler/profile/json.h"
 
-#include <map>
+#include <algorithm>
 
-#include <nlohmann/json.hpp>
-
-#include "scheduler/profile/finished_round.h"
-#include "scheduler/profile/trace_log.h"
+#include "runtime/support/fail.h"
+#include "scheduler/profile/labels.h"
 
 namespace copse {
+namespace detail {
 namespace {
 
-using namespace detail;
-using Json = nlohmann::ordered_json;
+template <class Given, class Struct>
+concept MaybeConst = std::same_as<std::remove_const_t<Given>, Struct>;
 
-constexpr std::string_view kPage =
-#include "report_page.inc"
-    ;
+// Each of these calls `visit(key, member)` for the members of a struct.
 
-constexpr std::array kCauses{"shapes", "weights", "reads", "window", "policy", "serial"};
-constexpr std::array kKinds{"record", "plan", "forward", "backward", "update"};
-
-std::string dump(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+void for_members(MaybeConst<PartProfile> auto& part, const auto& visit) {
+  visit("name", part.name);
+  visit("nodes", part.nodes);
+  visit("buckets", part.buckets);
+  visit("alone_unmatched", part.alone_unmatched);
+  visit("alone_out_of_step", part.alone_out_of_step);
+  visit("flops", part.flops);
+  visit("seconds", part.seconds);
 }
 
-Json list(const auto& items, const auto& describe) {
-  Json all = Json::array();
-  for (const auto& item : items) all.push_back(describe(item));
-  return all;
+void for_pass_members(auto& pass, const auto& visit) {
+  visit("kernels", pass.kernels);
+  visit("rows", pass.rows);
+  visit("rows_histogram", pass.rows_histogram);
+  visit("matmul_kernels", pass.matmul_kernels);
+  visit("matmul_lower_bound", pass.matmul_lower_bound);
+  visit("flops", pass.flops);
+  visit("gathers", pass.gathers);
+  visit("bytes_gathered", pass.bytes_gathered);
+  visit("bytes_copied", pass.bytes_copied);
+  visit("peak_bytes", pass.peak_bytes);
+  visit("kernel_seconds", pass.kernel_seconds);
+  visit("critical_path_seconds", pass.critical_path_seconds);
+  visit("utilisation", pass.utilisation);
+  visit("ops", pass.ops);
+  visit("scopes", pass.scopes);
 }
 
-Json describe_part(const PartProfile& part) {
-  return {{"name", part.name},
-          {"nodes", part.nodes},
-          {"buckets", part.buckets},
-          {"alone_unmatched", part.alone_unmatched},
-          {"alone_out_of_step", part.alone_out_of_step},
-          {"flops", part.flops},
-          {"seconds", part.seconds}};
+void for_members(MaybeConst<PassProfile> auto& pass, const auto& visit) {
+  for_pass_members(pass, visit);
 }
 
-Json describe_pass(const PassProfile& pass) {
-  return {{"kernels", pass.kernels},
-          {"rows", pass.rows},
-          {"rows_histogram", pass.rows_histogram},
-          {"matmul_kernels", pass.matmul_kernels},
-          {"matmul_lower_bound", pass.matmul_lower_bound},
-          {"flops", pass.flops},
-          {"gathers", pass.gathers},
-          {"bytes_gathered", pass.bytes_gathered},
-          {"bytes_copied", pass.bytes_copied},
-          {"peak_bytes", pass.peak_bytes},
-          {"kernel_seconds", pass.kernel_seconds},
-          {"critical_path_seconds", pass.critical_path_seconds},
-          {"utilisation", pass.utilisation},
-          {"ops", list(pass.ops, describe_part)},
-          {"scopes", list(pass.scopes, describe_part)}};
+void for_members(MaybeConst<Finding> auto& finding, const auto& visit) {
+  visit("cause", finding.cause);
+  visit("cost", finding.cost);
+  visit("place", finding.place);
+  visit("explanation", finding.explanation);
+  visit("suggestion", finding.suggestion);
+  visit("speedup", finding.speedup);
 }
 
-Json describe(const Profile& profile) {
-  const auto describe_finding = [](const Finding& finding) -> Json {
-    return {{"cause", kCauses[static_cast<std::size_t>(finding.cause)]},
-            {"cost", finding.cost},
-            {"place", finding.place},
-            {"explanation", finding.explanation},
-            {"suggestion", finding.suggestion}};
-  };
-  const Profile::Seconds& seconds = profile.seconds;
-  Json json{{"efficiency", profile.efficiency},
-            {"findings", list(profile.findings, describe_finding)},
-            {"evaluations", profile.evaluations},
-            {"recorded_ops", profile.recorded_ops},
-            {"repeated_ops", profile.repeated_ops},
-            {"recomputed_ops", profile.recomputed_ops},
-            {"launches", profile.launches},
-            {"uploads", profile.uploads},
-            {"host_kernels", profile.host_kernels},
-            {"product_kernel", profile.product_kernel},
-            {"parallelism", profile.parallelism},
-            {"seconds",
-             {{"record", seconds.record},
-              {"plan", seconds.plan},
-              {"execute", seconds.execute},
-              {"total", seconds.total()}}}};
-  json.update(describe_pass(profile));
-  json["forward"] = describe_pass(profile.forward);
-  json["backward"] = describe_pass(profile.backward);
+void for_members(MaybeConst<TimeShares> auto& shares, const auto& visit) {
+  for (const ShareLabel& each : kShareLabels) visit(each.key, shares.*each.share);
+}
+
+void for_members(MaybeConst<Profile::Seconds> auto& seconds, const auto& visit) {
+  visit("record", seconds.record);
+  visit("plan", seconds.plan);
+  visit("execute", seconds.execute);
+  double total = seconds.total();
+  visit("total", total);
+}
+
+void for_members(MaybeConst<Profile> auto& profile, const auto& visit) {
+  visit("efficiency", profile.efficiency);
+  visit("shares", profile.shares);
+  visit("bound", profile.bound);
+  visit("findings", profile.findings);
+  visit("evaluations", profile.evaluations);
+  visit("recorded_ops", profile.recorded_ops);
+  visit("repeated_ops", profile.repeated_ops);
+  visit("recomputed_ops", profile.recomputed_ops);
+  visit("launches", profile.launches);
+  visit("uploads", profile.uploads);
+  visit("host_kernels", profile.host_kernels);
+  visit("product_kernel", profile.product_kernel);
+  visit("share_of_peak", profile.share_of_peak);
+  visit("parallelism", profile.parallelism);
+  visit("threads_used", profile.threads_used);
+  visit("seconds", profile.seconds);
+  visit("estimated_seconds", profile.estimated_seconds);
+  for_pass_members(profile, visit);
+  visit("forward", profile.forward);
+  visit("backward", profile.backward);
+}
+
+const auto& keys_of(Finding::Cause /*cause*/) { return kCauseKeys; }
+const auto& keys_of(TimeBound /*bound*/) { return kBoundKeys; }
+
+template <class Value>
+concept Plain = std::is_arithmetic_v<Value> || std::same_as<Value, std::string>;
+
+template <class Value>
+OrderedJson write_value(const Value& value) {
+  OrderedJson json;
+  if constexpr (Plain<Value>) {
+    json = value;
+  } else if constexpr (std::is_enum_v<Value>) {
+    json = label(keys_of(value), value);
+  } else if constexpr (std::ranges::range<Value>) {
+    json = OrderedJson::array();
+    for (const auto& item : value) json.push_back(write_value(item));
+  } else {
+    for_members(value,
+                [&](const char* key, const auto& member) { json[key] = write_value(member); });
+  }
   return json;
 }
 
-/// Calls `visit(span, track, its start, its length)`, in microseconds from the first.
-void for_spans(const TraceLog& trace, const auto& visit) {
-  const auto microseconds = [](Instant begin, Instant end) {
-    return static_cast<double>(std::chrono::nanoseconds(end - begin).count()) / 1e3;
+constexpr const char* kReader = "profile_from_json";
+
+/// A member that is absent keeps its default, since earlier releases wrote fewer.
+template <class Value>
+void read_value(const nlohmann::json& json, const char* key, Value& value) {
+  const auto require = [&](bool holds, const char* expected) {
+    if (!holds) fail(kReader, "'{}' must be {}", key, expected);
   };
-  std::map<Track, std::size_t> tracks;
-  for (const Span& span : trace.spans) {
-    const std::size_t track = tracks.try_emplace(span.track, tracks.size()).first->second;
-    visit(span, track, microseconds(trace.spans.front().begin, span.begin),
-          microseconds(span.begin, span.end));
+  if constexpr (std::same_as<Value, std::string>) {
+    require(json.is_string(), "a string");
+    json.get_to(value);
+  } else if constexpr (std::is_integral_v<Value>) {
+    require(json.is_number_unsigned() && json.get<Value>() >= 0, "a count");
+    json.get_to(value);
+  } else if constexpr (std::is_floating_point_v<Value>) {
+    require(json.is_number(), "a number");
+    json.get_to(value);
+  } else if constexpr (std::is_enum_v<Value>) {
+    const auto& keys = keys_of(value);
+    const auto found = std::ranges::find_if(keys, [&](const char* each) { return json == each; });
+    require(found != keys.end(), "one that this release knows");
+    value = static_cast<Value>(found - keys.begin());
+  } else if constexpr (std::ranges::range<Value>) {
+    require(json.is_array(), "an array");
+    if constexpr (requires { value.resize(0); }) value.resize(json.size());
+    require(json.size() == value.size(), "an array with an element for each bin");
+    for (std::size_t i = 0; i < value.size(); ++i) read_value(json[i], key, value[i]);
+  } else {
+    require(json.is_object(), "an object");
+    for_members(value, [&](const char* inner, auto& member) {
+      if (json.contains(inner)) read_value(json[inner], inner, member);
+    });
   }
-}
-
-/// In the order that `for_spans` numbers them.
-std::vector<std::string> track_names(const TraceLog& trace) {
-  std::vector<std::string> names;
-  std::size_t threads = 0;
-  for_spans(trace, [&](const Span& span, std::size_t track, double /*start*/, double /*length*/) {
-    if (track < names.size()) return;
-    const auto* stream = std::get_if<std::uint32_t>(&span.track);
-    names.push_back(stream != nullptr ? "stream " + std::to_string(*stream)
-                                      : "thread " + std::to_string(threads++));
-  });
-  return names;
-}
-
-const char* name_of_kind(const Span& span) { return kKinds[static_cast<std::size_t>(span.kind)]; }
-
-Json describe_pictures(const Snapshot& snapshot) {
-  const auto describe_product = [](const Snapshot::Product& product) -> Json {
-    return {{"step", product.step.index()},
-            {"depth", product.depth},
-            {"rows", product.rows},
-            {"text", product.text}};
-  };
-  const auto describe_node = [](const Snapshot::TreeNode& node) -> Json {
-    return {{"parent", node.parent == kNone ? Json() : Json(node.parent)},
-            {"step", node.step.index()},
-            {"text", node.text}};
-  };
-  return {
-      {"products", list(snapshot.products, describe_product)},
-      {"product_count", snapshot.product_count},
-      {"trees", list(snapshot.trees, [&](const auto& tree) { return list(tree, describe_node); })}};
 }
 
 }  // namespace
 
-std::string detail::valid_utf8(const std::string& text) { return Json::parse(dump(text)); }
+OrderedJson profile_as_json(const Profile& profile) { return write_value(profile); }
 
-std::string to_json(const Profile& profile) { return dump(describe(profile)); }
-
-std::string to_chrome_trace(const Profile& profile) {
-  const TraceLog& trace = trace_of(profile, "to_chrome_trace");
-  Json events = Json::array();
-  for (const std::string& name : track_names(trace)) {
-    events.push_back({{"name", "thread_name"},
-                      {"ph", "M"},
-                      {"pid", 1},
-                      {"tid", events.size() + 1},
-                      {"args", {{"name", name}}}});
-  }
-  for_spans(trace, [&](const Span& span, std::size_t track, double start, double length) {
-    Json event{{"name", span.ops > 0 ? info(span.op).name : name_of_kind(span)},
-               {"cat", name_of_kind(span)},
-               {"ph", "X"},
-               {"pid", 1},
-               {"tid", track + 1},
-               {"ts", start},
-               {"dur", length}};
-    if (span.ops > 0) {
-      event["args"] = {{"step", span.step.index()}, {"rows", span.rows}, {"ops", span.ops}};
-    }
-    events.push_back(std::move(event));
-  });
-  return dump({{"traceEvents", std::move(events)},
-               {"otherData", {{"events_left_out", trace.spans_left_out}}}});
+std::string dump(const OrderedJson& json) {
+  return json.dump(-1, ' ', false, OrderedJson::error_handler_t::replace);
 }
 
-std::string to_html(const Profile& profile, const ReportOptions& options) {
-  const TraceLog& trace = trace_of(profile, "to_html");
-  Json spans = Json::array();
-  for_spans(trace, [&](const Span& span, std::size_t track, double start, double length) {
-    spans.push_back({track, start, length, name_of_kind(span),
-                     span.ops > 0 ? info(span.op).name : "", span.ops > 0 && is_heavy(span.op),
-                     span.step.index(), span.rows});
-  });
-  const auto describe_point = [](const SweepPoint& point) -> Json {
-    return {{"series", point.series},
-            {"batch", point.batch},
-            {"samples_per_second", point.samples_per_second},
-            {"matmul_kernels", point.matmul_kernels},
-            {"efficiency", point.efficiency}};
-  };
-  const Json data{{"title", options.title},
-                  {"profile", describe(profile)},
-                  {"tracks", track_names(trace)},
-                  {"spans", std::move(spans)},
-                  {"spans_left_out", trace.spans_left_out},
-                  {"pictures", trace.snapshot ? describe_pictures(*trace.snapshot) : Json()},
-                  {"sweep", list(options.sweep, describe_point)}};
+}  // namespace detail
 
-  constexpr std::string_view kSlot = "REPORT_DATA";
-  std::string page(kPage.substr(0, kPage.find(kSlot)));
-  for (const char c : dump(data)) {  // With no `<`, nothing in it can end its element.
-    page += c == '<' ? std::string_view("\\u003c") : std::string_view(&c, 1);
+std::string to_json(const Profile& profile) {
+  return detail::dump(detail::profile_as_json(profile));
+}
+
+Profile profile_from_json(std::string_view json) try {
+  const auto parsed = nlohmann::json::parse(json);
+  if (!parsed.contains("efficiency")) {
+    detail::fail(detail::kReader, "this is no profile, since it has no 'efficiency'");
   }
-  return page.append(kPage.substr(kPage.find(kSlot) + kSlot.size()));
+  Profile profile;
+  detail::read_value(parsed, "the profile", profile);
+  return profile;
+} catch (const nlohmann::json::exception& error) {
+  detail::fail(detail::kReader, "this is not JSON: {}", error.what());
 }
 
 }  // namespace copse

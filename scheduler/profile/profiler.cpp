@@ -8,51 +8,57 @@ namespace copse {
 namespace detail {
 
 void Profiler::begin_graph() {
-  if (options_.profiling != Profiling::trace) return;
+  if (options_.profiling == Profiling::off) return;
   const std::lock_guard lock(mutex_);
-  diagnosis_.begin_graph();
+  diagnosis_->begin_graph();
 }
 
-void Profiler::add(FinishedRound round) {
+void Profiler::add(FinishedRound& round) {
   if (options_.profiling == Profiling::off) return;
   const std::lock_guard lock(mutex_);
   round.recording = std::min(std::max(round.recording, since_), round.planning);
   counters_.count(round);
-  if (options_.profiling != Profiling::trace) return;
-  if (!round.is_continuation) diagnosis_.examine(round, options_.policy);
-  trace_.add(round);
+  diagnosis_->add(round);
+  if (options_.profiling == Profiling::trace) trace_.add(round);
 }
 
-void Profiler::add_update(Instant begin, Instant end) {
+void Profiler::add_update(Instant begin, Instant end, double estimate) {
   if (options_.profiling == Profiling::off) return;
   const std::lock_guard lock(mutex_);
   counters_.count_update(seconds_between(begin, end));
+  diagnosis_->add_update(estimate);
   if (options_.profiling == Profiling::trace) {
     trace_.add({Span::Kind::update, std::this_thread::get_id(), begin, end});
   }
 }
 
+bool Profiler::needs_selection() {
+  if (options_.profiling != Profiling::trace) return false;
+  const std::lock_guard lock(mutex_);
+  return !trace_.snapshot;
+}
+
 void Profiler::reset() {
   const std::lock_guard lock(mutex_);
+  diagnosis_ = std::make_unique<Diagnosis>();
   since_ = Instant::clock::now();
   counters_ = {};
-  diagnosis_ = {};
   trace_ = {};
 }
 
-Profile Profiler::profile(std::span<Profiler* const> profilers, int tracks) {
+Profile Profiler::profile(std::span<Profiler* const> profilers) {
   Counters counters;
   Diagnosis diagnosis;
   TraceLog trace;
   for (Profiler* profiler : profilers) {
     const std::lock_guard lock(profiler->mutex_);
     counters += profiler->counters_;
-    diagnosis += profiler->diagnosis_;
+    diagnosis += *profiler->diagnosis_;
     trace += profiler->trace_;
   }
   const ExecutorOptions& options = profilers.front()->options_;
-  Profile profile = counters.profile(tracks);
-  profile.findings = diagnosis.findings();
+  Profile profile = counters.profile();
+  diagnosis.conclude(options.device == DeviceKind::cpu, profile);
   if (options.profiling == Profiling::trace) {
     trace.clip_recording();
     profile.trace = std::make_shared<TraceLog>(std::move(trace));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <mutex>
 
 #include <copse/executor.h>
@@ -16,20 +17,21 @@ class Profiler {
   explicit Profiler(const ExecutorOptions& options) : options_(options) {}
 
   void begin_graph();
-  void add(FinishedRound round);
-  void add_update(Instant begin, Instant end);
+  void add(FinishedRound& round);
+  void add_update(Instant begin, Instant end, double estimate);
+  /// Whether the next round must go through the passes, for the pictures of a trace.
+  bool needs_selection();
   void reset();
 
-  /// The profile of all of them together, for a device with that many tracks. There is at least
-  /// one.
-  static Profile profile(std::span<Profiler* const> profilers, int tracks);
+  /// The profile of all of them together. There is at least one.
+  static Profile profile(std::span<Profiler* const> profilers);
 
  private:
   const ExecutorOptions& options_;
   std::mutex mutex_;  // Guards the rest.
   Instant since_;
   Counters counters_;
-  Diagnosis diagnosis_;
+  std::unique_ptr<Diagnosis> diagnosis_ = std::make_unique<Diagnosis>();
   TraceLog trace_;
 };
 

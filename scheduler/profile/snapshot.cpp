@@ -20,6 +20,14 @@ std::string describe(const Tape& tape, const char* op, ParameterId parameter) {
   return fmt::format("{} {}", op, shortened(tape.parameters[parameter].state->name, kLongestName));
 }
 
+std::string describe(const FinishedRound& round, ValueId id) {
+  const Instruction& instruction = round.code[id];
+  const char* op =
+      instruction.attributes.cell != nullptr ? "cell" : round.written_op(instruction).name;
+  return (round.goes_back(id) ? "gradient of " : "") +
+         describe(round.tape, op, instruction.parameter);
+}
+
 class SnapshotBuilder {
  public:
   SnapshotBuilder(const FinishedRound& round, Snapshot& snapshot)
@@ -43,8 +51,7 @@ class SnapshotBuilder {
         if (!inputs.empty()) drawn[node] = inputs.front();
         continue;
       }
-      const char* op =
-          live_[i].is_cell() ? info(Op::cell).name : name_of(signature.op, signature.attributes);
+      const char* op = live_[i].is_cell() ? info(Op::cell).name : round_.tape.written_op(node);
       std::string text = describe(round_.tape, op, signature.parameter);
       text += fmt::format("\n{} {}", round_.tape.shape_of(node), links_[i].text);
       drawn[node] = narrow(snapshot_.recorded.size());
@@ -63,8 +70,7 @@ class SnapshotBuilder {
       const Instruction& instruction = round_.code[placement.value];
       std::vector<ValueId> sources;
       for (const Read& read : round_.code.reads(placement.value)) sources.push_back(read.value);
-      const std::string op = describe(round_.tape, name_of(instruction.op, instruction.attributes),
-                                      instruction.parameter);
+      const std::string op = describe(round_, placement.value);
       snapshot_.rewritten.push_back({fmt::format("{}\n{} rows", op, instruction.rows),
                                      instruction.origin.bucket, drawn_among(sources, drawn),
                                      step_of_[placement.value]});
@@ -83,10 +89,7 @@ class SnapshotBuilder {
       if (!is_heavy(instruction.op) || value != round_.plan.leader(round_.plan.steps[step])) {
         continue;
       }
-      snapshot_.products.push_back(
-          {step, depth + 1, instruction.rows,
-           describe(round_.tape, name_of(instruction.op, instruction.attributes),
-                    instruction.parameter)});
+      snapshot_.products.push_back({step, depth + 1, instruction.rows, describe(round_, value)});
     }
     std::ranges::stable_sort(snapshot_.products, {}, &Snapshot::Product::depth);
     snapshot_.product_count = snapshot_.products.size();

@@ -1,18 +1,21 @@
 #include <algorithm>
+#include <cmath>
 #include <ostream>
 #include <sstream>
 
 #include <fmt/format.h>
 
 #include "scheduler/profile/finished_round.h"
-#include "scheduler/profile/trace_log.h"
+#include "scheduler/profile/labels.h"
 
 namespace copse {
 namespace {
 
+using detail::kShareLabels;
 using detail::ratio;
 
 constexpr std::size_t kColumns = 100, kMostParts = 12, kNameColumns = 26;
+constexpr double kMebibyte = 1 << 20;
 
 /// A user's name must not steer the terminal.
 std::string printable(std::string text) {
@@ -35,21 +38,64 @@ std::string wrapped(const std::string& text, std::string line) {
   return lines + line + '\n';
 }
 
-void print_findings(std::ostream& out, const Profile& profile) {
-  if (!profile.trace) {
-    out << "findings    need Profiling::trace\n";
-  } else if (profile.findings.empty()) {
-    out << "findings    none\n";
+std::string describe(const Finding& finding) {
+  return (finding.place.empty() ? "" : "At " + finding.place + ": ") + finding.explanation;
+}
+
+std::string name_of_bound(const Profile& profile) {
+  return detail::label(detail::kBoundNames, profile.bound);
+}
+
+/// Whole percentages that add up to 100, by giving the largest remainders one more.
+std::array<int, kShareLabels.size()> percentages(const TimeShares& shares) {
+  std::array<int, kShareLabels.size()> whole{};
+  std::array<double, kShareLabels.size()> rest{};
+  double missing = 0;
+  for (std::size_t i = 0; i < whole.size(); ++i) {
+    const double percent = 100 * std::clamp(shares.*kShareLabels[i].share, 0.0, 1.0);
+    whole[i] = static_cast<int>(percent);
+    missing += rest[i] = percent - whole[i];
   }
+  for (auto count = std::lround(missing); count > 0; --count) {
+    const auto most = std::ranges::max_element(rest);
+    *most = 0;
+    ++whole[most - rest.begin()];
+  }
+  return whole;
+}
+
+void print_shares(std::ostream& out, const Profile& profile) {
+  out << fmt::format("efficiency  {:.0f}%, bound by {}\n", 100 * profile.efficiency,
+                     name_of_bound(profile));
+  const auto percent = percentages(profile.shares);
+  for (std::size_t i = 0; i < percent.size(); ++i) {
+    if (percent[i] == 0) continue;
+    out << fmt::format("{:>10}% {:<14}{}\n", percent[i], kShareLabels[i].name,
+                       kShareLabels[i].meaning);
+  }
+}
+
+void print_findings(std::ostream& out, const Profile& profile) {
+  if (profile.findings.empty()) out << "findings    none\n";
   for (const Finding& finding : profile.findings) {
-    const std::string place = finding.place.empty() ? "" : "At " + finding.place + ": ";
-    out << wrapped(place + finding.explanation, fmt::format("{:>3.0f}% wasted", 100 * finding.cost))
-        << wrapped(finding.suggestion, "       try ");
+    out << wrapped(describe(finding), fmt::format("{:>3.0f}% wasted", 100 * finding.cost));
+    if (finding.suggestion.empty()) continue;
+    out << wrapped(fmt::format("{} That should make the run about {:.1f} times as fast.",
+                               finding.suggestion, finding.speedup),
+                   "       try ");
+  }
+}
+
+/// Prints those of one profile's findings whose cause the other does not have.
+void print_only_in(std::ostream& out, const char* heading, const Profile& one,
+                   const Profile& other) {
+  for (const Finding& finding : one.findings) {
+    if (std::ranges::count(other.findings, finding.cause, &Finding::cause) > 0) continue;
+    out << wrapped(describe(finding), fmt::format("{:<11}", heading));
   }
 }
 
 void print_passes(std::ostream& out, const Profile& profile) {
-  constexpr double kMebibyte = 1 << 20;
   const auto row = [&](const char* name, int decimals, const auto& figure) {
     out << fmt::format("{:<{}}", name, kNameColumns);
     for (const PassProfile* pass : {&profile.forward, &profile.backward}) {
@@ -116,21 +162,23 @@ std::ostream& operator<<(std::ostream& out, const Profile& profile) {
     return fmt::format("{} {:.1f} ms ({:.0f}%)", name, 1e3 * time,
                        100 * ratio(time, seconds.total()));
   };
-  out << fmt::format("efficiency  {:.0f}%, by estimate; small steps waste the rest\n",
-                     100 * profile.efficiency);
+  print_shares(out, profile);
   print_findings(out, profile);
   out << fmt::format("operations  {} recorded, {} repeats left out, {} recomputed\n",
                      profile.recorded_ops, profile.repeated_ops, profile.recomputed_ops)
       << fmt::format("kernels     {} in {} evaluations, {:.1f} operations each\n", profile.kernels,
                      profile.evaluations, ratio(profile.recorded_ops, profile.kernels))
-      << fmt::format(
-             "products    {} against a lower bound of {}, {:.1f} GFLOP/s overall\n"
-             "            in {}\n",
-             profile.matmul_kernels, profile.matmul_lower_bound,
-             ratio(profile.flops, seconds.total()) / 1e9, profile.product_kernel)
+      << fmt::format("products    {} against a lower bound of {}, in {}\n", profile.matmul_kernels,
+                     profile.matmul_lower_bound, profile.product_kernel)
+      << fmt::format("            {:.1f} GFLOP/s over the whole time{}\n",
+                     ratio(profile.flops, seconds.total()) / 1e9,
+                     profile.share_of_peak > 0 ? fmt::format(", which is {:.0f}% of the peak",
+                                                             100 * profile.share_of_peak)
+                                               : "")
       << fmt::format("time        {}, {}, {}\n", stage("record", seconds.record),
                      stage("plan", seconds.plan), stage("execute", seconds.execute))
-      << fmt::format("parallelism {:.1f} (work over critical path)\n", profile.parallelism);
+      << fmt::format("threads     {:.1f} in use, and work for {:.1f}\n", profile.threads_used,
+                     profile.parallelism);
   if (profile.uploads > 0) {
     out << fmt::format("GPU         {} launches, {} uploads, {} kernels run on the host instead\n",
                        profile.launches, profile.uploads, profile.host_kernels);
@@ -144,6 +192,39 @@ std::ostream& operator<<(std::ostream& out, const Profile& profile) {
     print_parts(out, fmt::format("{} scope", name), pass->scopes, profile.trace != nullptr);
   }
   return out;
+}
+
+std::string compare_profiles(const Profile& before, const Profile& after) {
+  std::ostringstream out;
+  out << fmt::format("{:>{}}{:>12}{:>12}\n", "before", kNameColumns + 12, "after", "ratio");
+  const auto row = [&](std::string_view name, int decimals, const auto& figure) {
+    const auto old = static_cast<double>(figure(before)), now = static_cast<double>(figure(after));
+    if (old == 0 && now == 0) return;
+    out << fmt::format("{:<{}}{:>12.{}f}{:>12.{}f}{:>12}\n", name, kNameColumns, old, decimals, now,
+                       decimals, old > 0 ? fmt::format("{:.2f}", now / old) : "-");
+  };
+  using P = const Profile&;
+  row("efficiency, %", 0, [](P p) { return 100 * p.efficiency; });
+  row("ms by the clock", 3, [](P p) { return 1e3 * p.seconds.total(); });
+  row("ms by estimate", 3, [](P p) { return 1e3 * p.estimated_seconds; });
+  for (const auto& part : std::span(kShareLabels).first(kShareLabels.size() - 1)) {
+    row(fmt::format("  {}", part.name), 3, [&](P p) {
+      return 1e3 * p.estimated_seconds * ratio(p.shares.*part.share, 1 - p.shares.unexplained);
+    });
+  }
+  row("evaluations", 0, [](P p) { return p.evaluations; });
+  row("operations", 0, [](P p) { return p.recorded_ops; });
+  row("steps", 0, [](P p) { return p.kernels; });
+  row("products", 0, [](P p) { return p.matmul_kernels; });
+  row("MFLOP", 1, [](P p) { return p.flops / 1e6; });
+  row("MiB at the peak", 1, [](P p) { return ratio(p.peak_bytes, kMebibyte); });
+  if (before.estimated_seconds > 0 && after.estimated_seconds > 0) {
+    out << fmt::format("bound       by {} before, and by {} after\n", name_of_bound(before),
+                       name_of_bound(after));
+  }
+  print_only_in(out, "gone", before, after);
+  print_only_in(out, "new", after, before);
+  return out.str();
 }
 
 }  // namespace copse

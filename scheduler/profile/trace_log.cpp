@@ -9,8 +9,19 @@
 
 namespace copse::detail {
 
-void TraceLog::add(const Span& span) {
-  if (spans.size() < kMostSpans) return spans.push_back(span);
+namespace {
+
+std::string name_of_step(const FinishedRound& round, const Step& step) {
+  constexpr std::size_t kLongest = 40;
+  const Instruction& leader = round.code[round.plan.leader(step)];
+  if (leader.attributes.cell != nullptr) return "cell";
+  return shortened(round.written_op(leader).name, kLongest);
+}
+
+}  // namespace
+
+void TraceLog::add(Span span) {
+  if (spans.size() < kMostSpans) return spans.push_back(std::move(span));
   ++spans_left_out;
 }
 
@@ -19,12 +30,17 @@ void TraceLog::add(const FinishedRound& round) {
   add({Span::Kind::record, self, round.recording, round.planning});
   add({Span::Kind::plan, self, round.planning, round.running});
   for (const TileTime& tile : round.run.tiles) {
+    if (spans.size() == kMostSpans) {
+      ++spans_left_out;
+      continue;
+    }
     const Step& step = round.plan.steps[tile.step];
     add({round.goes_back(step) ? Span::Kind::backward : Span::Kind::forward, tile.track, tile.begin,
-         tile.end, round.code[round.plan.leader(step)].op, tile.step, step.rows,
-         step.placement_count});
+         tile.end, name_of_step(round, step), step.flops > 0 || step.kind == StepKind::custom,
+         tile.step, step.rows, step.placement_count});
   }
   // Only a round of twice the size replaces the snapshot, so that few rounds pay for making one.
+  if (round.reused_plan) return;
   if (!snapshot || round.nodes.size() > 2 * snapshot->node_count) {
     snapshot.emplace(round);
   }

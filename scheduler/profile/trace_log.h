@@ -21,7 +21,8 @@ struct Span {
   Track track;
   Instant begin, end;
   // For a tile of a step.
-  Op op{};  ///< That of its first instruction.
+  std::string op;  ///< The one that the user wrote to get its first instruction.
+  bool is_heavy = false;
   StepId step{0};
   std::uint32_t rows = 0, ops = 0;
 };
@@ -59,7 +60,7 @@ struct Snapshot {
 struct TraceLog {
   static constexpr std::size_t kMostSpans = 20'000;
 
-  void add(const Span& span);
+  void add(Span span);
   void add(const FinishedRound& round);
   /// Keeps the earliest spans, in order, and the larger snapshot.
   TraceLog& operator+=(const TraceLog& other);

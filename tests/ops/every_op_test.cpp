@@ -84,6 +84,54 @@ TEST_CASE("every primitive that can be recorded has a case") {
   }
 }
 
+TEST_CASE("a profile would name every op's nodes as it was written") {
+  // What cases record beside their own op, to make its operands or to join its results.
+  const std::map<std::string, std::set<std::string>> others{
+      {"CustomOp", {"hypotenuse", "to"}},
+      {"Graph::full", {"mul"}},
+      {"Graph::lookup", {"mul"}},
+      {"Graph::lookup/computed", {"abs", "mul"}},
+      {"Graph::lookup/ids", {"input", "mul"}},
+      {"Graph::parameter", {"mul", "to"}},
+      {"NoGrad", {"mul", "slice"}},
+      {"Traced", {"add", "index_select", "input", "mul", "tanh"}},
+      {"cholesky/of gram", {"mm", "t"}},
+      {"detach", {"mul"}},
+      {"index_select/of table", {"mul", "parameter"}},
+      {"linear/parts", {"cat"}},
+      {"matmul/both ways", {"parameter", "tanh", "to"}},
+      {"matmul/by transposed weight", {"parameter", "t", "to"}},
+      {"matmul/by weight", {"parameter", "to"}},
+      {"matmul/of weight", {"parameter", "to"}},
+      {"slice/overlapping", {"mul"}},
+      {"softmax/list", {"stack"}},
+      {"sparse_coo", {"to_dense"}},
+      {"split", {"mul"}},
+      {"split/columns", {"mul"}},
+      {"sum/maybe empty", {"add", "full"}},
+      {"with_grad", {"mul"}}};
+  Executor executor;
+  for (const OpCase& op : in_both_precisions()) {
+    Graph graph(executor);
+    std::vector<Expr> inputs;
+    const OpCase::Sample& sample = op.samples.front();
+    for (const Tensor& input : sample.inputs) {
+      inputs.push_back(sample.learns[inputs.size()] ? graph.parameter(input)
+                                                    : graph.constant(input));
+    }
+    const detail::Tape& tape = detail::Recorder::of(graph).tape();
+    const detail::NodeId first = tape.nodes.end_id();
+    record_op(op, 0, inputs);
+    for (const detail::NodeId node : detail::IdRange<detail::NodeId>{first, tape.nodes.end_id()}) {
+      const std::string name = tape.written_op(node);
+      const bool is_own = op.op.substr(0, op.op.find('/')).ends_with(name);
+      const bool is_expected =
+          is_own || (others.contains(op.op) && others.at(op.op).contains(name));
+      CHECK_MESSAGE(is_expected, op.op, " records ", name);
+    }
+  }
+}
+
 TEST_CASE("every op has PyTorch's values and gradients") {
   Executor executor;
   for (const OpCase& op : in_both_precisions()) {

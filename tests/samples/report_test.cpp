@@ -89,6 +89,22 @@ TEST_CASE_FIXTURE(Project, "the report renders without errors, and shows the JSO
   CHECK(!contains(*page, "NaN"));
 }
 
+TEST_CASE_FIXTURE(Project,
+                  "a profile is compared with one that was saved, in text and on the page") {
+  const std::string command = "profile --data train.txt --repeat 1" + tiny;
+  write("before.json", run(command + " --policy none --json").out);
+  CHECK(contains(run(command + " --before before.json --html report.html").out,
+                 "gone        Policy::none"));
+  fails(command + " --before train.txt", "train.txt: it is not the output of 'profile --json'");
+  fails(command + " --before absent.json", "absent.json: cannot read it");
+  const std::optional<std::string> page = render(path("report.html"));
+  if (!page) return;
+  const Index steps = Json::parse(read("before.json"))["traced"]["kernels"];
+  CHECK(contains(*page, "<td>steps</td><td>" + grouped(steps)));
+  CHECK(contains(*page, "<b>Gone. </b>Policy::none"));
+  CHECK(!contains(*page, "NaN"));
+}
+
 TEST_CASE_FIXTURE(Project, "a page whose script fails is noticed") {
   write("broken.html", "<script>absent()</script>");
   if (const auto outcome = browse(path("broken.html"))) CHECK(contains(outcome->err, "CONSOLE"));
@@ -103,8 +119,8 @@ TEST_CASE_FIXTURE(Project, "users' names stay text in the page") {
   CHECK(!contains(*page, "<b id"));
 }
 
-TEST_CASE_FIXTURE(Project, "the report of an executor that ran nothing renders") {
-  write("report.html", to_html(Executor({.profiling = Profiling::trace}).profile()));
+TEST_CASE_FIXTURE(Project, "the report of an executor that ran and traced nothing renders") {
+  write("report.html", to_html(Executor().profile(), {.before = Profile()}));
   if (const auto page = render(path("report.html"))) CHECK(contains(*page, "All the figures"));
 }
 

@@ -189,6 +189,7 @@ void define_profile(CLI::App& command, Options& options) {
   add(command, "--html", options.html, kPaths, "Write a report to look at");
   add(command, "--trace", options.trace, kPaths, "Write a timeline for Perfetto");
   add(command, "--dot", options.dot, kPaths, "Write the graph before and after, for Graphviz");
+  add(command, "--before", options.before, kPaths, "Compare with what an earlier --json printed");
   command.add_flag("--parallel", options.parallel, "Record each batch on all threads, in groups");
   command.add_flag("--compare", options.compare, "Also time every policy at several batch sizes");
   add_model_options(command, options);

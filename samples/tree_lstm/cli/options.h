@@ -84,7 +84,7 @@ struct Options {
   Index limit = kSizes.limit;
   Index repeat = 3;
   bool compare = false, parallel = false;
-  std::filesystem::path html, trace, dot;
+  std::filesystem::path html, trace, dot, before;
 };
 
 /// The path to open for an input file. The name `-` means standard input.

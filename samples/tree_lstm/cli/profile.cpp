@@ -120,7 +120,7 @@ std::vector<copse::SweepPoint> sweep(const Options& options, Model& model,
 void check_output(const std::filesystem::path& path, const Options& options) {
   if (path.empty()) return;
   std::error_code absent;
-  for (const std::filesystem::path& input : {options.data, options.checkpoint}) {
+  for (const std::filesystem::path& input : {options.data, options.checkpoint, options.before}) {
     if (equivalent(path, input, absent)) {
       throw UsageError(path.string() + ": the report would replace this input");
     }
@@ -141,6 +141,8 @@ void write(const std::filesystem::path& path, const auto& make_text) {
 
 void profile(const Options& options) {
   for (const auto& path : {options.html, options.trace, options.dot}) check_output(path, options);
+  const std::optional<copse::Profile> before =
+      options.before.empty() ? std::nullopt : std::optional(read_profile(options.before));
   const int threads = copse::Executor(options.executor).options().threads;
   auto [pipeline, treebank] = load_model_and_trees(options);
   const Index skipped = treebank.skipped;
@@ -159,13 +161,14 @@ void profile(const Options& options) {
       .median = measure(options.executor, pipeline.model, options, examples, batch, options.repeat),
       .traced = measure(traced, pipeline.model, options, examples, batch, 1).profile,
       .sweep = options.compare ? sweep(options, pipeline.model, examples)
-                               : std::vector<copse::SweepPoint>()};
+                               : std::vector<copse::SweepPoint>(),
+      .before = before};
 
   const std::string title =
       fmt::format("{} tree-LSTM on {}: {} trees, batch {}, {}", kCells.name_of(report.cell),
                   options.data.filename().string(), report.trees, batch,
                   options.mode == Mode::train ? "training" : "inference");
-  write(options.html, [&] { return to_html(report.traced, {title, report.sweep}); });
+  write(options.html, [&] { return to_html(report.traced, {title, report.sweep, before}); });
   write(options.trace, [&] { return to_chrome_trace(report.traced); });
   write(options.dot, [&] { return to_dot(report.traced); });
   print_report(report, options.json);

@@ -1,7 +1,9 @@
 #include "samples/tree_lstm/cli/report.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <cmath>
+#include <fstream>
 #include <sstream>
 
 #include <fmt/core.h>
@@ -111,6 +113,18 @@ void print_report(const InspectReport& report, bool as_json) {
   as_json ? print_json(json) : print_table(json);
 }
 
+copse::Profile read_profile(const std::filesystem::path& path) try {
+  std::ifstream file(path);
+  if (!file) throw copse::Error("cannot read it: " + std::generic_category().message(errno));
+  // No profile is this deep, and printing a value that is could overflow the stack.
+  const auto is_shallow = [](int depth, auto /*event*/, auto& /*value*/) { return depth < 16; };
+  const Json report = Json::parse(file, is_shallow, false);
+  if (!report.contains("traced")) throw copse::Error("it is not the output of 'profile --json'");
+  return copse::profile_from_json(report["traced"].dump());
+} catch (const std::exception& error) {
+  throw copse::Error(path.string() + ": " + error.what());
+}
+
 void print_report(const ProfileReport& report, bool as_json) {
   const auto& [seconds, loss, profile] = report.median;
   const double trees_per_second = static_cast<double>(report.trees) / seconds;
@@ -120,6 +134,7 @@ void print_report(const ProfileReport& report, bool as_json) {
          << fmt::format("speed       {:.0f} trees/s ({} trees in {} batches, {:.1f} ms)\n",
                         trees_per_second, report.trees, report.batches, 1e3 * seconds)
          << report.traced << plot(report.sweep);
+    if (report.before) text << '\n' << compare_profiles(*report.before, report.traced);
     return samples::print(text.str());
   }
   Json sweep = Json::array();

@@ -2,6 +2,7 @@
 
 // What the commands find, and how it is printed for people and for scripts.
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -65,7 +66,11 @@ struct ProfileReport {
   Pass median;
   copse::Profile traced;  ///< From one more pass, with tracing on.
   std::vector<copse::SweepPoint> sweep;
+  std::optional<copse::Profile> before;
 };
+
+/// The profile in a file that `profile --json` has printed.
+copse::Profile read_profile(const std::filesystem::path& path);
 
 void print_report(const TrainReport& report, bool as_json);
 void print_report(const EvalReport& report, bool as_json);

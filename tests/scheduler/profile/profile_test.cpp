@@ -1,9 +1,15 @@
 #include <chrono>
+#include <set>
 #include <sstream>
 #include <thread>
 
+#include <fmt/core.h>
+
+#include "scheduler/profile/labels.h"
 #include "scheduler/profile/trace_log.h"
+#include "tests/scheduler/profile/estimates.h"
 #include "tests/support/errors.h"
+#include "tests/support/forest.h"
 #include "tests/support/numbers.h"
 
 namespace copse {
@@ -70,8 +76,7 @@ TEST_CASE("the profile keeps forward and backward apart, by op and by scope") {
   CHECK(flops_of(profile.forward.scopes) == Flops{{"model", 12}, {"model/head", 8}});
   CHECK(flops_of(profile.backward.scopes) == Flops{{"model", 12}, {"model/head", 16}});
   CHECK(flops_of(profile.forward.ops) == Flops{{"linear", 20}});
-  CHECK(flops_of(profile.backward.ops) ==
-        Flops{{"accumulate_outer", 20}, {"linear_transposed", 8}});
+  CHECK(flops_of(profile.backward.ops) == Flops{{"linear", 28}});
   CHECK(profile.forward.matmul_kernels == 2 * 2);
   CHECK(profile.backward.matmul_kernels == 2 * 3);
   CHECK(profile.kernels == profile.forward.kernels + profile.backward.kernels);
@@ -116,13 +121,129 @@ TEST_CASE("record, plan and execute times add up to the wall time") {
   CHECK(seconds.execute >= 6 * kPause.count());
 }
 
+namespace {
+
+Profile profile_forest(Index width, ExecutorOptions options = {.threads = 1}) {
+  const TestModel model(width);
+  Executor executor(std::move(options));
+  Graph graph(executor);
+  model.loss(graph, random_forest(32, TestModel::kWords)).backward();
+  Optimizer(executor, model.parameters, Sgd{}).step();
+  return executor.profile();
+}
+
+double total_share(const Profile& profile) {
+  double total = 0;
+  for (const auto& part : detail::kShareLabels) total += profile.shares.*part.share;
+  return total;
+}
+
+}  // namespace
+
+TEST_CASE("the shares add up, and their estimate is the same in every run and at every level") {
+  const Profile profile = profile_forest(64);
+  CHECK(total_share(profile) == doctest::Approx(1));
+  CHECK(profile.efficiency == profile.shares.necessary);
+  CHECK(profile.shares.updates > 0);
+  CHECK(profile.share_of_peak > 0);
+  const Profile traced = profile_forest(64, {.threads = 1, .profiling = Profiling::trace});
+  CHECK(traced.estimated_seconds == profile.estimated_seconds);
+  CHECK(estimated_efficiency(traced) == doctest::Approx(estimated_efficiency(profile)));
+  CHECK(total_share(Executor().profile()) == 0);
+}
+
+TEST_CASE("a narrow model is bound by the front end, and scores under a half") {
+  const Profile profile = profile_forest(4);
+  CHECK(profile.bound == TimeBound::front_end);
+  CHECK(estimated_efficiency(profile) < 0.2);
+  CHECK(std::ranges::count(profile.findings, Finding::Cause::overhead, &Finding::cause) == 1);
+}
+
+// These bounds hold however the clock falls.
+TEST_CASE("time in the caller's own code lowers the score") {
+  Executor executor({.threads = 1});
+  Graph graph(executor);
+  const Parameter weight("w", Tensor({128, 128}));
+  Expr y = graph.constant(random_tensor({256, 128}, 0));
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  for (int i = 0; i < 4; ++i) y = linear(y, weight);
+  y.value();
+  const Profile profile = executor.profile();
+  const double executing = profile.seconds.execute / profile.seconds.total();
+  CHECK(estimated_efficiency(profile) > 0.7);
+  CHECK(profile.efficiency <= executing * (1 + 1e-9));
+  CHECK(total_share(profile) == doctest::Approx(1));
+  const bool is_reported = profile.bound == TimeBound::front_end && !profile.findings.empty();
+  CHECK_MESSAGE(is_reported >= (executing < 0.3), profile);
+}
+
+TEST_CASE("a run that needs one of two threads is measured against one") {
+  Executor executor({.threads = 2, .profiling = Profiling::trace});
+  Graph graph(executor);
+  exp(graph.full({1000}, 1)).value();
+  const Profile profile = executor.profile();
+  CHECK(profile.threads_used == 1);
+  CHECK(profile.shares.idle_threads == 0);
+  REQUIRE(profile.kernels == 1);
+  CHECK(profile.utilisation == doctest::Approx(1));
+}
+
+TEST_CASE("ops are named as they were written, within cells and traced cells too") {
+  const Parameter weight("w", Tensor({4, 4}));
+  const auto model = [&](Expr x) { return tan(silu(linear(x, weight))) * x; };
+  const Traced<1> traced(model);
+  for (const Shape& shape : {Shape{4}, Shape{3, 4}}) {
+    for (const bool is_traced : {false, true}) {
+      Executor executor;
+      Graph graph(executor);
+      std::vector<Expr> results;
+      for (Index i = 0; i < 3; ++i) {
+        const Expr x = graph.constant(random_tensor(shape, i));
+        results.push_back(is_traced ? traced(x) : model(x));
+      }
+      sum(sum(results)).backward();
+      const Profile profile = executor.profile();
+      INFO(profile);
+      std::set<std::string> names;
+      for (const PartProfile& op : profile.ops) names.insert(op.name);
+      names.erase("backward");
+      CHECK(names == std::set<std::string>{"linear", "mul", "silu", "sum", "tan"});
+      CHECK(profile_of(executor, "tan").nodes == 3 * 3 * shape.size() / 4);
+    }
+  }
+}
+
+TEST_CASE("a profile comes back from its JSON, and what is no profile is refused") {
+  const std::string json = to_json(profile_forest(4));
+  CHECK(to_json(profile_from_json(json)) == json);
+  CHECK(to_json(profile_from_json("\xEF\xBB\xBF" + json + "\r\n")) == json);
+  const Profile old = profile_from_json(R"({"efficiency": 0.5, "findings": [{"cause": "reads"}]})");
+  CHECK(old.findings.at(0).cause == Finding::Cause::reads);
+  CHECK_FAILS(profile_from_json(json.substr(0, 100)), "profile_from_json: this is not JSON");
+  CHECK_FAILS(profile_from_json("[]"), "it has no 'efficiency'");
+  CHECK_FAILS(profile_from_json(R"({"efficiency": "high"})"), "'efficiency' must be a number");
+  CHECK_FAILS(profile_from_json(R"({"efficiency": 1, "rows": -1})"), "'rows' must be a count");
+  CHECK_FAILS(profile_from_json(R"({"efficiency": 1, "bound": 2})"), "'bound' must be one that");
+  CHECK_FAILS(profile_from_json(R"({"efficiency": 1, "rows_histogram": []})"), "for each bin");
+}
+
+TEST_CASE("a comparison shows the counts side by side, and the findings that came and went") {
+  const Profile before = profile_forest(64, {.threads = 1, .policy = Policy::none});
+  const Profile after = profile_forest(64);
+  const std::string text = compare_profiles(before, after);
+  INFO(text);
+  CHECK(text.find(fmt::format("{:<26}{:>12}{:>12}", "steps", before.kernels, after.kernels)) !=
+        std::string::npos);
+  CHECK(text.find("gone        Policy::none") != std::string::npos);
+  CHECK(compare_profiles(after, before).find("new         Policy::none") != std::string::npos);
+}
+
 TEST_CASE("pictures need a trace, and with profiling off nothing is counted") {
   Executor executor({.profiling = Profiling::off});
   tanh(Graph(executor).input({1})).value();
   CHECK(executor.profile().evaluations == 0);
-  CHECK_FAILS(to_html(Executor().profile()),
-              "to_html: it needs a profile from an executor with Profiling::trace");
-  CHECK_FAILS(to_dot(Profile()), "to_dot: it needs");
+  CHECK_FAILS(to_dot(Executor().profile()),
+              "to_dot: it needs a profile from an executor with Profiling::trace");
   CHECK_FAILS(to_chrome_trace(Profile()), "to_chrome_trace: it needs");
 }
 
