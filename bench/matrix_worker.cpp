@@ -65,6 +65,7 @@ class MatrixWorker {
             {"launches", profile.launches},
             {"flops", profile.flops},
             {"efficiency", profile.efficiency},
+            {"advice", profile.findings.empty() ? 1 : profile.findings.front().speedup},
             {"estimated_seconds", profile.estimated_seconds},
             {"seconds",
              {{"wall", wall.count()},

@@ -114,9 +114,10 @@ void Workspace::begin_recording() {
 }
 
 void Workspace::reset_rounds() {
-  profiler_.begin_graph();
   graph_.clear();
-  if (round_.selection.clear()) plans_.clear();
+  const bool forgot_cells = round_.selection.clear();
+  if (forgot_cells) plans_.clear();
+  profiler_.begin_graph(forgot_cells);
   plans_.begin_graph();
   context_->reset();
   stores_.reset();

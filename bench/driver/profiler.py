@@ -65,6 +65,12 @@ def efficiency(result: Result) -> float:
     return float(result.median["efficiency"])
 
 
+def promise(style: str, result: Result) -> str:
+    """The cure for a style with a vector for each part is the plain one, so the table tries it."""
+    has_vectors = style in ("by atom", "by word")
+    return f" (promised {ratio(result.median['advice'])})" if has_vectors else ""
+
+
 def estimates(suite: Suite) -> None:
     errors: list[float] = []
     in_order: list[bool] = []
@@ -84,7 +90,7 @@ def estimates(suite: Suite) -> None:
         plain = results["plain"]
         cells = [
             f"{name} {ratio(plain.gain_over(result))}, {efficiency(result):.0%}, "
-            f"{estimate_over_clock(result):.2f}"
+            f"{estimate_over_clock(result):.2f}{promise(name, result)}"
             for name, result in results.items()
         ]
         return {"model": model.name, "mode": model.mode, "styles": "; ".join(cells)}

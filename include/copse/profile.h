@@ -112,7 +112,7 @@ struct TimeShares {
   double planning = 0;
   double small_steps = 0;    ///< Launching steps, and reading weights for only a few rows.
   double idle_threads = 0;   ///< Threads in use that had no step to share.
-  double data_movement = 0;  ///< Copies, fetching rows, and memory that overflows the cache.
+  double data_movement = 0;  ///< Loads, stores and copies, and memory that overflows the cache.
   double needless = 0;       ///< Work done before, or on rows of a table that nothing reads.
   double updates = 0;        ///< Optimizers' steps.
   /// What the clock saw of recording and planning, far beyond their estimate: the caller's own
@@ -122,8 +122,8 @@ struct TimeShares {
 
 /// What takes the most time.
 enum class TimeBound {
-  arithmetic,   ///< Products, and functions such as `exp`.
-  memory,       ///< Moving data, updates, and ops that do little to each element.
+  arithmetic,   ///< The model's own work.
+  memory,       ///< Moving data, and updates.
   front_end,    ///< Recording and planning.
   parallelism,  ///< Too little work at once: small steps and idle threads.
 };

@@ -1,5 +1,7 @@
 #include "ops/recording/record.h"
 
+#include <ranges>
+
 #include "ops/recording/rows.h"
 
 namespace copse::detail {
@@ -173,6 +175,10 @@ Expr record_list(Op op, std::span<const Expr> terms, const char* function) {
   Recorder& recorder = first.recorder;
   if (first.dtype() != DType::float32 && first.dtype() != DType::int64) first.require_real();
   if (!is_fixed(first.type)) return record_sized_list(op, first, terms);
+  if (recorder.are_recent(terms, first.type)) [[likely]] {
+    const auto nodes = std::views::transform(terms, [](Expr x) { return Recorder::node_of(x); });
+    return recorder.append(intern_by_type(recorder, op, first.type), nodes);
+  }
   const auto nodes = recorder.nodes_of(terms, function);
   for (const NodeId node : nodes) {
     if (recorder.tape().nodes[node].type != first.type) return record_sized_list(op, first, terms);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <memory>
@@ -66,7 +67,9 @@ class Recorder {
     }
     return node_of(x);
   }
-  /// The same for several. The result is valid until the next call.
+  /// The node of a handle that has been checked.
+  static NodeId node_of(Expr x) { return NodeId(x.node()); }
+  /// `node` for several. The result is valid until the next call.
   std::span<const NodeId> nodes_of(std::span<const Expr> handles, const char* op);
   Expr handle(NodeId node) { return {this, first_key_ + node.index()}; }
   /// The op that an error should name: `op`, unless another is recording it as one of its parts.
@@ -127,6 +130,11 @@ class Recorder {
            self.try_append(result, recent, std::array{self.node_of(x), self.node_of(others)...});
   }
   void remember_elementwise(Op op, Interned plain) { recent_elementwise(op, plain.type) = plain; }
+
+  /// Whether these are all recent handles of its own, and of that type.
+  bool are_recent(std::span<const Expr> terms, TypeId type) const {
+    return std::ranges::all_of(terms, [&](Expr x) { return owns(x) && type_of(x) == type; });
+  }
 
   /// For an `Op::linear` of a fixed vector.
   [[gnu::always_inline]] static bool try_linear(Expr& result, Expr x, const ParameterState& weight,
@@ -278,8 +286,7 @@ class Recorder {
   [[gnu::always_inline]] static bool are_recent_together(Expr x, Others... others) {
     return is_recent(x) && (x.recorder_->owns(others) && ...);
   }
-  // These two take a handle that it owns.
-  static NodeId node_of(Expr x) { return NodeId(x.node()); }
+  /// For a handle that it owns.
   TypeId type_of(Expr x) const { return tape_.nodes.data()[x.key_ - first_key_].type; }
 
   SignatureKey::Packed pack(const SignatureKey& key) const { return key.packed(context_.no_grad); }

@@ -20,6 +20,7 @@ struct Waste {
     time += other.time;
     saving += other.saving;
   }
+  Waste operator*(double factor) const { return {time * factor, saving * factor}; }
 
   double time = 0, saving = 0;
 };
@@ -36,7 +37,7 @@ struct Case {
   Cause cause;
   std::string place;
   Waste counted;               ///< In all rounds, for a cause that is looked for in each.
-  Waste sampled;               ///< In the rounds that were examined, for any other.
+  Waste sampled;               ///< For any other, in the rounds that the examined ones stand for.
   double steps = 0, rows = 0;  ///< Of the small steps that it is blamed for.
   double extent = 0;
   std::string explanation;
@@ -51,7 +52,7 @@ class Casebook {
   Case& operator[](CaseId id) { return cases_[id]; }
   Casebook& operator+=(const Casebook& other);
 
-  /// `time` is that of the whole run, and `scale` how many rounds each examined one stands for.
+  /// `time` is that of the whole run, and `scale` extends what was sampled to all of it.
   std::vector<Finding> findings(double time, double scale) const;
 
  private:

@@ -97,15 +97,13 @@ void Counters::count(const FinishedRound& round) {
   }
   step_times_.clear();
   if (!round.run.tiles.empty()) time_steps(round);
-  tallies_.clear();
   for (const StepId id : plan.steps.ids()) count_step(round, id);
-  flush_tallies(round.tape);
 }
 
-PartProfile& Counters::op_named(const char* name, bool is_literal, bool backward) {
-  std::vector<PartProfile>& ops = pass(backward).figures.ops;
+std::uint32_t Counters::id_of(WrittenOp op) {
+  const auto [name, is_literal] = op;
   if (const auto found = ids_of_literals_.find(name); found != ids_of_literals_.end()) {
-    return ops[found->second];
+    return found->second;
   }
   auto named = op_ids_.find(std::string_view(name));
   if (named == op_ids_.end()) {
@@ -116,7 +114,7 @@ PartProfile& Counters::op_named(const char* name, bool is_literal, bool backward
     named = op_ids_.emplace(name, op_ids_.size()).first;
   }
   if (is_literal) ids_of_literals_.emplace(name, named->second);
-  return ops[named->second];
+  return named->second;
 }
 
 void Counters::time_steps(const FinishedRound& round) {
@@ -210,41 +208,53 @@ void Counters::count_instruction(const FinishedRound& round, ValueId id, double 
              cell == nullptr ? 1 : std::ssize(cell->steps));
   }
   if (cell != nullptr) return count_in(tally_of_cell(round, id), 1);
-  const auto [name, is_literal] = round.written_op(instruction);
-  count_in(op_named(name, is_literal, round.goes_back(id)), 1);
+  count_in(figures.ops[id_of(round.written_op(instruction))], 1);
 }
 
 PartProfile& Counters::tally_of_cell(const FinishedRound& round, ValueId id) {
-  constexpr std::size_t kMostTallies = 8;
-  const BucketId bucket = round.code[id].origin.bucket;
-  const CellProgram* forward =
-      round.code[round.graph.values.results[bucket].rows.first.value].attributes.cell;
-  const bool goes_back = round.goes_back(id);
-  for (CellTally& tally : tallies_) {
-    if (tally.forward == forward && tally.goes_back == goes_back) return tally.counts;
+  const Instruction& instruction = round.code[id];
+  auto found = tallies_.find(instruction.attributes.cell);
+  if (found == tallies_.end()) [[unlikely]] {
+    const ValueId forward = round.graph.values.results[instruction.origin.bucket].rows.first.value;
+    CellTally tally =
+        make_tally(round.tape, *round.code[forward].attributes.cell, round.first_node(instruction));
+    tally.goes_back = round.goes_back(id);
+    found = tallies_.emplace(instruction.attributes.cell, std::move(tally)).first;
   }
-  if (tallies_.size() == kMostTallies) flush_tallies(round.tape);
-  return tallies_.emplace_back(CellTally{forward, goes_back, round.buckets[bucket].first_node})
-      .counts;
+  return found.value().counts;
 }
 
 // A program does not know its nodes. But it has their ops in their order, so walking back from the
 // last one finds them.
-void Counters::flush_tallies(const Tape& tape) {
-  for (const auto& [forward, goes_back, last_node, counts] : tallies_) {
-    NodeId end = last_node + 1;
-    const NodeId first = end - std::min(end.index(), kMostRunSize);
-    for (const CellStep& step : std::views::reverse(forward->steps)) {
-      NodeId node = end;
-      while (node > first && tape.signature_of(node - 1).op != step.op) --node;
-      if (node == first) continue;  // It only copies an output into place.
-      end = node - 1;
-      PartProfile& op = op_named(tape.written_op(end), true, goes_back);
-      const double seconds = op.seconds;
-      add(counts, op);
-      op.seconds = seconds + counts.seconds * ratio(work_of(step), forward->work_per_row);
+Counters::CellTally Counters::make_tally(const Tape& tape, const CellProgram& cell,
+                                         NodeId last_node) {
+  CellTally tally{};
+  NodeId end = last_node + 1;
+  const NodeId first = end - std::min(end.index(), kMostRunSize);
+  for (const CellStep& step : std::views::reverse(cell.steps)) {
+    NodeId node = end;
+    while (node > first && tape.signature_of(node - 1).op != step.op) --node;
+    if (node == first) continue;  // It only copies an output into place.
+    end = node - 1;
+    tally.ops.emplace_back(id_of({tape.written_op(end), true}),
+                           ratio(work_of(step), cell.work_per_row));
+  }
+  return tally;
+}
+
+void Counters::add_tallies(bool backward, std::vector<PartProfile>& ops) const {
+  for (const auto& [program, tally] : tallies_) {
+    if (tally.goes_back != backward) continue;
+    for (const auto& [id, share] : tally.ops) {
+      PartProfile part = tally.counts;
+      part.seconds *= share;
+      add(part, ops[id]);
     }
   }
+}
+
+void Counters::forget_cells() {
+  for (const bool backward : {false, true}) add_tallies(backward, pass(backward).figures.ops);
   tallies_.clear();
 }
 
@@ -261,7 +271,9 @@ Counters& Counters::operator+=(const Counters& other) {
   work_ += other.work_;
   critical_path_ += other.critical_path_;
   for (std::size_t side = 0; side < passes_.size(); ++side) {
-    add(other.passes_[side].figures, passes_[side].figures);
+    PassProfile figures = other.passes_[side].figures;
+    other.add_tallies(side == 1, figures.ops);
+    add(figures, passes_[side].figures);
     passes_[side].track_seconds += other.passes_[side].track_seconds;
   }
   return *this;

@@ -15,6 +15,8 @@ namespace copse::detail {
 class Counters {
  public:
   void count(const FinishedRound& round);
+  /// Call it once the programs of cells have been freed, since others may take their addresses.
+  void forget_cells();
   void count_update(double seconds) { totals_.seconds.execute += seconds; }
   /// Adding merges ops and scopes by their names, and loses their ids. So do not call `count` on
   /// the result.
@@ -31,29 +33,30 @@ class Counters {
     /// From the start of its first kernel to the end of its last, times the tracks in use.
     double track_seconds = 0;
   };
-  /// The instructions of one round that run the same cell, counted as if that were one op.
+  /// The instructions that run one cell, or its gradient, counted as if that were one op.
   struct CellTally {
-    const CellProgram* forward;  ///< The cell's own program, even for its gradient.
     bool goes_back;
-    NodeId last_node;  ///< Of one instance.
+    /// The id of each of its ops, and that op's share of its work.
+    std::vector<std::pair<std::uint32_t, double>> ops;
     PartProfile counts;
   };
 
   Direction& pass(bool backward) { return passes_[backward ? 1 : 0]; }
-  PartProfile& op_named(const char* name, bool is_literal, bool backward);
+  std::uint32_t id_of(WrittenOp op);
   void time_steps(const FinishedRound& round);
   void count_step(const FinishedRound& round, StepId id);
   void count_instruction(const FinishedRound& round, ValueId id, double seconds);
   PartProfile& tally_of_cell(const FinishedRound& round, ValueId id);
-  /// Shares the tallies out among the ops of their cells.
-  void flush_tallies(const Tape& tape);
+  CellTally make_tally(const Tape& tape, const CellProgram& cell, NodeId last_node);
+  /// Shares the tallies of one direction out among `ops`.
+  void add_tallies(bool backward, std::vector<PartProfile>& ops) const;
 
   Profile totals_;
   std::array<Direction, 2> passes_;
   double work_ = 0, critical_path_ = 0;
   std::map<std::string, std::uint32_t, std::less<>> op_ids_;
   FlatMap<const void*, std::uint32_t> ids_of_literals_;  // A quicker way to the same.
-  std::vector<CellTally> tallies_;
+  FlatMap<const void*, CellTally> tallies_;              // By program.
   std::vector<Track> tracks_;
 
   struct StepTime {

@@ -17,25 +17,22 @@ void Diagnosis::add(const FinishedRound& round) {
   estimate_.add(cost, round.threads);
   if (round.is_continuation) return;
   small_steps_.count(round);
-  round_time_ += cost.total();
-  if (!can_afford(round, cost.total())) return;
-  examined_time_ += cost.total();
-  small_steps_.examine(round);
-  overhead_.examine(round, cost);
-  examine_loose_ops(round, cases_);
-  repeats_.examine(round);
+  later_time_ += cost.total();
+  const bool examines = is_due(round);
+  if (examines || repeats_.is_following()) repeats_.examine(round);
+  if (!examines) return;
+  const double weight = later_time_ / cost.total();
+  examined_time_ += std::exchange(later_time_, 0);
+  small_steps_.examine(round, weight);
+  examine_loose_ops(round, weight, cases_);
+  overhead_.examine(round, cost, weight);
 }
 
-// Rounds earn credit, and examining them spends it. It comes in bursts, since only neighbouring
-// rounds show what they repeat.
-bool Diagnosis::can_afford(const FinishedRound& round, double time) {
-  constexpr double kShareOfTime = 0.002, kPerRound = 500, kPerInstruction = 50, kPerNode = 12;
-  credit_ = std::min(credit_ + kShareOfTime * time, kBurst);
-  is_examining_ = is_examining_ ? credit_ > 0 : credit_ == kBurst;
-  if (!is_examining_) return false;
-  credit_ -= kPerRound + kPerInstruction * narrow(round.plan.placements.size()) +
-             kPerNode * std::min(narrow(round.recorded.nodes), Repeats::kMostNodes);
-  return true;
+// Each time that the run has doubled, and then as often as takes a small part of the time.
+bool Diagnosis::is_due(const FinishedRound& round) const {
+  constexpr double kShareOfTime = 0.002, kPerRound = 5000, kPerInstruction = 50;  // Nanoseconds.
+  const double effort = kPerRound + kPerInstruction * narrow(round.plan.placements.size());
+  return later_time_ >= std::min(examined_time_, effort / kShareOfTime);
 }
 
 Diagnosis& Diagnosis::operator+=(const Diagnosis& other) {
@@ -43,7 +40,7 @@ Diagnosis& Diagnosis::operator+=(const Diagnosis& other) {
   cases_ += other.cases_;
   overhead_ += other.overhead_;
   repeats_ += other.repeats_;
-  round_time_ += other.round_time_;
+  later_time_ += other.later_time_;
   examined_time_ += other.examined_time_;
   return *this;
 }
@@ -54,7 +51,7 @@ void Diagnosis::conclude(bool is_timed, Profile& profile) const {
   estimate_.conclude(trains ? 0 : repeats_.share(), is_timed, profile);
 
   const Cost& cost = estimate_.cost();
-  const double scale = ratio(round_time_, examined_time_);
+  const double scale = 1 + ratio(later_time_, examined_time_);
   std::vector<Finding>& findings = profile.findings = cases_.findings(cost.total(), scale);
   const auto report = [&](const std::optional<Finding>& finding) {
     if (finding) findings.push_back(*finding);

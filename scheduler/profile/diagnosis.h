@@ -11,8 +11,8 @@
 namespace copse::detail {
 
 /// Estimates where the time of each round went, and why. Every round is priced. Finding out why
-/// takes longer, so only some rounds are *examined*: the first ones, and then some in a row
-/// whenever that is a small enough part of the time. Counts alone decide which.
+/// takes longer, so only some are *examined*, and each of those stands for the rounds since the
+/// last one. Counts alone decide which.
 class Diagnosis {
  public:
   Diagnosis() = default;
@@ -30,10 +30,7 @@ class Diagnosis {
   void conclude(bool is_timed, Profile& profile) const;
 
  private:
-  /// The nanoseconds that examining rounds in a row may take.
-  static constexpr double kBurst = 200'000;
-
-  bool can_afford(const FinishedRound& round, double time);
+  bool is_due(const FinishedRound& round) const;
 
   Estimate estimate_;
   Casebook cases_;
@@ -42,9 +39,8 @@ class Diagnosis {
   Overhead overhead_;
   Repeats repeats_;
 
-  double round_time_ = 0, examined_time_ = 0;
-  double credit_ = kBurst;
-  bool is_examining_ = true;
+  // The estimated time of the rounds up to the last that was examined, and of those since.
+  double examined_time_ = 0, later_time_ = 0;
 };
 
 }  // namespace copse::detail

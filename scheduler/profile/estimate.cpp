@@ -34,7 +34,7 @@ Estimate& Estimate::operator+=(const Estimate& other) {
 }
 
 void Estimate::conclude(double repeated, bool is_timed, Profile& profile) const {
-  const double work = cost_.arithmetic + cost_.streaming, necessary = (1 - repeated) * work;
+  const double work = cost_.necessary, necessary = (1 - repeated) * work;
   const double whole =
       std::max(cost_.total(), is_timed ? least_by_clock(cost_, necessary, profile.seconds) : 0);
   const double unexplained = whole - cost_.total();
@@ -53,8 +53,8 @@ void Estimate::conclude(double repeated, bool is_timed, Profile& profile) const 
 
   using Limit = std::pair<TimeBound, double>;
   const std::initializer_list<Limit> limits{
-      {TimeBound::arithmetic, cost_.arithmetic},
-      {TimeBound::memory, cost_.streaming + cost_.data_movement + cost_.needless + cost_.updates},
+      {TimeBound::arithmetic, work},
+      {TimeBound::memory, cost_.data_movement + cost_.needless + cost_.updates},
       {TimeBound::front_end, cost_.front_end() + unexplained},
       {TimeBound::parallelism, cost_.small_steps + cost_.idle_threads}};
   profile.bound = std::ranges::max(limits, {}, &Limit::second).first;

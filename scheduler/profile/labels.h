@@ -23,7 +23,7 @@ inline constexpr std::array<ShareLabel, 9> kShareLabels{{
     {&TimeShares::idle_threads, "idle_threads", "idle threads",
      "threads in use that had no step to share"},
     {&TimeShares::data_movement, "data_movement", "moving data",
-     "copies, fetching rows, and memory beyond the cache"},
+     "loads, stores and copies, and memory beyond the cache"},
     {&TimeShares::needless, "needless", "needless",
      "work done before, or on rows of a table that nothing reads"},
     {&TimeShares::updates, "updates", "updates", "the optimizer's steps"},

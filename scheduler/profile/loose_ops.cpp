@@ -45,7 +45,7 @@ const char* why_not_sought(const FinishedRound& round) {
 }
 
 /// Without fusion, each cheap op is also a step of its own, and stores its value.
-void blame_lack_of_fusion(const FinishedRound& round, Casebook& cases) {
+void blame_lack_of_fusion(const FinishedRound& round, double weight, Casebook& cases) {
   constexpr double kSavedShare = 0.5;
   Case& found = cases[cases.find(Cause::cells, "")];
   if (found.worsens(1)) {
@@ -56,18 +56,18 @@ void blame_lack_of_fusion(const FinishedRound& round, Casebook& cases) {
     if (step.kind != StepKind::program) continue;
     const double time =
         price_loose_nodes(round, LooseOps(round, step).nodes) + price_small_step(round, step);
-    found.sampled += {time, kSavedShare * time};
+    found.sampled += Waste{time, kSavedShare * time} * weight;
   }
 }
 
 }  // namespace
 
-void examine_loose_ops(const FinishedRound& round, Casebook& cases) {
+void examine_loose_ops(const FinishedRound& round, double weight, Casebook& cases) {
   // A traced cell is expanded in each bucket, which only many calls repay.
   constexpr std::uint32_t kLeastCalls = 16;
   constexpr std::uint32_t kNodesOfCall = 2;
   if (round.reused_plan || round.options.policy == Policy::none) return;
-  if (!round.options.fusion) return blame_lack_of_fusion(round, cases);
+  if (!round.options.fusion) return blame_lack_of_fusion(round, weight, cases);
 
   const char* const not_sought = why_not_sought(round);
   const bool are_rare = round.passes.selection.runs.had_many_patterns();

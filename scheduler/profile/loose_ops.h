@@ -6,7 +6,7 @@
 namespace copse::detail {
 
 /// Blames the recording and planning of cheap ops that formed no cell on the reason why they did
-/// not.
-void examine_loose_ops(const FinishedRound& round, Casebook& cases);
+/// not. `weight` is how many such rounds it stands for.
+void examine_loose_ops(const FinishedRound& round, double weight, Casebook& cases);
 
 }  // namespace copse::detail

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <boost/container/static_vector.hpp>
 #include <fmt/format.h>
 
 #include "scheduler/profile/cures.h"
@@ -10,6 +11,17 @@ namespace copse::detail {
 namespace {
 
 using NamedCount = std::pair<std::string, double>;
+
+constexpr std::uint32_t kMostSamples = 64;
+
+template <class Key>
+using SmallCounts = boost::container::static_vector<std::pair<Key, double>, kMostSamples>;
+
+template <class Key>
+void count_sample(SmallCounts<Key>& counts, Key key, double count) {
+  const auto found = std::ranges::find(counts, key, &std::pair<Key, double>::first);
+  (found != counts.end() ? *found : counts.emplace_back(key, 0)).second += count;
+}
 
 void add_to(auto& counts, std::string_view name, double count) {
   auto found = counts.find(name);
@@ -37,48 +49,62 @@ std::string list_commonest(const auto& counts) {
 
 }  // namespace
 
-// Vectors could be the rows of a matrix if they go through the model together: each product by a
-// weight then has many, and about as many as that weight's others. In a tree they dwindle.
-void Overhead::examine(const FinishedRound& round, const Cost& cost) {
+// Vectors could be the rows of a matrix if many go through the model together. Each product by a
+// weight then has about as many rows as that weight's others, whereas in a tree they dwindle.
+void Overhead::examine(const FinishedRound& round, const Cost& cost, double weight) {
   constexpr std::uint32_t kManyRows = 128;
-  constexpr double kMostlyLevel = 0.9, kSavedShare = 0.75;
-  sample_names(round);
+  constexpr double kMostlyLevel = 0.9, kSavedShare = 0.7;
+  sample_names(round, weight);
 
-  const auto for_vector_products = [&](const auto& visit) {
-    for (const ValueId id :
-         IdRange<ValueId>{round.passes.first_value, round.passes.first_gradient()}) {
-      const Instruction& product = round.code[id];
-      if (!is_linear(product.op) || round.buckets[product.origin.bucket].has_extents) continue;
-      visit(product.rows, rows_by_weight_[product.parameter.index()]);
-    }
-  };
-  rows_by_weight_.assign(round.tape.parameters.size(), {UINT32_MAX, 0});
-  for_vector_products([](std::uint32_t rows, auto& range) {
-    range = {std::min(range.first, rows), std::max(range.second, rows)};
-  });
-  double all = 0, level = 0;
-  for_vector_products([&](std::uint32_t rows, auto& range) {
-    all += rows;
-    if (range.first >= kManyRows && range.second <= 2 * range.first) level += rows;
-  });
-  if (ratio(level, all) < kMostlyLevel) return;
-  const TapeSize& added = round.recorded;
-  saved_by_matrices_ +=
-      kSavedShare * cost.front_end() * ratio(added.nodes - added.sized_nodes, added.nodes);
+  const IdRange<ValueId> forward{round.passes.first_value, round.passes.first_gradient()};
+  rows_by_weight_.assign(round.tape.parameters.size(), {});
+  double product_nodes = 0;
+  for (const ValueId id : forward) {
+    const Instruction& product = round.code[id];
+    if (!is_linear(product.op)) continue;
+    const Bucket& bucket = round.buckets[product.origin.bucket];
+    product_nodes += bucket.size;
+    if (bucket.has_extents) continue;
+    Rows& rows = rows_by_weight_[product.parameter];
+    rows = {std::min(rows.least, product.rows), std::max(rows.most, product.rows),
+            rows.all + product.rows};
+  }
+  double level = 0;
+  std::uint32_t most_rows = 0;
+  for (const auto [least, most, all] : rows_by_weight_) {
+    if (most / 2 <= least) level += all;
+    most_rows = std::max(most_rows, most);
+  }
+  if (most_rows < kManyRows || ratio(level, product_nodes) < kMostlyLevel) return;
+
+  std::size_t computed = 0;
+  for (const BucketId id : round.buckets.of_round()) {
+    const Bucket& bucket = round.buckets[id];
+    if (bucket.kind == Bucket::Kind::computed) computed += std::size_t{bucket.size} * bucket.ops;
+  }
+  // Rows are never repeats, so the kernels would do more.
+  saved_by_matrices_ += weight * (kSavedShare * cost.front_end() -
+                                  cost.kernels() * ratio(round.buckets.repeats(), computed));
 }
 
 // One node from each of some equal stretches. Its place there varies, since models repeat.
-void Overhead::sample_names(const FinishedRound& round) {
-  constexpr std::uint32_t kMostSamples = 256;
+void Overhead::sample_names(const FinishedRound& round, double weight) {
   constexpr std::size_t kUsualNames = 64;
   ops_.reserve(kUsualNames);  // So that a rare op, which is met late, takes no more memory.
   const auto [first, end] = round.recorded_nodes();
   const auto stride = narrow(divide_up(end - first, kMostSamples));
+  // A few names recur, and their addresses are quicker to compare than their texts.
+  SmallCounts<const char*> ops;
+  SmallCounts<ScopeId> scopes;
   for (NodeId start = first; start < end; start = start + stride) {
     const std::uint32_t count = std::min(stride, end - start);
     const NodeId node = start + narrow(WordHash()(start.index()) % count);
-    add_to(ops_, round.tape.written_op(node), count);
-    add_to(scopes_, round.tape.provenance.scopes().path(round.scope(node)), count);
+    count_sample(ops, round.tape.written_op(node), count);
+    count_sample(scopes, round.scope(node), count);
+  }
+  for (const auto& [name, count] : ops) add_to(ops_, name, weight * count);
+  for (const auto& [id, count] : scopes) {
+    add_to(scopes_, round.tape.provenance.scopes().path(id), weight * count);
   }
 }
 

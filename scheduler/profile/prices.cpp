@@ -20,6 +20,9 @@ constexpr double kFlop = 0.0049, kMissingFlop = 0.0022, kProductFloat = 0.04;
 constexpr double kMatmulFlop = 0.008, kMatmulFloat = 0.02;  // On top, for lack of a packed weight.
 // Cheap ops: each row, and each unit of their work in cost.h.
 constexpr double kRow = 0.7, kWork = 0.0047, kCopyWork = 0.016, kScatteredWork = 0.055;
+/// An op as light as an addition spends the rest of its time on loads and stores. If those counted
+/// as necessary, a product that was spelled with `mul` and `sum` would score above the real one.
+constexpr double kLightArithmetic = 0.35;
 constexpr double kCacheBytes = 1 << 20U, kUncachedByte = 0.035;
 constexpr double kUpdateStep = 1000, kUpdateElement = 0.4;
 
@@ -31,7 +34,7 @@ void add_work(const FinishedRound& round, ValueId id, Cost& cost) {
   const Instruction& instruction = code[id];
   if (is_product(instruction.op)) {
     const double product = real(flops(code, id)) / round.speed.products;
-    cost.arithmetic += kFlop * product;
+    cost.necessary += kFlop * product;
     const auto [m, k, n, count] = instruction.attributes.dims.product();
     if (instruction.op != Op::matmul) {
       cost.data_movement += kProductFloat * instruction.rows * (k + n) / round.speed.cheap_ops;
@@ -64,7 +67,9 @@ void add_work(const FinishedRound& round, ValueId id, Cost& cost) {
       break;
     default:
       const bool is_light = info(instruction.op).work_per_element == info(Op::add).work_per_element;
-      (is_light ? cost.streaming : cost.arithmetic) += kWork * elements;
+      const double necessary = is_light ? kLightArithmetic : 1;
+      cost.necessary += necessary * kWork * elements;
+      cost.data_movement += (1 - necessary) * kWork * elements;
   }
 }
 
@@ -94,9 +99,9 @@ double price_planning(const FinishedRound& round, std::size_t backward_rows) {
 }  // namespace
 
 Cost& Cost::operator+=(const Cost& other) {
-  for (const auto part : {&Cost::arithmetic, &Cost::streaming, &Cost::data_movement,
-                          &Cost::needless, &Cost::small_steps, &Cost::idle_threads, &Cost::updates,
-                          &Cost::recording, &Cost::planning}) {
+  for (const auto part :
+       {&Cost::necessary, &Cost::data_movement, &Cost::needless, &Cost::small_steps,
+        &Cost::idle_threads, &Cost::updates, &Cost::recording, &Cost::planning}) {
     this->*part += other.*part;
   }
   return *this;
@@ -116,7 +121,7 @@ Cost price_round(const FinishedRound& round, std::span<const ValueId> needless) 
     // The critical path gains nothing from threads, and all else is shared among them.
     const double share = 1 / real(round.threads);
     cost.idle_threads = cost.kernels() * ratio(plan.critical_path, plan.work) * (1 - share);
-    for (double* part : {&cost.arithmetic, &cost.streaming, &cost.data_movement, &cost.needless}) {
+    for (double* part : {&cost.necessary, &cost.data_movement, &cost.needless}) {
       *part *= share;
     }
   }

@@ -8,17 +8,16 @@
 
 namespace copse::detail {
 
-/// Estimated time, by where it goes. `TimeShares` describes most of the parts.
+/// Estimated time, by where it goes. `TimeShares` describes the parts.
 struct Cost {
-  double kernels() const { return arithmetic + streaming + data_movement + needless; }
+  double kernels() const { return necessary + data_movement + needless; }
   double execution() const { return kernels() + small_steps + idle_threads + updates; }
   double front_end() const { return recording + planning; }
   double total() const { return front_end() + execution(); }
   Cost& operator+=(const Cost& other);
 
-  double arithmetic = 0;  ///< Necessary products and functions.
-  double streaming = 0;   ///< Necessary ops that do little more than read and write.
-  double data_movement = 0, needless = 0, small_steps = 0, idle_threads = 0, updates = 0;
+  double necessary = 0, data_movement = 0, needless = 0, small_steps = 0, idle_threads = 0,
+         updates = 0;
   double recording = 0, planning = 0;
 };
 

@@ -7,10 +7,11 @@
 namespace copse {
 namespace detail {
 
-void Profiler::begin_graph() {
+void Profiler::begin_graph(bool forgot_cells) {
   if (options_.profiling == Profiling::off) return;
   const std::lock_guard lock(mutex_);
   diagnosis_->begin_graph();
+  if (forgot_cells) counters_.forget_cells();
 }
 
 void Profiler::add(FinishedRound& round) {

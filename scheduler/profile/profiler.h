@@ -16,7 +16,8 @@ class Profiler {
  public:
   explicit Profiler(const ExecutorOptions& options) : options_(options) {}
 
-  void begin_graph();
+  /// `forgot_cells` says that the programs of earlier graphs have been freed.
+  void begin_graph(bool forgot_cells);
   void add(FinishedRound& round);
   void add_update(Instant begin, Instant end, double estimate);
   /// Whether the next round must go through the passes, for the pictures of a trace.

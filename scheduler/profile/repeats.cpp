@@ -11,7 +11,11 @@
 namespace copse::detail {
 namespace {
 
-constexpr int kTableBits = 13;
+// Numbers of nodes.
+constexpr std::uint32_t kGlance = 192, kMostOfRound = 4096, kMostFollowed = 4 * kMostOfRound;
+constexpr std::size_t kGlanceTable = 256, kFollowingTable = 8192;  // Powers of two.
+constexpr std::uint32_t kRoundsOfGrace = 3;
+constexpr double kPromising = 0.25;
 
 /// In proportion to the work of a heavy node.
 double weight_of(const Tape& tape, NodeId node) {
@@ -73,37 +77,54 @@ std::uint64_t Repeats::hash_of(const FinishedRound& round, NodeId node) {
   return hash;
 }
 
-void Repeats::examine(const FinishedRound& round) {
-  if (round.is_backward) return;  // No gradient flows through a store.
+Repeats::Tally Repeats::compare(const FinishedRound& round, IdRange<NodeId> nodes) {
   const Tape& tape = round.tape;
-  const auto [first, last] = round.recorded_nodes();
-  const NodeId end = std::min(last, first + kMostNodes);
-  hashes_.resize(end.index());
+  hashes_.resize(nodes.last.index());
   signature_hashes_.assign(tape.signatures.size(), 0);
-  seen_.resize(std::size_t{1} << kTableBits);
   ++round_;
-
-  double fresh = 0, repeated = 0;
-  for (const NodeId node : IdRange<NodeId>{first, end}) {
+  Tally tally;
+  for (const NodeId node : nodes) {
     const std::uint64_t hash = hashes_[node] = hash_of(round, node);
     if (!is_heavy(tape.signature_of(node).op) || !round.buckets.placed(node)) continue;
-    Seen& seen = seen_[hash >> (64 - kTableBits)];
+    Seen& seen = seen_[(hash >> 32U) & (seen_.size() - 1)];
     const Seen before = std::exchange(seen, {narrow(hash), round_});
     if (before.hash != seen.hash) {
-      fresh += weight_of(tape, node);
+      tally.fresh += weight_of(tape, node);
     } else if (before.round != round_) {  // Repeats within a round have run only once.
-      repeated += weight_of(tape, node);
+      tally.repeated += weight_of(tape, node);
     }
   }
-  // A round with nothing new is most likely a measurement that runs the same batch again.
-  if (fresh == 0) return;
-  examined_ += fresh + repeated;
-  repeated_ += repeated;
+  return tally;
+}
+
+void Repeats::examine(const FinishedRound& round) {
+  if (round.is_backward) {  // No gradient flows through a store.
+    nodes_to_follow_ = 0;
+    return;
+  }
+  const auto [first, last] = round.recorded_nodes();
+  if (!is_following()) {
+    if (seen_.empty()) seen_.resize(kGlanceTable);
+    const Tally tally = compare(round, {first, std::min(last, first + kGlance)});
+    if (++glances_ < next_following_ || tally.share() < kPromising) return;
+    next_following_ = 4 * glances_;
+    nodes_to_follow_ = kMostFollowed;
+    rounds_followed_ = 0;
+    seen_.assign(kFollowingTable, {});  // What the glances saw would bias the measurement.
+    return;
+  }
+
+  const std::uint32_t count = std::min({last - first, kMostOfRound, nodes_to_follow_});
+  nodes_to_follow_ -= std::max(count, 1U);
+  const Tally tally = compare(round, {first, first + count});
+  // The first round has nothing to be compared with. One with nothing new is most likely a
+  // benchmark that runs the same batch again.
+  if (++rounds_followed_ > 1 && tally.fresh > 0) measured_ += tally;
+  if (rounds_followed_ > kRoundsOfGrace && measured_.share() < kPromising) nodes_to_follow_ = 0;
 }
 
 Repeats& Repeats::operator+=(const Repeats& other) {
-  examined_ += other.examined_;
-  repeated_ += other.repeated_;
+  measured_ += other.measured_;
   return *this;
 }
 

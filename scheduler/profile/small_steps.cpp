@@ -1,6 +1,7 @@
 #include "scheduler/profile/small_steps.h"
 
 #include <algorithm>
+#include <bit>
 #include <bitset>
 
 #include <fmt/format.h>
@@ -56,9 +57,17 @@ void SmallSteps::begin_graph() {
 }
 
 void SmallSteps::count(const FinishedRound& round) {
+  // Growing these only when a round is examined would make a warm executor allocate.
+  const auto [first, end] = round.buckets.of_round();
+  const std::size_t instructions = round.passes.first_gradient() - round.passes.first_value;
+  case_of_bucket_.reserve(std::bit_ceil(end - first));
+  depths_.reserve(std::bit_ceil(instructions));
+  varied_.reserve(depths_.capacity());
+  candidates_.reserve(depths_.capacity());
+
   const CaseId id = blame_round(round);
   if (id != (stretches_.empty() ? kNone : stretches_.back().id)) {
-    stretches_.push_back({round.buckets.of_round().first, id});
+    stretches_.push_back({first, id});
   }
 }
 
@@ -80,7 +89,7 @@ CaseId SmallSteps::blame_round(const FinishedRound& round) {
   return reader.id;
 }
 
-void SmallSteps::examine(const FinishedRound& round) {
+void SmallSteps::examine(const FinishedRound& round, double weight) {
   const Code& code = round.code;
   const auto [first_bucket, end_bucket] = round.buckets.of_round();
   const CaseId of_round = stretches_.empty() ? kNone : stretches_.back().id;
@@ -104,11 +113,11 @@ void SmallSteps::examine(const FinishedRound& round) {
   CaseId id = kNone;
   for (const Step& step : round.plan.steps) {
     id = blame_step(round, step);
-    charge(id, price_small_step(round, step));
-    ++cases_[id].steps;
-    cases_[id].rows += step.rows;
+    charge(id, weight * price_small_step(round, step));
+    cases_[id].steps += weight;
+    cases_[id].rows += weight * step.rows;
   }
-  if (id != kNone) charge(of_round == kNone ? id : of_round, price_empty_round(round));
+  if (id != kNone) charge(of_round == kNone ? id : of_round, weight * price_empty_round(round));
 }
 
 // Merging n rounds or variants into one leaves an nth of their cost.

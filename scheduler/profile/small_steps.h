@@ -17,7 +17,8 @@ class SmallSteps {
   void begin_graph();
   /// Call it for every round, and before `examine`.
   void count(const FinishedRound& round);
-  void examine(const FinishedRound& round);
+  /// `weight` is how many such rounds it stands for.
+  void examine(const FinishedRound& round, double weight);
 
  private:
   /// A place in the user's code that reads values.

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -80,15 +81,14 @@ class SnapshotBuilder {
 
   void list_products() {
     std::map<ValueId, std::uint32_t> depths;
+    std::set<StepId> listed;
     for (const auto& [value, step] : step_of_) {
       if (round_.goes_back(value)) break;
       const Instruction& instruction = round_.code[value];
       std::uint32_t depth = 0;
       for (const Read& read : round_.code.reads(value)) depth = std::max(depth, depths[read.value]);
       depths[value] = depth + (is_heavy(instruction.op) ? 1 : 0);
-      if (!is_heavy(instruction.op) || value != round_.plan.leader(round_.plan.steps[step])) {
-        continue;
-      }
+      if (!is_heavy(instruction.op) || !listed.insert(step).second) continue;
       snapshot_.products.push_back({step, depth + 1, instruction.rows, describe(round_, value)});
     }
     std::ranges::stable_sort(snapshot_.products, {}, &Snapshot::Product::depth);
@@ -110,7 +110,7 @@ class SnapshotBuilder {
     for (std::uint32_t i = 0; i < links_.size(); ++i) {
       const Link& link = links_[i];
       const bool is_top = link.parent == kNone || links_[link.parent].size > kMostTreeNodes;
-      if (is_top && link.size > 0 && link.size <= kMostTreeNodes) roots.push_back(i);
+      if (is_top && link.size > 1 && link.size <= kMostTreeNodes) roots.push_back(i);
     }
     const auto merit = [&](std::uint32_t i) {
       return std::pair(links_[i].parent == kNone && links_[i].size > 4, links_[i].size);

@@ -159,7 +159,7 @@ void print_parts(std::ostream& out, const std::string& heading,
 std::ostream& operator<<(std::ostream& out, const Profile& profile) {
   const Profile::Seconds& seconds = profile.seconds;
   const auto stage = [&](const char* name, double time) {
-    return fmt::format("{} {:.1f} ms ({:.0f}%)", name, 1e3 * time,
+    return fmt::format("{} {:.2f} ms ({:.0f}%)", name, 1e3 * time,
                        100 * ratio(time, seconds.total()));
   };
   print_shares(out, profile);
@@ -218,7 +218,7 @@ std::string compare_profiles(const Profile& before, const Profile& after) {
   row("products", 0, [](P p) { return p.matmul_kernels; });
   row("MFLOP", 1, [](P p) { return p.flops / 1e6; });
   row("MiB at the peak", 1, [](P p) { return ratio(p.peak_bytes, kMebibyte); });
-  if (before.estimated_seconds > 0 && after.estimated_seconds > 0) {
+  if (before.bound != after.bound && before.estimated_seconds > 0) {
     out << fmt::format("bound       by {} before, and by {} after\n", name_of_bound(before),
                        name_of_bound(after));
   }

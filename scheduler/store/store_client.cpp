@@ -33,8 +33,9 @@ std::optional<Expr> StoreClient::find(const std::shared_ptr<Store>& store, Store
 Expr StoreClient::record_stored(Account& account, const Store::Type& type, std::uint32_t place) {
   if (account.type != &type) {
     const ValueType own = recorder_.intern(type.tensor.shape, type.tensor.dtype, type.batching);
-    account.signature = recorder_.intern(
-        {Op::stored, own.id}, [&] { return Signature{.op = Op::stored, .type = own.id}; });
+    account.signature = recorder_.intern({Op::stored, own.id}, [&] {
+      return Signature{.op = Op::stored, .type = own.id, .attributes = {.name = "find"}};
+    });
     account.extent = own.extent;
     account.type = &type;
   }

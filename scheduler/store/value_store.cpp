@@ -1,6 +1,7 @@
 #include <copse/ops/autograd.h>
 #include <copse/value_store.h>
 
+#include "ops/recording/record.h"
 #include "runtime/support/access.h"
 #include "runtime/support/fail.h"
 #include "scheduler/store/store.h"
@@ -33,7 +34,7 @@ std::optional<Expr> ValueStore::find(Graph& graph, Key key) {
 Expr ValueStore::keep(Key key, Expr value) {
   Recorder& recorder = Recorder::of(value, "keep");
   StoreClient& client = client_of(recorder, *state_, "keep");
-  const Expr copy = detach(value);
+  const Expr copy = detach(detail::Composite(value, "keep"));
   client.keep(state_, key, recorder.node(value, "keep"), recorder.node(copy, "keep"));
   return copy;
 }

@@ -198,13 +198,13 @@ void check_says(const std::optional<Finding>& finding, const std::string& text) 
 }  // namespace
 
 TEST_CASE_FIXTURE(Lab, "overhead names the scopes and the ops that were recorded most") {
-  const auto finding = finding_of(Cause::overhead, 25, [&](Graph& graph, Index sample) {
+  const auto finding = finding_of(Cause::overhead, 5, [&](Graph& graph, Index sample) {
     Expr h = exp(x(graph, sample, 2));
     const Scope scope(graph, "gates");
     for (int i = 0; i < 4; ++i) h = silu(h);
     return h;
   });
-  check_says(finding, "250 ops in 1 evaluation. The ops recorded most are silu (80%), exp (10%)");
+  check_says(finding, "50 ops in 1 evaluation. The ops recorded most are silu (80%), exp (10%)");
   check_says(finding, "The scopes are gates (80%), no scope (20%).");
 }
 
