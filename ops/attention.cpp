@@ -58,7 +58,9 @@ Expr attend(const Argument& queries, const Argument& keys, const Argument& value
 template <class>
 Expr scaled_dot_product_attention(Expr queries, Expr keys, Expr values,
                                   const AttentionOptions& options) {
-  const Composite op(queries, "scaled_dot_product_attention");
+  const Composite op(queries, "scaled_dot_product_attention",
+                     std::tie(queries, keys, values, options.heads, options.mask, options.causal,
+                              options.scale, options.dropout));
   const Argument key_rows = op.beside(keys), value_rows = op.beside(values);
   op.require_real();
   key_rows.require_dtype(op.dtype(), "like the queries, the keys");
@@ -87,7 +89,7 @@ template Expr scaled_dot_product_attention(Expr, Expr, Expr, const AttentionOpti
 
 Expr attention(Expr query, std::span<const Expr> keys, std::span<const Expr> values,
                std::optional<double> scale) {
-  const Composite op(query, "attention");
+  const Composite op(query, "attention", std::tie(query, keys, values, scale));
   if (keys.empty() || keys.size() != values.size()) {
     op.fail("needs one or more keys and as many values, but got {} and {}", keys.size(),
             values.size());

@@ -38,7 +38,7 @@ Expr watch(const Argument& x, Flow flow, Hook hook) {
 }  // namespace
 
 Expr detach(Expr x) {
-  const Composite value(x, "detach");
+  const Composite value(x, "detach", std::tie(x));
   return value.recorder.append_sized(intern_identity(value, Op::copy, Flow::never),
                                      value.value_type().extent, std::array{value.node});
 }
@@ -60,7 +60,7 @@ Expr retain_grad(Expr x) {
 }
 
 Expr assign(Expr x, Expr y) {
-  const Composite replaced(x, "assign");
+  const Composite replaced(x, "assign", std::tie(x, y));
   const Argument value = replaced.beside(y);
   const Interned copy = value.recorder.intern({Op::copy, KeyScheme::assign, value.type}, [&] {
     return Signature{.op = Op::copy,

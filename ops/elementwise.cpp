@@ -54,7 +54,8 @@ Expr with_number(Op op, Expr operand, double number) {
 
 /// The general case, which broadcasts and converts. At least one operand is an `Expr`.
 [[gnu::noinline]] Expr broadcast_binary(Op op, const ExprOrScalar& a, const ExprOrScalar& b) {
-  const Composite first(std::get<Expr>(std::holds_alternative<Expr>(a) ? a : b), info(op).name);
+  const Composite first(std::get<Expr>(std::holds_alternative<Expr>(a) ? a : b), info(op).name,
+                        std::tie(a, b));
   const Shape shape = common_shape(first, common_shape(first, {}, a), b);
   const DType dtype = working_dtype(op, first, common_dtype(first, a, b));
   if (op == Op::add && dtype == DType::boolean) op = Op::maximum;
@@ -120,10 +121,12 @@ Expr maximum(Expr x, ExprOrScalar y) { return broadcast_binary(Op::maximum, x, y
 Expr eq(Expr x, ExprOrScalar y) { return broadcast_binary(Op::equal, x, y); }
 Expr lt(Expr x, ExprOrScalar y) { return broadcast_binary(Op::less, x, y); }
 Expr le(Expr x, ExprOrScalar y) { return broadcast_binary(Op::less_equal, x, y); }
-Expr ne(Expr x, ExprOrScalar y) { return logical_not(eq(Composite(x, "ne"), y)); }
-Expr gt(Expr x, ExprOrScalar y) { return broadcast_binary(Op::less, y, Expr(Composite(x, "gt"))); }
+Expr ne(Expr x, ExprOrScalar y) { return logical_not(eq(Composite(x, "ne", std::tie(x, y)), y)); }
+Expr gt(Expr x, ExprOrScalar y) {
+  return broadcast_binary(Op::less, y, Expr(Composite(x, "gt", std::tie(x, y))));
+}
 Expr ge(Expr x, ExprOrScalar y) {
-  return broadcast_binary(Op::less_equal, y, Expr(Composite(x, "ge")));
+  return broadcast_binary(Op::less_equal, y, Expr(Composite(x, "ge", std::tie(x, y))));
 }
 
 Expr neg(Expr x) { return unary(Op::negate, x); }
@@ -152,7 +155,7 @@ Expr elu(Expr x, double alpha) {
 template Expr elu(Expr, double);
 
 Expr where(Expr condition, ExprOrScalar x, ExprOrScalar y) {
-  const Composite mask(condition, "where");
+  const Composite mask(condition, "where", std::tie(condition, x, y));
   mask.require_dtype(DType::boolean, "the condition");
   const TensorType type{common_shape(mask, common_shape(mask, mask.shape(), x), y),
                         common_dtype(mask, x, y)};
@@ -161,7 +164,7 @@ Expr where(Expr condition, ExprOrScalar x, ExprOrScalar y) {
 }
 
 Expr to(Expr x, DType dtype) {
-  const Composite from(x, "to");
+  const Composite from(x, "to", std::tie(x, dtype));
   if (from.dtype() == dtype) return x;
   return record_broadcast(Op::convert, from, {{x, from.dtype()}}, {from.shape(), dtype});
 }
@@ -169,7 +172,7 @@ Expr to(Expr x, DType dtype) {
 namespace {
 
 [[gnu::noinline]] Expr record_dropout(Expr x, double rate, bool training) {
-  const Composite input(x, "dropout");
+  const Composite input(x, "dropout", std::tie(x, rate));
   if (!(rate >= 0 && rate <= 1)) input.fail("rate {} is not between 0 and 1", rate);
   if (rate == 0 || !training) return x;
   input.require_real();
@@ -212,46 +215,46 @@ Expr truth(Expr x) { return to(x, DType::boolean); }
 }  // namespace
 
 Expr tan(Expr x) {
-  const Composite op(x, "tan");
+  const Composite op(x, "tan", std::tie(x));
   return sin(x) / cos(x);
 }
 
 Expr silu(Expr x) {
-  const Composite op(x, "silu");
+  const Composite op(x, "silu", std::tie(x));
   return x * sigmoid(x);
 }
 
 Expr hardswish(Expr x) {
-  const Composite op(x, "hardswish");
+  const Composite op(x, "hardswish", std::tie(x));
   return x * where(x <= -3, 0, where(x >= 3, 1, (x + 3) / 6));
 }
 
 Expr softplus(Expr x, double beta, double threshold) {
-  const Composite op(x, "softplus");
+  const Composite op(x, "softplus", std::tie(x, beta, threshold));
   const Expr scaled = x * beta;
   const Expr is_linear = scaled > threshold;
   return where(is_linear, x, log1p(exp(where(is_linear, 0, scaled))) / beta);
 }
 
 Expr clamp(Expr x, ExprOrScalar low, ExprOrScalar high) {
-  const Composite op(x, "clamp");
+  const Composite op(x, "clamp", std::tie(x, low, high));
   const Expr clamped = minimum(maximum(x, low), high);
   if (std::holds_alternative<Expr>(low) || std::holds_alternative<Expr>(high)) return clamped;
   return where(logical_and(x > low, x < high), x, detach(clamped));
 }
 
 Expr logical_and(Expr x, Expr y) {
-  const Composite op(x, "logical_and");
+  const Composite op(x, "logical_and", std::tie(x, y));
   return minimum(truth(x), truth(op.beside(y)));
 }
 
 Expr logical_or(Expr x, Expr y) {
-  const Composite op(x, "logical_or");
+  const Composite op(x, "logical_or", std::tie(x, y));
   return maximum(truth(x), truth(op.beside(y)));
 }
 
 Expr logical_not(Expr x) {
-  const Composite op(x, "logical_not");
+  const Composite op(x, "logical_not", std::tie(x));
   return eq(truth(x), false);
 }
 

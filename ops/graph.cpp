@@ -3,7 +3,7 @@
 #include <copse/graph.h>
 #include <copse/ops.h>
 
-#include "ops/recording/record.h"
+#include "ops/recording/literals.h"
 #include "runtime/support/access.h"
 #include "runtime/tensors/parameter_state.h"
 
@@ -77,6 +77,10 @@ Expr Graph::indices(std::span<const Index> values) {
   return record_input(*recorder_, std::as_bytes(values), {{values.size()}, DType::int64});
 }
 
+Expr Graph::index(Index value) {
+  return record_input(*recorder_, std::as_bytes(std::span(&value, 1)), {{}, DType::int64});
+}
+
 Expr Graph::full(const Shape& shape, Scalar value, DType dtype) {
   return record_full(*recorder_, type_of_constant(*recorder_, shape, dtype), value);
 }
@@ -114,8 +118,10 @@ template Expr Graph::lookup(const Parameter&, std::span<const Index>);
 
 template <class>
 Expr Graph::lookup(const Parameter& table, Expr rows) {
-  const Composite ids(Argument(*recorder_, rows, "lookup"), "lookup");
+  const Composite ids(Argument(*recorder_, rows, "lookup"), "lookup", std::tie(table, rows));
   if (table.shape().rank() == 0) ids.fail("table '{}' is a scalar", table.name());
+  const auto one_row = [&](Index row) { return lookup(table, row); };
+  if (const auto row = record_with_literal(ids, table.shape()[0], one_row)) return *row;
   if (ids.rank() == 1) return index_select(parameter(table), 0, rows);
   const Expr picked = index_select(parameter(table), 0, flatten(rows));
   if (ids.rank() == 0) return select(picked, 0, 0);

@@ -71,7 +71,7 @@ Argument mask_for(const Argument& x, Expr mask) {
 }  // namespace
 
 Expr index_select(Expr x, int dim, Expr index) {
-  const Composite whole(x, "index_select");
+  const Composite whole(x, "index_select", std::tie(x, dim, index));
   const int axis = whole.true_axis(dim);
   const Argument indices = index_vector_for(whole, index);
   if (axis == 0 && indices.is_host_known()) return pick_rows(whole, indices);
@@ -84,7 +84,7 @@ Expr index_select(Expr x, int dim, Expr index) {
 }
 
 Expr gather(Expr x, int dim, Expr index) {
-  const Composite whole(x, "gather");
+  const Composite whole(x, "gather", std::tie(x, dim, index));
   const int axis = whole.true_axis(dim);
   const Argument indices = indices_for(whole, index);
   const Shape picked = indices.shape();
@@ -103,7 +103,7 @@ Expr gather(Expr x, int dim, Expr index) {
 }
 
 Expr segment_sum(Expr x, int dim, Expr index, Index size) {
-  const Composite source(x, "segment_sum");
+  const Composite source(x, "segment_sum", std::tie(x, dim, index, size));
   const Argument indices = segments_for(source, dim, index, size);
   const int axis = source.true_axis(dim);
   if (axis > 0 || !indices.is_host_known()) return scatter(source, axis, indices, size);
@@ -112,7 +112,7 @@ Expr segment_sum(Expr x, int dim, Expr index, Index size) {
 
 template <class>
 Expr segment_mean(Expr x, int dim, Expr index, Index size) {
-  const Composite source(x, "segment_mean");
+  const Composite source(x, "segment_mean", std::tie(x, dim, index, size));
   source.require_real();
   const Expr sums = segment_sum(x, dim, index, size);
   Extents column(source.rank() - source.true_axis(dim), 1);
@@ -125,7 +125,7 @@ template Expr segment_mean(Expr, int, Expr, Index);
 template <class>
 Expr segment_max(Expr x, int dim, Expr index, Index size, CallSite site) {
   const Expr segments = on_host(segments_for({x, "segment_max"}, dim, index, size), site);
-  const Composite source(x, "segment_max");
+  const Composite source(x, "segment_max", std::tie(x, dim, index, size));
   const Argument rows = source.beside(transpose(x, 0, dim));
   return transpose(combine_rows(Op::segment_max, rows, source.beside(segments), size), 0, dim);
 }
@@ -134,7 +134,7 @@ template Expr segment_max(Expr, int, Expr, Index, CallSite);
 template <class>
 Expr segment_softmax(Expr x, int dim, Expr index, Index size, CallSite site) {
   const Expr segments = on_host(segments_for({x, "segment_softmax"}, dim, index, size), site);
-  const Composite source(x, "segment_softmax");
+  const Composite source(x, "segment_softmax", std::tie(x, dim, index, size));
   source.require_real();
   const Expr rows = as_rows(source.beside(transpose(x, 0, dim)));
   const auto of_own_segment = [&](Expr each) { return index_select(each, 0, segments); };
@@ -144,7 +144,7 @@ Expr segment_softmax(Expr x, int dim, Expr index, Index size, CallSite site) {
 template Expr segment_softmax(Expr, int, Expr, Index, CallSite);
 
 Expr scatter_sum(Expr x, int dim, Expr index, Index size) {
-  const Composite source(x, "scatter_sum");
+  const Composite source(x, "scatter_sum", std::tie(x, dim, index, size));
   const Argument indices = indices_for(source, index);
   if (indices.shape() != source.shape()) {
     source.fail("the index has shape {}, but x has shape {} in sample {}", indices.shape(),
@@ -155,7 +155,7 @@ Expr scatter_sum(Expr x, int dim, Expr index, Index size) {
 }
 
 Expr index_add(Expr x, int dim, Expr index, Expr source) {
-  const Composite whole(x, "index_add");
+  const Composite whole(x, "index_add", std::tie(x, dim, index, source));
   const Expr added =
       segment_sum(whole.beside(source), dim, index, whole.shape()[whole.true_axis(dim)]);
   if (added.shape() != whole.shape()) {
@@ -165,7 +165,7 @@ Expr index_add(Expr x, int dim, Expr index, Expr source) {
 }
 
 Expr index_fill(Expr x, int dim, Expr index, Scalar value) {
-  const Composite whole(x, "index_fill");
+  const Composite whole(x, "index_fill", std::tie(x, dim, index, value));
   const int axis = whole.true_axis(dim);
   const Index extent = whole.shape()[axis];
   const Expr listed = flatten(index_vector_for(whole, index));
@@ -178,7 +178,7 @@ Expr index_fill(Expr x, int dim, Expr index, Scalar value) {
 }
 
 Expr masked_fill(Expr x, Expr mask, Scalar value) {
-  const Composite whole(x, "masked_fill");
+  const Composite whole(x, "masked_fill", std::tie(x, mask, value));
   return where(expand_as(mask_for(whole, mask), x),
                x.graph().full(whole.shape(), value, whole.dtype()), x);
 }
@@ -230,7 +230,7 @@ Expr one_hot(Expr x, Index classes, CallSite site) {
     if (values.empty()) indices.fail("cannot tell the number of classes from no indices");
     classes = std::clamp<Index>(std::ranges::max(values), 0, Shape::kMaxSize) + 1;
   }
-  const Composite op(x, indices.op);
+  const Composite op(x, indices.op, std::tie(x, classes));
   const Expr column = unsqueeze(x, -1);
   return scatter_sum(x.graph().full(column.shape(), 1, DType::int64), -1, column, classes);
 }
@@ -246,7 +246,7 @@ SparseCoo sparse_coo(Expr indices, Expr values, const Shape& shape) {
 }
 
 Expr to_dense(const SparseCoo& x) {
-  const Composite op(x.values, "to_dense");
+  const Composite op(x.values, "to_dense", std::tie(x.indices, x.values, x.shape));
   sparse_coo(x.indices, x.values, x.shape);
   Graph& graph = x.values.graph();
   Expr positions = graph.zeros(op.shape(), DType::int64);

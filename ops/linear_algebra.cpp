@@ -73,7 +73,9 @@ Expr linear_in_float64(Expr x, const Parameter& weight, const Parameter* bias) {
     return WeightProduct{Op::linear, weight_id, bias_id, weight.shape()[0]};
   };
   if (!x.has_float_vectors()) [[unlikely]] {
-    const Composite op(input, "linear");
+    const std::optional<Parameter> given_bias =
+        bias == nullptr ? std::nullopt : std::optional(*bias);
+    const Composite op(input, "linear", std::tie(input, weight, given_bias));
     const WeightProduct product = checked();
     return x.dtype() == DType::float32 ? product.of(x) : linear_in_float64(x, weight, bias);
   }
@@ -200,7 +202,7 @@ Expr linear(Expr x, const Parameter& weight, const Parameter& bias) {
 }
 
 Expr matmul(Expr x, Expr y) {
-  const Composite a(x, "matmul");
+  const Composite a(x, "matmul", std::tie(x, y));
   const Argument b = a.beside(y);
   if (const ParameterId weight = transposed_weight_in(b); weight != kNone) {
     check_matmul(a, b);
@@ -225,13 +227,13 @@ Expr matmul(Expr x, Expr y) {
 }
 
 Expr mm(Expr x, Expr y) {
-  const Composite op(x, "mm");
+  const Composite op(x, "mm", std::tie(x, y));
   require_ranks(op, y, 2);
   return matmul(x, y);
 }
 
 Expr bmm(Expr x, Expr y) {
-  const Composite op(x, "bmm");
+  const Composite op(x, "bmm", std::tie(x, y));
   require_ranks(op, y, 3);
   if (op.shape()[0] != y.shape()[0]) {
     op.fail("the first extents of shapes {} and {} differ", op.shape(), y.shape());
@@ -240,20 +242,20 @@ Expr bmm(Expr x, Expr y) {
 }
 
 Expr dot(Expr x, Expr y) {
-  const Composite op(x, "dot");
+  const Composite op(x, "dot", std::tie(x, y));
   require_ranks(op, y, 1);
   if (op.shape() != y.shape()) op.fail("shapes {} and {} differ", op.shape(), y.shape());
   return sum(x * y);
 }
 
 Expr outer(Expr x, Expr y) {
-  const Composite op(x, "outer");
+  const Composite op(x, "outer", std::tie(x, y));
   require_ranks(op, y, 1);
   return unsqueeze(x, 1) * y;
 }
 
 Expr cross(Expr x, Expr y, int dim) {
-  const Composite op(x, "cross");
+  const Composite op(x, "cross", std::tie(x, y, dim));
   require_ranks(op, y, op.rank());
   const int axis = op.true_axis(dim);
   if (op.shape()[axis] != 3 || y.shape()[axis] != 3) {
@@ -266,7 +268,7 @@ Expr cross(Expr x, Expr y, int dim) {
 }
 
 Expr diag(Expr x, Index offset) {
-  const Composite given(x, "diag");
+  const Composite given(x, "diag", std::tie(x, offset));
   if (given.rank() == 2) return take(given, diagonal(given.shape(), offset));
   if (given.rank() != 1) given.fail("takes a vector or a matrix, but got shape {}", given.shape());
   const Index side =
@@ -277,13 +279,13 @@ Expr diag(Expr x, Index offset) {
 
 Expr inv(Expr x) {
   const CustomOp& op = Decompositions::get().inverse;
-  const Composite given(x, "inv");
+  const Composite given(x, "inv", std::tie(x));
   return to(op(square_matrices(given)), x.dtype());
 }
 
 Expr pinv(Expr x, double rcond) {
   const CustomOp& op = Decompositions::get().pseudo_inverse;
-  const Composite given(x, "pinv");
+  const Composite given(x, "pinv", std::tie(x, rcond));
   const Expr stack = matrices(given);
   if (!(rcond >= 0)) given.fail("rcond {} is not zero or more", rcond);
   const Expr bounds = x.graph().full(with_matrices(x.shape(), 1, 1), rcond, DType::float64);
@@ -292,19 +294,19 @@ Expr pinv(Expr x, double rcond) {
 
 Expr logdet(Expr x) {
   const CustomOp& op = Decompositions::get().log_determinant;
-  const Composite given(x, "logdet");
+  const Composite given(x, "logdet", std::tie(x));
   return to(squeeze(squeeze(op(square_matrices(given)), -1), -1), x.dtype());
 }
 
 Expr cholesky(Expr x) {
   const CustomOp& op = Decompositions::get().cholesky;
-  const Composite given(x, "cholesky");
+  const Composite given(x, "cholesky", std::tie(x));
   return to(op(square_matrices(given)), x.dtype());
 }
 
 Expr cholesky_solve(Expr x, Expr factor, bool upper) {
   const CustomOp& op = Decompositions::get().cholesky_solve;
-  const Composite given(x, "cholesky_solve");
+  const Composite given(x, "cholesky_solve", std::tie(x, factor, upper));
   const Expr sides = matrices(given);
   const Expr triangle = square_matrices(given.beside(factor));
   if (factor.shape()[-1] != x.shape()[-2]) {

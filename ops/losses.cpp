@@ -1,6 +1,6 @@
 #include <copse/ops.h>
 
-#include "ops/recording/record.h"
+#include "ops/recording/literals.h"
 
 namespace copse {
 
@@ -71,7 +71,12 @@ Expr cross_entropy(Expr logits, Index label) {
 
 Expr cross_entropy(Expr logits, Expr target, std::optional<Expr> weight, Reduction reduction,
                    Index ignore_index) {
-  const Composite op(logits, "cross_entropy");
+  const Composite op(logits, "cross_entropy",
+                     std::tie(logits, target, weight, reduction, ignore_index));
+  if (op.is_plain_vector() && !weight && ignore_index < 0) {
+    const auto fused = [&](Index label) { return cross_entropy(logits, label); };
+    if (const auto loss = record_with_literal(op.beside(target), op.size(), fused)) return *loss;
+  }
   if (!is_floating(op.beside(target).dtype())) {
     return nll_loss(log_softmax(logits), target, weight, reduction, ignore_index);
   }
@@ -84,7 +89,7 @@ Expr cross_entropy(Expr logits, Expr target, std::optional<Expr> weight, Reducti
 
 template <class>
 Expr nll_loss(Expr x, Index label) {
-  const Composite op(x, "nll_loss");
+  const Composite op(x, "nll_loss", std::tie(x, label));
   check_label(op, label);
   return -select(x, 0, label);
 }
@@ -92,7 +97,7 @@ template Expr nll_loss(Expr, Index);
 
 Expr nll_loss(Expr x, Expr target, std::optional<Expr> weight, Reduction reduction,
               Index ignore_index) {
-  const Composite op(x, "nll_loss");
+  const Composite op(x, "nll_loss", std::tie(x, target, weight, reduction, ignore_index));
   op.require_real();
   op.beside(target).require_dtype(DType::int64, "the target");
   const Shape shape = op.shape();
@@ -113,14 +118,14 @@ Expr nll_loss(Expr x, Expr target, std::optional<Expr> weight, Reduction reducti
 }
 
 Expr soft_nll_loss(Expr x, Expr y) {
-  const Composite op(x, "soft_nll_loss");
+  const Composite op(x, "soft_nll_loss", std::tie(x, y));
   const Expr terms = x * y;
   return -sum(terms, terms.shape().rank() == 1 ? 0 : 1, true);
 }
 
 template <class>
 Expr kl_div(Expr x, Expr target, Reduction reduction, bool log_target) {
-  const Composite op(x, "kl_div");
+  const Composite op(x, "kl_div", std::tie(x, target, reduction, log_target));
   op.require_real();
   require_same_shape(op, target);
   if (log_target) return reduced(exp(target) * (target - x), reduction);
@@ -130,18 +135,18 @@ Expr kl_div(Expr x, Expr target, Reduction reduction, bool log_target) {
 template Expr kl_div(Expr, Expr, Reduction, bool);
 
 Expr mse_loss(Expr x, Expr target, Reduction reduction) {
-  const Composite op(x, "mse_loss");
+  const Composite op(x, "mse_loss", std::tie(x, target, reduction));
   const Expr error = error_of(op, target);
   return reduced(error * error, reduction);
 }
 
 Expr l1_loss(Expr x, Expr target, Reduction reduction) {
-  const Composite op(x, "l1_loss");
+  const Composite op(x, "l1_loss", std::tie(x, target, reduction));
   return reduced(abs(error_of(op, target)), reduction);
 }
 
 Expr smooth_l1_loss(Expr x, Expr target, Reduction reduction, double beta) {
-  const Composite op(x, "smooth_l1_loss");
+  const Composite op(x, "smooth_l1_loss", std::tie(x, target, reduction, beta));
   if (!(beta >= 0)) op.fail("beta {} is not zero or more", beta);
   const Expr distance = abs(error_of(op, target));
   if (beta == 0) return reduced(distance, reduction);
@@ -151,7 +156,8 @@ Expr smooth_l1_loss(Expr x, Expr target, Reduction reduction, double beta) {
 
 Expr binary_cross_entropy_with_logits(Expr x, Expr target, std::optional<Expr> pos_weight,
                                       Reduction reduction) {
-  const Composite op(x, "binary_cross_entropy_with_logits");
+  const Composite op(x, "binary_cross_entropy_with_logits",
+                     std::tie(x, target, pos_weight, reduction));
   op.require_real();
   require_same_shape(op, target);
   const Expr truth = to(target, op.dtype());

@@ -108,7 +108,7 @@ Expr reduce(Op op, const Argument& x, const IndexList& dims, bool keepdim) {
 }
 
 Expr normalise(Op op, Expr logits, int dim) {
-  const Composite x(logits, info(op).name);
+  const Composite x(logits, info(op).name, std::tie(logits, dim));
   x.require_real();
   const Argument moved = x.beside(transpose(x, dim, -1));
   return transpose(record_runs(op, {moved}, 1, {moved.shape(), x.dtype()}, moved.batching()), dim,
@@ -139,24 +139,24 @@ Expr layer_norm_of_vector(const Argument& x, NodeId weight, NodeId bias, double 
 }  // namespace
 
 Expr sum(Expr x, const IndexList& dims, bool keepdim) {
-  const Composite op(x, "sum");
+  const Composite op(x, "sum", std::tie(x, dims, keepdim));
   const Expr terms = op.dtype() == DType::boolean ? to(x, DType::int64) : x;
   return reduce(Op::reduce_sum, op.beside(terms), dims, keepdim);
 }
 
 Expr mean(Expr x, const IndexList& dims, bool keepdim) {
-  const Composite op(x, "mean");
+  const Composite op(x, "mean", std::tie(x, dims, keepdim));
   op.require_real();
   return sum(x, dims, keepdim) / run_length(op, dims);
 }
 
 Expr var(Expr x, const IndexList& dims, double correction, bool keepdim) {
-  const Composite op(x, "var");
+  const Composite op(x, "var", std::tie(x, dims, correction, keepdim));
   return variance_of_centred(op.beside(x - mean(x, dims, true)), dims, correction, keepdim);
 }
 
 Expr norm(Expr x, const IndexList& dims, bool keepdim) {
-  const Composite op(x, "norm");
+  const Composite op(x, "norm", std::tie(x, dims, keepdim));
   op.require_real();
   const Expr squares = sum(x * x, dims, keepdim);
   const Expr at_origin = eq(squares, 0);
@@ -164,7 +164,7 @@ Expr norm(Expr x, const IndexList& dims, bool keepdim) {
 }
 
 Expr logsumexp(Expr x, const IndexList& dims, bool keepdim) {
-  const Composite op(x, "logsumexp");
+  const Composite op(x, "logsumexp", std::tie(x, dims, keepdim));
   if (!is_floating(op.dtype())) return logsumexp(to(x, DType::float32), dims, keepdim);
   const Runs runs(op, dims, keepdim);
   if (runs.length == 0) return log(sum(x, dims, keepdim));
@@ -174,26 +174,27 @@ Expr logsumexp(Expr x, const IndexList& dims, bool keepdim) {
 }
 
 Expr max(Expr x, const IndexList& dims, bool keepdim) {
-  return reduce(Op::reduce_max, Composite(x, "max"), dims, keepdim);
+  return reduce(Op::reduce_max, Composite(x, "max", std::tie(x, dims, keepdim)), dims, keepdim);
 }
 
 Expr min(Expr x, const IndexList& dims, bool keepdim) {
-  const Composite op(x, "min");
+  const Composite op(x, "min", std::tie(x, dims, keepdim));
   return mirror(max(mirror(x), dims, keepdim));
 }
 
 Expr argmax(Expr x, std::optional<int> dim, bool keepdim) {
-  return reduce(Op::argmax, Composite(x, "argmax"), dim ? IndexList(*dim) : IndexList(), keepdim);
+  return reduce(Op::argmax, Composite(x, "argmax", std::tie(x, dim, keepdim)),
+                dim ? IndexList(*dim) : IndexList(), keepdim);
 }
 
 Expr argmin(Expr x, std::optional<int> dim, bool keepdim) {
-  const Composite op(x, "argmin");
+  const Composite op(x, "argmin", std::tie(x, dim, keepdim));
   return argmax(mirror(x), dim, keepdim);
 }
 
 template <class>
 TopK topk(Expr x, Index k, int dim) {
-  const Composite op(x, "topk");
+  const Composite op(x, "topk", std::tie(x, k, dim));
   op.require_arithmetic(op.dtype());
   const Index extent = op.shape()[op.true_axis(dim)];
   if (k < 0 || k > extent) {
@@ -213,18 +214,18 @@ Expr row_sum(Expr x) { return sum(Composite(x, "row_sum"), 1, true); }
 Expr col_sum(Expr x) { return sum(Composite(x, "col_sum"), 0, true); }
 
 Expr squared_frobenius(Expr x) {
-  const Composite op(x, "squared_frobenius");
+  const Composite op(x, "squared_frobenius", std::tie(x));
   return sum(x * x, {-2, -1});
 }
 
 Expr euclidean_distance(Expr x, Expr y, int dim) {
-  const Composite op(x, "euclidean_distance");
+  const Composite op(x, "euclidean_distance", std::tie(x, y, dim));
   return norm(x - y, dim, true);
 }
 
 template <class>
 Expr cosine_similarity(Expr x, Expr y, int dim, double epsilon) {
-  const Composite op(x, "cosine_similarity");
+  const Composite op(x, "cosine_similarity", std::tie(x, y, dim, epsilon));
   const Shape shape = common_shape(op, op.shape(), y);
   const auto unit = [&](Expr given) {
     const Expr vectors = given.shape() == shape ? given : expand(given, shape);
@@ -239,7 +240,7 @@ Expr softmax(Expr x, int dim) { return normalise(Op::softmax, x, dim); }
 Expr log_softmax(Expr x, int dim) { return normalise(Op::log_softmax, x, dim); }
 
 Expr standardize(Expr x, const IndexList& dims, double epsilon) {
-  const Composite op(x, "standardize");
+  const Composite op(x, "standardize", std::tie(x, dims, epsilon));
   op.require_real();
   const Shape shape = op.shape();
   if (const int axes = trailing_axes(op, dims); axes > 0) {
@@ -256,7 +257,7 @@ Expr standardize(Expr x, const IndexList& dims, double epsilon) {
 
 Expr layer_norm(Expr x, const Shape& normalized, std::optional<Expr> weight,
                 std::optional<Expr> bias, double epsilon) {
-  const Composite op(x, "layer_norm");
+  const Composite op(x, "layer_norm", std::tie(x, normalized, weight, bias, epsilon));
   if (weight && bias && op.is_plain_vector() && op.tape().types.shape(op.type) == normalized) {
     const Argument scale = op.beside(*weight), shift = op.beside(*bias);
     if (scale.type == op.type && shift.type == op.type) {
@@ -297,7 +298,7 @@ Expr sum(std::span<const Expr> terms) { return record_list(Op::sum, terms, "sum"
 
 Expr mean(std::span<const Expr> terms) {
   if (terms.empty()) return record_list(Op::sum, terms, "mean");  // Which throws.
-  const Composite op(terms.front(), "mean");
+  const Composite op(terms.front(), "mean", std::tie(terms));
   return sum(terms) / terms.size();
 }
 
@@ -317,7 +318,7 @@ template Expr max(std::span<const Expr>);
 template <class>
 std::vector<Expr> softmax(std::span<const Expr> terms) {
   if (terms.empty()) return {};
-  const Composite op(terms.front(), "softmax");
+  const Composite op(terms.front(), "softmax", std::tie(terms));
   const Argument stacked = op.beside(softmax(stack(terms), 0));
   std::vector<Expr> weights(terms.size());
   for (Index i = 0; i < std::ssize(terms); ++i) {

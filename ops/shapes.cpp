@@ -65,7 +65,7 @@ Signature add_parts(const Argument& whole, Index count) {
 }  // namespace
 
 Expr reshape(Expr x, const IndexList& shape) {
-  const Composite whole(x, "reshape");
+  const Composite whole(x, "reshape", std::tie(x, shape));
   const Index size = whole.shape().size();
   Extents extents(shape.values().begin(), shape.values().end());
   if (const auto open = std::ranges::find(extents, -1); open != extents.end()) {
@@ -86,7 +86,7 @@ Expr reshape(Expr x, const IndexList& shape) {
 Expr view(Expr x, const IndexList& shape) { return reshape(Composite(x, "view"), shape); }
 
 Expr flatten(Expr x, int start, int end) {
-  const Composite whole(x, "flatten");
+  const Composite whole(x, "flatten", std::tie(x, start, end));
   const int first = whole.axis(start);
   const int last = whole.axis(end);
   if (first > last) whole.fail("dim {} comes after dim {} in shape {}", start, end, whole.shape());
@@ -98,7 +98,7 @@ Expr flatten(Expr x, int start, int end) {
 }
 
 Expr flatten_last(Expr x, int count) {
-  const Composite whole(x, "flatten_last");
+  const Composite whole(x, "flatten_last", std::tie(x, count));
   if (count < 1 || count > whole.rank()) {
     whole.fail("cannot merge {} axes of shape {}", count, whole.shape());
   }
@@ -106,7 +106,7 @@ Expr flatten_last(Expr x, int count) {
 }
 
 Expr squeeze(Expr x, int dim) {
-  const Composite whole(x, "squeeze");
+  const Composite whole(x, "squeeze", std::tie(x, dim));
   const int axis = whole.axis(dim);
   Extents extents = extents_of(whole.shape());
   if (!extents.empty() && extents[axis] == 1) extents.erase(extents.begin() + axis);
@@ -114,7 +114,7 @@ Expr squeeze(Expr x, int dim) {
 }
 
 Expr unsqueeze(Expr x, int dim) {
-  const Composite whole(x, "unsqueeze");
+  const Composite whole(x, "unsqueeze", std::tie(x, dim));
   Extents extents = extents_of(whole.shape());
   const int axis = whole.axis(dim, whole.rank() + 1);
   extents.insert(extents.begin() + axis, 1);
@@ -126,7 +126,7 @@ Expr unsqueeze(Expr x, int dim) {
 }
 
 Expr transpose(Expr x, int dim0, int dim1) {
-  const Composite whole(x, "transpose");
+  const Composite whole(x, "transpose", std::tie(x, dim0, dim1));
   const int a = whole.axis(dim0);
   const int b = whole.axis(dim1);
   Layout layout(whole.shape());
@@ -138,12 +138,12 @@ Expr transpose(Expr x, int dim0, int dim1) {
 }
 
 Expr t(Expr x) {
-  const Composite whole(x, "t");
+  const Composite whole(x, "t", std::tie(x));
   return transpose(x, 0, whole.rank() < 2 ? 0 : 1);
 }
 
 Expr permute(Expr x, const IndexList& dims) {
-  const Composite whole(x, "permute");
+  const Composite whole(x, "permute", std::tie(x, dims));
   const Layout from(whole.shape());
   Layout layout(Shape{});
   std::bitset<Shape::kMaxRank> taken;
@@ -160,7 +160,7 @@ Expr permute(Expr x, const IndexList& dims) {
 }
 
 Expr expand(Expr x, const IndexList& shape) {
-  const Composite whole(x, "expand");
+  const Composite whole(x, "expand", std::tie(x, shape));
   Layout layout = broadcast_layout(whole, shape);
   const int rank = static_cast<int>(layout.extents.size());
   if (!is_fixed(whole.type) || rank < 2 || (rank == whole.rank() && whole.shape()[0] != 1)) {
@@ -173,12 +173,12 @@ Expr expand(Expr x, const IndexList& shape) {
 }
 
 Expr expand_as(Expr x, Expr other) {
-  const Composite whole(x, "expand_as");
+  const Composite whole(x, "expand_as", std::tie(x, other));
   return expand(x, whole.beside(other).shape());
 }
 
 Expr select(Expr x, int dim, Index index) {
-  const Composite whole(x, "select");
+  const Composite whole(x, "select", std::tie(x, dim, index));
   const int axis = whole.true_axis(dim);
   Layout layout(whole.shape());
   const Index extent = layout.extents[axis];
@@ -201,6 +201,7 @@ Expr select(Expr x, int dim, Index index) {
 
 Expr slice(Expr x, int dim, Index start, Index end, Index step) {
   const Argument whole(x, "slice");
+  const std::tuple arguments(x, dim, start, end, step);
   const int axis = whole.true_axis(dim);
   if (step < 1) whole.fail("step {} is not positive", step);
   const Index extent =
@@ -213,7 +214,7 @@ Expr slice(Expr x, int dim, Index start, Index end, Index step) {
                               [&] { return slice_signature(whole, start, end); });
     return whole.recorder.append(interned, std::array{whole.node});
   }
-  const Composite op(x, "slice");
+  const Composite op(x, "slice", arguments);
   Layout layout(whole.shape());
   step = std::min(step, extent + 1);
   layout.offset = start * layout.steps[axis];
@@ -323,7 +324,7 @@ Expr cat_two_vectors(const Argument& left, const Argument& right) {
     }
     if (const auto vector = cat_by_types(first, given)) return *vector;
   }
-  const Composite op(given.front(), "cat");
+  const Composite op(given.front(), "cat", std::tie(given, dim));
   const int axis = op.axis(dim);
   Join join(op, given, axis);
   const Shape& shape = join.type.shape;
@@ -360,7 +361,7 @@ Expr cat(std::span<const Expr> parts, int dim) {
 }
 
 Expr stack(std::span<const Expr> parts, int dim) {
-  const Composite first(first_of(parts, "stack"), "stack");
+  const Composite first(first_of(parts, "stack"), "stack", std::tie(parts, dim));
   const Shape shape = first.shape();
   // A stack of values that do not vary in shape is rows, however many there are.
   bool makes_rows = first.axis(dim, shape.rank() + 1) == 0;

@@ -1,3 +1,4 @@
+#include <list>
 #include <map>
 #include <mutex>
 
@@ -5,9 +6,10 @@
 
 #include "ops/recording/cell_replay.h"
 #include "ops/recording/cell_tracer.h"
-#include "ops/recording/record.h"
+#include "ops/recording/literals.h"
 
-namespace copse::detail {
+namespace copse {
+namespace detail {
 
 /// The function of a `Traced`, and its cell for each combination of input types seen so far.
 class CellCache {
@@ -16,46 +18,74 @@ class CellCache {
 
   const CellBody& body() const { return body_; }
 
-  std::shared_ptr<const Cell> cell(std::span<const CellInput> inputs, std::size_t output_count) {
+  std::shared_ptr<const Cell> cell(std::span<const CellInput> inputs) {
     constexpr std::size_t kMostCells = 1024;
     std::vector<Index> key;
-    for (const auto& [type, batching, host_known] : inputs) {
+    for (const auto& [type, batching, host_known, is_literal] : inputs) {
       key.insert(key.end(), {static_cast<Index>(type.dtype), static_cast<Index>(batching),
-                             host_known ? 1 : 0, type.shape.rank()});
+                             (host_known ? 1 : 0) + (is_literal ? 1 : 0), type.shape.rank()});
       key.insert(key.end(), type.shape.extents().begin(), type.shape.extents().end());
     }
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
     if (const auto found = cells_.find(key); found != cells_.end()) return found->second;
-    auto traced = std::make_shared<const Cell>(trace_cell(recorder_, body_, inputs, output_count));
+
+    // The user's function may wait for other threads, so it runs without the lock.
+    if (idle_.empty()) idle_.emplace_back();
+    busy_.splice(busy_.begin(), idle_, idle_.begin());
+    const auto give_back = [&, own = busy_.begin()](Recorder* /*recorder*/) {
+      lock.lock();
+      idle_.splice(idle_.begin(), busy_, own);
+    };
+    std::unique_ptr<Recorder, decltype(give_back)> recorder(&busy_.front(), give_back);
+    lock.unlock();
+    auto traced = std::make_shared<const Cell>(trace_cell(*recorder, body_, inputs));
+    recorder.reset();
+
     if (cells_.size() == kMostCells) cells_.clear();
-    return cells_[std::move(key)] = std::move(traced);
+    return cells_.try_emplace(std::move(key), std::move(traced)).first->second;
   }
 
  private:
   CellBody body_;
   std::mutex mutex_;  // Guards the rest.
-  Recorder recorder_;
+  std::list<Recorder> idle_, busy_;
   std::map<std::vector<Index>, std::shared_ptr<const Cell>> cells_;
 };
 
 namespace {
 
+/// Later inputs are never taken as literals, so that a call's data stays short.
+constexpr std::size_t kMostLiterals = 64;
+
+/// Which of a call's inputs are to be taken as literals, with a bit for each.
+std::uint64_t find_literals(const Tape& tape, std::span<const NodeId> inputs) {
+  std::uint64_t literals = 0;
+  for (std::size_t i = 0; i < std::min(inputs.size(), kMostLiterals); ++i) {
+    if (!is_plain(tape.nodes[inputs[i]].type) && is_literal(tape, inputs[i], false)) {
+      literals |= std::uint64_t{1} << i;
+    }
+  }
+  return literals;
+}
+
 Signature call_signature(Recorder& recorder, const std::shared_ptr<CellCache>& cache,
-                         std::span<const NodeId> nodes, std::size_t output_count) {
+                         std::span<const NodeId> nodes, std::uint64_t literals) {
   const Tape& tape = recorder.tape();
   std::vector<CellInput> inputs;
   for (const NodeId node : nodes) {
     inputs.push_back({tape.type_of(node), batching_of(tape.nodes[node].type),
-                      tape.signature_of(node).host_known});
+                      tape.signature_of(node).host_known, (literals & 1U) != 0});
+    literals >>= 1U;
   }
   // The signature owns the cache too, so that its address, which is part of the key, is not reused.
   using Owned = std::pair<std::shared_ptr<CellCache>, std::shared_ptr<const Cell>>;
-  const auto owned = std::make_shared<Owned>(cache, cache->cell(inputs, output_count));
+  const auto owned = std::make_shared<Owned>(cache, cache->cell(inputs));
   const Cell& cell = *owned->second;
   const CellOp& result =
-      cell.ops[output_count > 1 && !cell.is_replayed() ? cell.result : cell.outputs.front()];
+      cell.ops[cell.outputs.size() > 1 && !cell.is_replayed() ? cell.result : cell.outputs.front()];
   Signature signature{.op = Op::call,
                       .type = recorder.intern(result.shape, dtype_of(result.signature.type)),
+                      .call_words = static_cast<std::uint8_t>(cell.data_words()),
                       .cell = {owned, &cell}};
   if (cell.used_inputs.size() < nodes.size()) signature.given_operands = narrow(nodes.size());
   for (const auto& parameter : cell.parameters) {
@@ -66,8 +96,8 @@ Signature call_signature(Recorder& recorder, const std::shared_ptr<CellCache>& c
 }
 
 Interned intern_call(Recorder& recorder, const std::shared_ptr<CellCache>& cache,
-                     std::span<const NodeId> inputs, std::size_t output_count) {
-  const WordListId callee = intern_callee(recorder, cache.get(), inputs);
+                     std::span<const NodeId> inputs, std::uint64_t literals) {
+  const WordListId callee = intern_callee(recorder, cache.get(), inputs, literals);
   const auto is_current = [&](Interned call) {
     return std::ranges::all_of(recorder.tape().signatures[call.signature].cell_parameters,
                                [&](ParameterId id) { return recorder.is_current(id); });
@@ -77,42 +107,36 @@ Interned intern_call(Recorder& recorder, const std::shared_ptr<CellCache>& cache
   Interned call{kNone, kNone};
   do {
     call = recorder.intern({Op::call, callee, call.signature},
-                           [&] { return call_signature(recorder, cache, inputs, output_count); });
+                           [&] { return call_signature(recorder, cache, inputs, literals); });
   } while (!is_current(call));
   return call;
 }
 
+/// Appends the values of a call's literals. Returns false if one is out of range.
+bool read_literals(const Tape& tape, const Cell& cell, std::span<const NodeId> inputs,
+                   Words& data) {
+  for (const auto& [input, limit] : cell.literals) {
+    const Index value = literal_value(tape, inputs[input]);
+    if (value < 0 || value >= limit) return false;
+    data.push_back(narrow(value));
+  }
+  return true;
+}
+
 /// An input that the cell does not use is no operand, and so is not computed for the call's sake.
-Expr append_call(Recorder& recorder, Interned call, std::span<const NodeId> inputs) {
+Expr append_call(Recorder& recorder, Interned call, std::span<const NodeId> inputs, Words& data) {
   const Signature& signature = recorder.tape().signatures[call.signature];
-  if (signature.given_operands == 0) return recorder.append(call, inputs);
+  if (signature.given_operands == 0) return recorder.append(call, inputs, data);
   boost::container::small_vector<NodeId, 8> used;
   for (const std::uint32_t input : signature.cell->used_inputs) used.push_back(inputs[input]);
-  return recorder.append(call, used, inputs);
+  for (const NodeId input : inputs) data.push_back(input.index());
+  return recorder.append(call, used, data);
 }
 
-}  // namespace
-
-std::shared_ptr<CellCache> make_cell_cache(CellBody body) {
-  return std::make_shared<CellCache>(std::move(body));
-}
-
-void record_call(const std::shared_ptr<CellCache>& cell, std::span<const Expr> inputs,
-                 std::span<Expr> outputs) {
-  if (!cell) fail(kTracedCell, "it has been moved from");
-  Recorder& recorder = Recorder::of(inputs.front(), kTracedCell);
-  if (recorder.is_tracing()) return cell->body()(inputs, outputs);  // Inlined in the outer cell.
-
-  const auto nodes = recorder.nodes_of(inputs, kTracedCell);
-  const Interned call = intern_call(recorder, cell, nodes, outputs.size());
+/// Views of the last node, which is a call that has several outputs end to end.
+void append_outputs(Recorder& recorder, Interned call, const Cell& traced,
+                    std::span<Expr> outputs) {
   const Tape& tape = recorder.tape();
-  const Cell& traced = *tape.signatures[call.signature].cell;
-  if (traced.is_replayed()) {
-    return replay(recorder, tape.signatures[call.signature], nodes, outputs);
-  }
-  outputs.front() = append_call(recorder, call, nodes);
-  if (outputs.size() == 1) return;
-
   const NodeId joined = tape.nodes.end_id() - 1;
   std::uint32_t offset = 0;
   for (std::uint32_t i = 0; i < outputs.size(); ++i) {
@@ -130,4 +154,56 @@ void record_call(const std::shared_ptr<CellCache>& cell, std::span<const Expr> i
   }
 }
 
-}  // namespace copse::detail
+}  // namespace
+
+void reject_count(const char* what, std::size_t given, std::size_t expected) {
+  fail(kTracedCell, "there are {} {}, but it was declared with {}", given, what, expected);
+}
+
+}  // namespace detail
+
+TracedFunction::TracedFunction(std::function<std::vector<Expr>(std::span<const Expr>)> function) {
+  if (!function) detail::fail(detail::kTracedCell, "its function is empty");
+  cache_ = std::make_shared<detail::CellCache>(std::move(function));
+}
+
+std::span<const Expr> TracedFunction::call(std::span<const Expr> inputs) const {
+  using namespace detail;
+  if (!cache_) fail(kTracedCell, "it has been moved from");
+  if (inputs.empty()) fail(kTracedCell, "needs at least one input");
+  Recorder& recorder = Recorder::of(inputs.front(), kTracedCell);
+  std::vector<Expr>& outputs = recorder.call_results();
+  if (recorder.is_tracing()) {  // It is inlined in the outer cell.
+    return outputs = cache_->body()(std::vector(inputs.begin(), inputs.end()));
+  }
+
+  // A list of its own, since the function may use this graph while it is traced.
+  boost::container::small_vector<NodeId, 8> own;
+  for (const Expr input : inputs) own.push_back(recorder.node(input, kTracedCell));
+  const std::span<const NodeId> nodes(own.data(), own.size());
+  const Tape& tape = recorder.tape();
+  Interned call = intern_call(recorder, cache_, nodes, find_literals(tape, nodes));
+  Words data;
+  if (!read_literals(tape, *tape.signatures[call.signature].cell, nodes, data)) {
+    // The ops that take operands know what such a value means, and how to refuse it.
+    call = intern_call(recorder, cache_, nodes, 0);
+    data.clear();
+  }
+  const Cell& cell = *tape.signatures[call.signature].cell;
+  if (cell.draws > 0) {
+    const RandomKey key = recorder.next_random_key(cell.draws);
+    data.insert(data.end(),
+                {narrow(key.seed), narrow(key.seed >> 32U), key.step, key.sample, key.ordinal});
+  }
+
+  outputs.resize(cell.outputs.size());
+  if (cell.is_replayed()) {
+    replay(recorder, tape.signatures[call.signature], nodes, {data.data(), data.size()}, outputs);
+    return outputs;
+  }
+  outputs.front() = append_call(recorder, call, nodes, data);
+  if (outputs.size() > 1) append_outputs(recorder, call, cell, outputs);
+  return outputs;
+}
+
+}  // namespace copse

@@ -18,7 +18,8 @@ class Recorder;
 
 enum class DeviceKind { cpu, cuda };
 
-/// Where a value is read, for the profiler to name. The default is the caller's own line.
+/// Where a value is read, for the profiler to name. The default is the caller's own line. The
+/// profiler blames nothing on line 0.
 struct CallSite {
   CallSite(const char* its_file = __builtin_FILE(), int its_line = __builtin_LINE())
       : file(its_file), line(its_line) {}

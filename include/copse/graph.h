@@ -43,6 +43,8 @@ class Graph {
   Expr indices(std::initializer_list<Index> values) {
     return indices(std::span(values.begin(), values.size()));
   }
+  /// A scalar of int64, such as a word's id or a label for a traced cell.
+  Expr index(Index value);
   /// A constant with `value` in every element.
   Expr full(const Shape& shape, Scalar value, DType dtype = DType::float32);
   Expr zeros(const Shape& shape, DType dtype = DType::float32) { return full(shape, 0, dtype); }

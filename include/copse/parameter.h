@@ -44,6 +44,8 @@ class Parameter {
  private:
   friend struct detail::Access;
 
+  explicit Parameter(std::shared_ptr<detail::ParameterState> state) : state_(std::move(state)) {}
+
   std::shared_ptr<detail::ParameterState> state_;
 };
 

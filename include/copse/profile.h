@@ -195,7 +195,8 @@ struct SweepPoint {
 struct ReportOptions {
   std::string title = "Copse profile";
   std::vector<SweepPoint> sweep;
-  std::optional<Profile> before{};  ///< An earlier profile of the same job, to compare with.
+  std::optional<Profile> before =
+      std::nullopt;  ///< An earlier profile of the same job, to compare with.
 };
 
 /// A page that needs no other file and no network. It has pictures if the profile was traced.

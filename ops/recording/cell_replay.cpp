@@ -47,17 +47,21 @@ void prepare_replay(Recorder& recorder, Signature& call) {
 }
 
 void replay(Recorder& recorder, const Signature& call, std::span<const NodeId> inputs,
-            std::span<Expr> outputs) {
+            std::span<const std::uint32_t> data, std::span<Expr> outputs) {
   const Cell& cell = *call.cell;
   IndexedBy<CellOpId, boost::container::small_vector<NodeId, 64>> nodes;
   for (const std::uint32_t input : cell.used_inputs) nodes.push_back(inputs[input]);
   boost::container::small_vector<NodeId, 8> operands;
+  Words words;
   for (const auto& [interned, extent] : call.replayed) {
     const CellOp& op = cell.ops[nodes.end_id()];
     operands.clear();
     for (const CellOpId operand : op.operands) operands.push_back(nodes[operand]);
     nodes.push_back(recorder.tape().nodes.end_id());
-    recorder.append_sized(interned, extent, operands, op.data);
+    words.clear();
+    cell.append_data(
+        op, [&](std::uint32_t i) { return data[i]; }, words);
+    recorder.append_sized(interned, extent, operands, words);
     if (op.composite == nullptr || recorder.context().composite != nullptr) continue;
     recorder.provenance().begin_call(nodes.back(), op.composite);
     recorder.provenance().end_call(nodes.back() + 1);

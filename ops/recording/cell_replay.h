@@ -12,6 +12,6 @@ namespace copse::detail {
 /// Fills in `call.replayed`, for a call's signature that has its cell and its parameters.
 void prepare_replay(Recorder& recorder, Signature& call);
 void replay(Recorder& recorder, const Signature& call, std::span<const NodeId> inputs,
-            std::span<Expr> outputs);
+            std::span<const std::uint32_t> data, std::span<Expr> outputs);
 
 }  // namespace copse::detail

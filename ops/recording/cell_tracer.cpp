@@ -16,7 +16,7 @@ Expr record_placeholder(Recorder& recorder, const CellInput& input) {
   const auto [type, extent] = recorder.intern(input.type.shape, input.type.dtype, input.batching);
   const Interned interned =
       recorder.add_signature({.op = Op::input, .type = type, .host_known = input.host_known});
-  return recorder.append_sized(interned, extent, {}, std::array{0U});
+  return recorder.append_sized(interned, extent, {}, std::array{input.is_literal ? 1U : 0U});
 }
 
 /// Whether each node is one of `results` or of their ancestors.
@@ -30,10 +30,23 @@ IdVector<NodeId, bool> find_needed(const Tape& tape, std::span<const NodeId> res
   return needed;
 }
 
+/// Which of the cell's literals a node's data is, or `kNone`. It adds the literal if it is new.
+std::uint32_t find_literal(std::span<const LiteralUse> uses, NodeId node, Cell& cell) {
+  const auto use = std::ranges::lower_bound(uses, node, {}, &LiteralUse::node);
+  if (use == uses.end() || use->node != node) return kNone;
+  auto found = std::ranges::find(cell.literals, use->input.index(), &Cell::Literal::input);
+  if (found == cell.literals.end()) {
+    found = cell.literals.insert(found, {use->input.index(), use->limit});
+  }
+  found->limit = std::min(found->limit, use->limit);
+  return narrow(found - cell.literals.begin());
+}
+
 /// Copies the nodes that `results` need into a cell, identical ones only once. Returns the op that
 /// each node became.
-IdVector<NodeId, CellOpId> copy_ops(const Tape& tape, std::size_t input_count,
+IdVector<NodeId, CellOpId> copy_ops(Recorder& recorder, std::size_t input_count,
                                     std::span<const NodeId> results, Cell& cell) {
+  const Tape& tape = recorder.tape();
   const IdVector<NodeId, bool> needed = find_needed(tape, results);
   using Words = std::vector<std::uint32_t>;
   std::map<std::tuple<SignatureId, std::vector<CellOpId>, Words>, CellOpId> distinct;
@@ -55,9 +68,10 @@ IdVector<NodeId, CellOpId> copy_ops(const Tape& tape, std::size_t input_count,
     for (std::size_t i = 0; i < signature.data_words(); ++i) {
       op.data.push_back(tape.nodes.data(node, i));
     }
+    op.literal = find_literal(recorder.literal_uses(), node, cell);
     // Identical products stay apart, since an observer of the backward pass may count each use.
-    Words identity = is_linear(signature.op) ? Words{node.index()} : op.data;
-    identity.push_back(tape.nodes.type(node).extent);
+    Words identity = is_linear(signature.op) || is_input ? Words{node.index()} : op.data;
+    identity.insert(identity.end(), {tape.nodes.type(node).extent, op.literal});
     const auto [entry, is_new] = distinct.try_emplace(
         {tape.nodes[node].signature, op.operands, std::move(identity)}, cell.ops.end_id());
     if (is_new) cell.ops.push_back(std::move(op));
@@ -74,14 +88,15 @@ Expr join_outputs(std::vector<Expr> outputs) {
 
 }  // namespace
 
-Cell trace_cell(Recorder& recorder, const CellBody& body, std::span<const CellInput> inputs,
-                std::size_t output_count) {
-  const LentGraph graph({&recorder, [](Recorder* used) { used->clear(); }});
+Cell trace_cell(Recorder& recorder, const CellBody& body, std::span<const CellInput> inputs) {
+  // It is not on the stack, since the body may be a coroutine's, whose stack can be moved aside.
+  const auto graph = std::make_unique<LentGraph>(
+      std::shared_ptr<Recorder>(&recorder, [](Recorder* used) { used->clear(); }));
   recorder.set_lent(true);
   std::vector<Expr> arguments;
   for (const CellInput& input : inputs) arguments.push_back(record_placeholder(recorder, input));
-  std::vector<Expr> outputs(output_count);
-  body(arguments, outputs);
+  const std::vector<Expr> outputs = body(arguments);
+  if (outputs.empty()) fail(kTracedCell, "its function must return at least one value");
 
   const Tape& tape = recorder.tape();
   std::vector<NodeId> results;
@@ -100,8 +115,9 @@ Cell trace_cell(Recorder& recorder, const CellBody& body, std::span<const CellIn
   if (is_call) results.push_back(recorder.node(joined, kTracedCell));
 
   Cell cell;
-  const IdVector<NodeId, CellOpId> op_of = copy_ops(tape, inputs.size(), results, cell);
-  for (std::size_t i = 0; i < output_count; ++i) cell.outputs.push_back(op_of[results[i]]);
+  const IdVector<NodeId, CellOpId> op_of = copy_ops(recorder, inputs.size(), results, cell);
+  for (std::size_t i = 0; i < outputs.size(); ++i) cell.outputs.push_back(op_of[results[i]]);
+  cell.draws = recorder.traced_draws();
   if (is_call) cell.result = op_of[results.back()];
   for (const BoundParameter& bound : tape.parameters) cell.parameters.push_back(bound.state);
   return cell;

@@ -38,6 +38,7 @@ Expr record_by_types(Op op, Operands operands, ValueType result, Dims dims, Data
 /// For terms that are not all of one fixed type.
 [[gnu::noinline]] Expr record_sized_list(Op op, const Argument& first,
                                          std::span<const Expr> terms) {
+  const Composite list(first, first.op, std::tie(terms));
   const TensorType type{first.shape(), first.dtype()};
   bool has_rows = false;
   for (const Expr& each : terms) {
@@ -198,10 +199,12 @@ std::uint32_t pack_orders(const ProductOrders& orders) {
   return bits(orders.left) | bits(orders.right) << 2U | bits(orders.result) << 4U;
 }
 
-WordListId intern_callee(Recorder& recorder, const void* callee, std::span<const NodeId> inputs) {
+WordListId intern_callee(Recorder& recorder, const void* callee, std::span<const NodeId> inputs,
+                         std::uint64_t variant) {
   const Tape& tape = recorder.tape();
   Words words;
   append_address(callee, words);
+  words.insert(words.end(), {narrow(variant), narrow(variant >> 32U)});
   for (const NodeId input : inputs) {
     const auto [type, extent] = tape.nodes.type(input);
     words.push_back(type.index());

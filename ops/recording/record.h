@@ -12,6 +12,7 @@
 #include <boost/container/small_vector.hpp>
 #include <boost/container/static_vector.hpp>
 
+#include "ops/recording/transcript.h"
 #include "runtime/ir/op.h"
 #include "runtime/support/fail.h"
 #include "runtime/tape/recorder.h"
@@ -93,14 +94,25 @@ class Composite : public Argument {
  public:
   Composite(Expr x, const char* function)
       : Argument(x, function), is_outermost_(recorder.begin_composite(function)) {}
+  /// For a public op, with all its arguments in order. An exported cell then has that op, and not
+  /// the public ops that it is made of.
+  template <class... Arguments>
+  Composite(Expr x, const char* function, const std::tuple<Arguments...>& arguments)
+      : Composite(x, function) {
+    if (Transcript* transcript = recorder.transcript()) [[unlikely]] {
+      is_transcribed_ =
+          transcript->begin(function, arguments, tape().nodes.end_id(), recorder.context().no_grad);
+    }
+  }
   Composite(const Composite&) = delete;
   Composite& operator=(const Composite&) = delete;
   ~Composite() {
     if (is_outermost_) recorder.end_composite();
+    if (is_transcribed_) recorder.transcript()->end(tape().nodes.end_id());
   }
 
  private:
-  bool is_outermost_;
+  bool is_outermost_, is_transcribed_ = false;
 };
 
 /// Interns an op whose signature follows from the result's type alone. Nearly every op calls it,
@@ -158,7 +170,8 @@ using Words = boost::container::small_vector<std::uint32_t, 16>;
 void append_address(const void* address, Words& words);
 std::uint32_t pack_orders(const ProductOrders& orders);
 /// An id for a traced cell or a custom op together with the types of its inputs, to use in a key.
-WordListId intern_callee(Recorder& recorder, const void* callee, std::span<const NodeId> inputs);
+WordListId intern_callee(Recorder& recorder, const void* callee, std::span<const NodeId> inputs,
+                         std::uint64_t variant = 0);
 std::vector<TensorType> types_of(const Tape& tape, std::span<const NodeId> nodes);
 
 }  // namespace copse::detail

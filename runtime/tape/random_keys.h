@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "runtime/support/fail.h"
 #include "runtime/support/flat_map.h"
@@ -33,9 +34,10 @@ class RandomKeys {
     is_pinned_ = true;
   }
   /// Unless a step has been set, the first draw takes the executor's next one.
-  RandomKey next(Evaluator& evaluator, std::uint32_t sample) {
+  RandomKey next(Evaluator& evaluator, std::uint32_t sample, std::uint32_t draws) {
     if (!step_) step_ = evaluator.next_random_step();
-    return {evaluator.random_seed(), *step_, sample, draws_by_sample_[sample]++};
+    std::uint32_t& drawn = draws_by_sample_[sample];
+    return {evaluator.random_seed(), *step_, sample, std::exchange(drawn, drawn + draws)};
   }
   void clear() {
     step_.reset();

@@ -12,6 +12,9 @@ void Recorder::clear() {
   tape_.provenance.clear();
   cut_back_to({});
   random_keys_.clear();
+  literal_uses_.clear();
+  traced_draws_ = 0;
+  transcript_ = nullptr;
   if (!is_tracing()) evaluator_->reset();
 }
 
@@ -98,9 +101,9 @@ void Recorder::forget_recent() {
   for (auto& of_op : recent_elementwise_) of_op.fill({SignatureId(0), kNone});
 }
 
-RandomKey Recorder::next_random_key() {
-  return random_keys_.next(evaluator("draw random numbers; apply dropout outside it"),
-                           context_.sample);
+RandomKey Recorder::next_random_key(std::uint32_t draws) {
+  if (is_tracing()) return {.ordinal = std::exchange(traced_draws_, traced_draws_ + draws)};
+  return random_keys_.next(*evaluator_, context_.sample, draws);
 }
 
 RecordingContext Recorder::switch_context(const RecordingContext& context) {

@@ -20,6 +20,14 @@ namespace copse::detail {
 /// What errors call the function of a `Traced`.
 inline constexpr const char* kTracedCell = "traced cell";
 
+struct Transcript;
+
+/// A node of a cell being traced whose data is the value of an input. That must be below `limit`.
+struct LiteralUse {
+  NodeId node, input;
+  std::uint32_t limit;
+};
+
 /// What is behind a `Graph` and its `Expr`s: it checks handles, finds signatures and appends nodes
 /// to a tape. Recorders are reused rather than freed, which is what lets a handle notice that its
 /// graph is gone: a handle carries the epoch that it was made in. One comparison checks a *recent*
@@ -205,13 +213,26 @@ class Recorder {
 
   void set_random_step(std::uint32_t step) { random_keys_.set_step(step); }
   void pin_random_step(std::uint32_t step) { random_keys_.pin_step(step); }
-  RandomKey next_random_key();
+  /// The first of `draws` keys, whose ordinals follow each other. While tracing, it has only an
+  /// ordinal, which counts from the start of the cell.
+  RandomKey next_random_key(std::uint32_t draws = 1);
 
   Watchers& watchers() { return watchers_; }
   /// Those that have not been called yet.
   ValueHooks& value_hooks() { return value_hooks_; }
   /// Whether each node requires a gradient. It is filled in only as far as someone has asked.
   IdVector<NodeId, bool>& requires_grad() { return requires_grad_; }
+
+  // Traced cells.
+
+  /// Room for the outputs of a call.
+  std::vector<Expr>& call_results() { return call_results_; }
+  /// While tracing.
+  std::vector<LiteralUse>& literal_uses() { return literal_uses_; }
+  std::uint32_t traced_draws() const { return traced_draws_; }
+  /// Null unless the cell is being exported.
+  Transcript* transcript() const { return transcript_; }
+  void set_transcript(Transcript* transcript) { transcript_ = transcript; }
 
   // The context. `switch_context` and the setters return what they replace.
 
@@ -358,6 +379,10 @@ class Recorder {
   IdVector<NodeId, bool> requires_grad_;
   RandomKeys random_keys_;
   FlatArray<NodeId> listed_nodes_;
+  std::vector<Expr> call_results_;
+  std::vector<LiteralUse> literal_uses_;
+  std::uint32_t traced_draws_ = 0;
+  Transcript* transcript_ = nullptr;
   /// The latest id of each parameter, frozen and not.
   FlatMap<std::pair<const void*, bool>, ParameterId> parameter_ids_;
 

@@ -29,9 +29,9 @@ struct Interned {
 /// All that nodes must share to merge into one instruction. Shapes are checked once per signature,
 /// not once per node.
 struct Signature {
-  /// How many words of data its nodes have: the op's, and then any dims.
+  /// How many words of data its nodes have: the op's or the call's, and then any dims.
   std::uint8_t data_words() const {
-    return static_cast<std::uint8_t>(info(op).data_words +
+    return static_cast<std::uint8_t>(info(op).data_words + call_words +
                                      (ragged && has_dims(op) ? Dims::kWords : 0));
   }
   /// Whether its nodes are all one row of the same width.
@@ -43,13 +43,14 @@ struct Signature {
   ParameterId bias = kNone;
   std::uint32_t offset = 0;     ///< Where a slice starts, in floats.
   bool is_cell_output = false;  ///< Whether a slice is one of several outputs of a call.
+  std::uint8_t call_words = 0;  ///< See `Cell::data_words`.
   /// Whether each node takes its operands whole, with whatever shapes, and has dims of its own. If
   /// not, the op goes row by row, and an operand with a single row serves for all.
   bool ragged = false;
   /// Whether its nodes are int64 inputs or parts of them, so that merging can read their values.
   bool host_known = false;
   /// If the op does not read all that the user gave it: how many values that was. They follow a
-  /// node's operands, where only `Tape::given_operands` looks.
+  /// node's operands and data, where only `Tape::given_operands` looks.
   std::uint32_t given_operands = 0;
   Attributes attributes;
   std::shared_ptr<const CustomKernel> custom;  ///< Owns the one that the attributes point to.

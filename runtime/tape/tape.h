@@ -43,8 +43,10 @@ struct Tape {
   std::uint32_t rows_of(NodeId node) const { return TypeTable::rows(nodes.type(node)); }
   /// A node's operands as the user sees them, with those that it never reads.
   std::span<const NodeId> given_operands(NodeId node) const {
-    const std::uint32_t count = signature_of(node).given_operands;
-    return count == 0 ? nodes.operands(node) : nodes.after_operands(node, count);
+    const Signature& signature = signature_of(node);
+    const std::uint32_t count = signature.given_operands;
+    if (count == 0) return nodes.operands(node);
+    return nodes.after_operands(node, signature.call_words + count).last(count);
   }
   /// Valid until something more is recorded.
   Bindings bindings() const { return {inputs.floats(), parameters, stored}; }

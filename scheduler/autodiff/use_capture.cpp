@@ -1,6 +1,7 @@
 #include "scheduler/autodiff/use_capture.h"
 
 #include "runtime/ir/views.h"
+#include "runtime/tape/cell.h"
 
 namespace copse::detail {
 
@@ -43,7 +44,11 @@ void UseCapture::note(const Primal& primal) {
 
 bool UseCapture::are_lookups(const Primal& primal, std::span<const NodeId> nodes) const {
   if (nodes.empty() || primal.instruction.op != Op::copy) return false;
-  const ParameterId table = tape_.signature_of(nodes.front()).parameter;
+  const Signature& signature = tape_.signature_of(nodes.front());
+  if (const std::uint16_t op = primal.instruction.origin.cell_op; op != Origin::kNoCellOp) {
+    return signature.cell->ops[CellOpId(op)].literal != kNone;
+  }
+  const ParameterId table = signature.parameter;
   return table != kNone && primal.instruction.width == tape_.parameters[table].state->width;
 }
 

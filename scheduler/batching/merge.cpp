@@ -390,18 +390,21 @@ class Merger {
                                      .width = op.width(),
                                      .attributes = op.signature.attributes,
                                      .origin = origin},
-                                    op, signature));
+                                    op, signature, call.first_word));
     }
     const Operand& result = values[cell.result];
     return call.attributes.flow == Flow::never ? emit_copy(call, result) : result;
   }
 
-  Operand emit_cell_op(Instruction instruction, const CellOp& op, const Signature& call) {
+  /// The calls' data starts at `first_word`.
+  Operand emit_cell_op(Instruction instruction, const CellOp& op, const Signature& call,
+                       std::uint32_t first_word) {
     const auto on_tape = [&](ParameterId id) {
       return id == kNone ? id : call.cell_parameters[id];
     };
     const Signature& signature = op.signature;
     instruction.parameter = on_tape(signature.parameter);
+    if (op.varies_by_call()) return emit_varying_op(instruction, op, call, first_word);
     if (is_view(signature.op)) {
       Operand view{Operand::Kind::repeat, instruction.width};
       if (signature.op == Op::slice) {
@@ -415,6 +418,27 @@ class Merger {
     if (info(signature.op).form == Form::list) return emit_cell_list(instruction);
     code_.share_data(instruction, op.data);
     return emit_op(instruction, 0, on_tape(signature.bias));
+  }
+
+  /// An op of a traced cell that takes its data from each call.
+  Operand emit_varying_op(Instruction instruction, const CellOp& op, const Signature& call,
+                          std::uint32_t first_word) {
+    std::vector<std::uint32_t>& words = scratch_.words;
+    words.clear();
+    for (std::uint32_t row = 0; row < instruction.rows; ++row, first_word += call.call_words) {
+      call.cell->append_data(
+          op, [&](std::uint32_t i) { return code_.word(first_word + i); }, words);
+    }
+    if (instruction.op != Op::lookup) {
+      instruction.first_word = code_.add_data(words);
+      return emit_op(instruction, 0, kNone);
+    }
+    const Operand table = source(Op::lookup, instruction.parameter, instruction.width);
+    const Operand rows = code_.gather(instruction.rows, instruction.width,
+                                      [&](std::uint32_t i) { return code_.ref(table, words[i]); });
+    const bool needs_value = instruction.attributes.flow == Flow::never ||
+                             tape_.parameters[instruction.parameter].has_observed_uses();
+    return needs_value ? emit_copy(instruction, rows) : rows;
   }
 
   /// Its terms are in `operands_`. Every row has as many, so a short sum can become a chain of ops

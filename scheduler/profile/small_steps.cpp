@@ -77,7 +77,7 @@ CaseId SmallSteps::blame_round(const FinishedRound& round) {
     return described(Cause::policy, "", "Policy::none runs every node alone.", cure::kAutomatic);
   }
   const ValueRead& read = round.cause;
-  if (read.kind == ValueRead::Kind::none) return kNone;
+  if (read.kind == ValueRead::Kind::none || read.site.line == 0) return kNone;
   Reader& reader = readers_[{read.site.file, read.site.line, read.scope}];
   if (reader.rounds == 0) active_readers_.push_back(&reader);
   if (++reader.rounds <= kExcusedRounds) return kNone;

@@ -87,7 +87,8 @@ std::vector<OpCase> read_op_cases(DType precision) {
     op.label = op.op + " in " + to_string(precision) + ", line " + std::to_string(cases.size() + 1);
     for (const Json& sample : json["samples"]) op.samples.push_back(read_sample(sample, precision));
     for (const Json& value : json.value("parameters", Json::array())) {
-      op.parameters.emplace_back("weight", decode(value, DType::float32));
+      op.parameters.emplace_back(op.parameters.empty() ? "weight" : "bias",
+                                 decode(value, DType::float32));
     }
     if (json.contains("expected")) op.expected = read_expected(json["expected"], op);
     cases.push_back(std::move(op));
