@@ -6,6 +6,7 @@ project(copse VERSION ${copse_version} DESCRIPTION "A runtime for dynamic batchi
 option(COPSE_BUILD_SAMPLES "Build the sample programs" ${PROJECT_IS_TOP_LEVEL})
 option(COPSE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(COPSE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(COPSE_PYTHON "Build the Python module" OFF)
 option(COPSE_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(COPSE_TEST_PACKAGE "Test the package with an outside project" ${COPSE_INSTALL})
 option(COPSE_WERROR "Treat compiler warnings as errors" OFF)
@@ -18,6 +19,11 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 include(cmake/CompileOptions.cmake)
+
+# It comes first, or nanobind would take the system's robin-map for its own, which is newer.
+if(COPSE_PYTHON)
+  add_subdirectory(python)
+endif()
 
 find_package(Boost CONFIG REQUIRED COMPONENTS context)
 find_package(Eigen3 CONFIG REQUIRED)
@@ -57,6 +63,7 @@ add_subdirectory(devices)
 add_subdirectory(scheduler)
 add_subdirectory(nn)
 add_subdirectory(io)
+add_subdirectory(export)
 
 if(COPSE_BUILD_SAMPLES)
   add_subdirectory(samples)

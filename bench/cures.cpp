@@ -164,7 +164,7 @@ Writing vectors(bool cured) {
 
 /// Chains of many lengths, with `activate` after each step's product.
 template <class Activate>
-Writing chains(Activate activate, const copse::ExecutorOptions& options = {}) {
+Writing chains(const Activate& activate, const copse::ExecutorOptions& options = {}) {
   const auto record = [=, net = make_net(16, 1)](Graph& graph, Index i) {
     Expr h = net->input(graph, i);
     for (Index step = 0; step < 4 + i % 8; ++step) h = activate(net->layers[0](h), h);
@@ -246,8 +246,8 @@ Writing growing_terms(bool cured) {
             for (Index call = 0; call < kCalls; ++call) {
               Graph graph(executor);
               const auto encode = [&](const auto& self, Index term) -> Expr {
-                if (const auto known = cured ? store.find(graph, term) : std::nullopt)
-                  return *known;
+                const auto known = cured ? store.find(graph, term) : std::nullopt;
+                if (known) return *known;
                 const Expr own = net->input(graph, term);
                 const Expr state = (*net)(term < kTerms ? own : own + self(self, term - kTerms));
                 return cured ? store.keep(term, state) : state;

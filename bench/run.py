@@ -19,6 +19,7 @@ from driver.matrices import matrices
 from driver.peers import find_peers
 from driver.precision import precision
 from driver.profiler import cures, estimates
+from driver.python import python
 from driver.requests import requests
 from driver.search import search
 from driver.sections import SECTIONS, peer_settings
@@ -30,7 +31,7 @@ DEFAULT_SECTIONS = SECTIONS | {
     section.__name__: section
     for section in (
         *(estimates, cures, precision, cores, simulation, matrices),
-        *(requests, search, growth, instructions),
+        *(python, requests, search, growth, instructions),
     )
 }
 ALL_SECTIONS = DEFAULT_SECTIONS | {"kfac": training.kfac, "ranks": training.ranks} | gpu.SECTIONS

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch.nn import functional
 
+from protocol import answer_with
 from pytorch import passes
 from pytorch.layers import Weights, initial, initial_layer
 from pytorch.settings import parse_settings
@@ -89,7 +90,7 @@ def main() -> None:
     passes.configure(threads=1)
     weights = Weights(parse_settings(job.setting), trains=False, device="cpu")
     with torch.inference_mode():
-        passes.answer_with(WORKLOADS[job.workload](weights, job.count, job.batch))
+        answer_with(WORKLOADS[job.workload](weights, job.count, job.batch))
 
 
 if __name__ == "__main__":

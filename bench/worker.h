@@ -1,6 +1,6 @@
 #pragma once
 
-// The protocol that all workers have; `pytorch/passes.py` repeats it.
+// The protocol that all workers have; `protocol.py` repeats it.
 //
 // A worker makes one pass over its samples to warm up, then one more for each line on its standard
 // input. It answers each pass, the first included, with a line of JSON.

@@ -4,6 +4,9 @@
 #include <stdexcept>
 #include <string>
 
+#include <unistd.h>
+
+#include <copse/export.h>
 #include <copse/layers.h>
 #include <copse/traced.h>
 #include <copse/tree_lstm.h>
@@ -204,6 +207,54 @@ class MatrixVectorCell {
   Linear join_;
 };
 
+/// The binary tree-LSTM, as the cells of a file that it has been exported to.
+class LoadedModel final : public Workload {
+ public:
+  LoadedModel(ParameterSet& parameters, const Sizes& sizes) : model_(export_and_load(sizes)) {
+    for (const Parameter& each : model_.parameters()) parameters.add(each);
+  }
+
+  void record(Graph& graph, const Tree& tree, std::vector<Expr>& losses) const override {
+    thread_local std::vector<std::array<Expr, 2>> states;
+    states.clear();
+    for (const Node& node : tree) {
+      states.push_back(node.is_leaf() ? leaf_(graph.index(node.word))
+                                      : inner_(states[node.left][0], states[node.left][1],
+                                               states[node.right][0], states[node.right][1]));
+      losses.push_back(cross_entropy(logits_(states.back()[0]), node.label));
+    }
+  }
+
+ private:
+  static copse::ExportedModel export_and_load(const Sizes& sizes) {
+    ParameterSet parameters;
+    const Embedding embedding(parameters, "embedding", sizes.words, sizes.embed);
+    const copse::BinaryTreeLstm lstm(parameters, sizes.embed, sizes.hidden);
+    const Linear classifier(parameters, "classifier", sizes.hidden, sizes.labels);
+    const auto listed = [](LstmState state) { return std::array{state.h, state.c}; };
+    const copse::Traced<1, 2> leaf(
+        [&](Expr word) { return listed(lstm.leaf(embedding(word.graph(), word))); });
+    const copse::Traced<4, 2> inner([&](Expr a, Expr b, Expr c, Expr d) {
+      return listed(lstm.inner({a, b}, {c, d}));
+    });
+    const copse::CellInputType word{{}, copse::DType::int64}, h{{sizes.hidden}};
+
+    const auto path =
+        std::filesystem::temp_directory_path() / ("copse-bench-" + std::to_string(getpid()));
+    copse::export_model(path, {{"leaf", {leaf.function(), {word}}},
+                               {"inner", {inner.function(), {h, h, h, h}}},
+                               {"logits", {copse::Traced<1>(classifier).function(), {h}}}});
+    const copse::ExportedModel model(path);
+    remove(path);
+    return model;
+  }
+
+  copse::ExportedModel model_;
+  copse::Traced<1, 2> leaf_ = model_.cell<1, 2>("leaf");
+  copse::Traced<4, 2> inner_ = model_.cell<4, 2>("inner");
+  copse::Traced<1> logits_ = model_.cell<1>("logits");
+};
+
 /// An LSTM over the words. Its last state predicts the root's label.
 class SequenceModel final : public Workload {
  public:
@@ -274,6 +325,7 @@ std::unique_ptr<Workload> make_workload(std::string_view name, ParameterSet& par
   using std::make_unique;
   if (name == "binary") return make_unique<TreeModel<BinaryCell>>(parameters, sizes);
   if (name == "binary-traced") return make_unique<TreeModel<TracedBinaryCell>>(parameters, sizes);
+  if (name == "binary-loaded") return make_unique<LoadedModel>(parameters, sizes);
   if (name == "child-sum") return make_unique<TreeModel<ChildSumCell>>(parameters, sizes);
   if (name == "two-cells") return make_unique<TreeModel<TwoKindsCell>>(parameters, sizes);
   if (name == "gru") return make_unique<TreeModel<GruCell>>(parameters, sizes);

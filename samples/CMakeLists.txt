@@ -18,6 +18,7 @@ copse_add_sample(copse-event-stream event_stream.cpp)
 copse_add_sample(copse-first-program first_program.cpp)
 copse_add_sample(copse-gru gru.cpp)
 copse_add_sample(copse-search search/main.cpp)
+copse_add_sample(copse-serve-exported serve_exported.cpp)
 copse_add_sample(copse-shift-reduce shift_reduce.cpp)
 copse_add_sample(copse-tagger tagger/main.cpp)
 

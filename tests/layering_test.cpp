@@ -26,7 +26,8 @@ const std::map<std::string, Names> layers_below{
     {"scheduler", {"runtime", "ops", "devices"}},
     {"nn", {"runtime", "ops", "devices", "scheduler"}},
     {"io", {"runtime"}},
-    {"umbrella", {"runtime", "ops", "devices", "scheduler", "nn", "io"}},
+    {"export", {"runtime", "ops", "nn", "io"}},
+    {"umbrella", {"runtime", "ops", "devices", "scheduler", "nn", "io", "export"}},
 };
 
 /// Finer rules: nothing under the first path may include anything under one of the others.
@@ -62,6 +63,7 @@ const std::map<std::string, Names> public_headers{
       "normalization.h", "optimizer.h", "parameter_set.h", "recurrent.h", "training.h",
       "transformer.h", "tree_lstm.h"}},
     {"io", {"checkpoint.h", "tree.h", "tree_reader.h", "vocabulary.h", "word_vectors.h"}},
+    {"export", {"export.h"}},
     {"umbrella", {"copse.h"}},
 };
 
@@ -129,7 +131,7 @@ std::string layer_of(const fs::path& file) {
 
 TEST_CASE("no layer includes one above or beside it") {
   for (const char* folder :
-       {"include/copse", "runtime", "ops", "devices", "scheduler", "nn", "io"}) {
+       {"include/copse", "runtime", "ops", "devices", "scheduler", "nn", "io", "export"}) {
     for (const Include& include : includes_under(folder)) {
       const std::string from = layer_of(include.file);
       if (include.target.empty()) continue;
@@ -165,11 +167,13 @@ TEST_CASE("each file of ops is named after the public header that it defines") {
   CHECK(files > 0);
 }
 
-TEST_CASE("samples include only public headers and their own") {
-  for (const Include& include : includes_under("samples")) {
-    const bool allowed = include.target.empty() || is_public(include.target) ||
-                         layer_of(include.target) == "samples";
-    CHECK_MESSAGE(allowed, include.file, " includes ", include.name);
+TEST_CASE("samples and the Python module include only public headers and their own") {
+  for (const char* folder : {"samples", "python"}) {
+    for (const Include& include : includes_under(folder)) {
+      const bool allowed =
+          include.target.empty() || is_public(include.target) || layer_of(include.target) == folder;
+      CHECK_MESSAGE(allowed, include.file, " includes ", include.name);
+    }
   }
 }
 

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from protocol import LEARNING_RATE
+
 from .settings import Settings
 
-LEARNING_RATE = 0.002  # As in job.h.
 EPSILON = 1e-10
 
 Layer = Callable[[Tensor], Tensor]

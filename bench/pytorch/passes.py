@@ -1,43 +1,19 @@
-"""The protocol of worker.h, and the timing of a pass."""
+"""The timing of a pass."""
 
-import gc
-import json
-import sys
 import time
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
+from protocol import answer_with
+
 from .layers import Weights
 
 Batch = TypeVar("Batch")
-
-
-def resident_bytes(key: str) -> int:
-    """A figure of /proc/self/status, or 0 where there is none."""
-    status = Path("/proc/self/status")
-    words = status.read_text().split() if status.exists() else []
-    return int(words[words.index(key) + 1]) * 1024 if key in words else 0
-
-
-def answer_with(run_pass: Callable[[], dict[str, Any]]) -> None:
-    """Answers each line of input with the report of a pass, and the memory in use."""
-    gc.freeze()  # Spares the collector from scanning the data during a pass.
-    with suppress(OSError):
-        Path("/proc/self/clear_refs").write_text("5")  # Forgets the peak of loading.
-    at_rest = resident_bytes("VmRSS:")
-    while True:
-        report = run_pass()
-        report["peak_resident_bytes"] = resident_bytes("VmHWM:")
-        report["resident_bytes_at_rest"] = at_rest
-        print(json.dumps(report), flush=True)
-        if not sys.stdin.readline():
-            return
 
 
 def serve(

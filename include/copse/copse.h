@@ -18,6 +18,7 @@
 #include <copse/data_parallel.h>
 #include <copse/error.h>
 #include <copse/executor.h>
+#include <copse/export.h>
 #include <copse/fold.h>
 #include <copse/gradcheck.h>
 #include <copse/graph.h>

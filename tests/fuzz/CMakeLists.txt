@@ -1,7 +1,7 @@
-copse_add_tests(fuzz LABEL io parsers.cpp seeds_test.cpp)
+copse_add_tests(fuzz LABEL io models.cpp parsers.cpp seeds_test.cpp)
 target_compile_definitions(test-fuzz PRIVATE SEEDS="${CMAKE_CURRENT_SOURCE_DIR}/seeds")
 
-# Only the preset `fuzz`, which has Clang, builds the rest. It needs little of the library.
+# Only the preset `fuzz`, which has Clang, builds the rest. The parsers need little of the library.
 get_target_property(sources copse SOURCES)
 list(FILTER sources INCLUDE REGEX "/(io/[a-z_]+|runtime/(support/fail|tensors/(half|shape|tensor)))\\.cpp$")
 add_library(copse-fuzzed OBJECT EXCLUDE_FROM_ALL parsers.cpp ${sources})
@@ -18,3 +18,10 @@ foreach(parser trees vectors checkpoints)
   target_link_libraries(fuzz-${parser} PRIVATE copse-fuzzed)
   target_link_options(fuzz-${parser} PRIVATE -fsanitize=fuzzer)
 endforeach()
+
+add_executable(fuzz-models EXCLUDE_FROM_ALL entry.cpp models.cpp)
+target_compile_definitions(fuzz-models PRIVATE COPSE_PARSER=models)
+target_include_directories(fuzz-models PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(fuzz-models PRIVATE copse::copse)
+target_link_options(fuzz-models PRIVATE -fsanitize=fuzzer)
+set_target_properties(fuzz-models PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -11,5 +11,7 @@ namespace copse::fuzz {
 bool trees(std::string_view bytes);
 bool vectors(std::string_view bytes);
 bool checkpoints(std::string_view bytes);
+/// The bytes are the description of an exported model's cells, which are then run.
+bool models(std::string_view bytes);
 
 }  // namespace copse::fuzz

@@ -24,6 +24,7 @@ TEST_CASE("the parsers accept their seeds, and survive any cut or lost byte") {
   check("trees", fuzz::trees);
   check("vectors", fuzz::vectors);
   check("checkpoints", fuzz::checkpoints);
+  check("models", fuzz::models);
 }
 
 }  // namespace copse
