@@ -34,7 +34,6 @@ find_package(spdlog CONFIG REQUIRED)
 find_package(TBB CONFIG REQUIRED)
 find_package(tsl-robin-map CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
-find_path(RANDOM123_INCLUDE_DIR Random123/philox.h REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_path(UTFCPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 include(cmake/Cuda.cmake)
@@ -50,8 +49,7 @@ target_compile_features(copse PUBLIC cxx_std_20)
 target_include_directories(copse
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   PRIVATE ${PROJECT_SOURCE_DIR})
-target_include_directories(copse SYSTEM PRIVATE
-  ${RANDOM123_INCLUDE_DIR} ${UTFCPP_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+target_include_directories(copse SYSTEM PRIVATE ${UTFCPP_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(copse PRIVATE
   Boost::context fmt::fmt hwy::hwy spdlog::spdlog TBB::tbb ZLIB::ZLIB
   $<BUILD_INTERFACE:Eigen3::Eigen>

@@ -3,11 +3,10 @@
 #include <cmath>
 #include <numbers>
 
-#include <Random123/philox.h>
-
 #include <copse/parameter_set.h>
 
 #include "runtime/support/fail.h"
+#include "runtime/support/philox.h"
 
 namespace copse::init {
 namespace {
@@ -16,12 +15,11 @@ namespace {
 template <class Draw>
 Tensor random_tensor(const Shape& shape, std::uint64_t seed, const Draw& draw) {
   const auto unit = [](std::uint32_t bits) { return (bits + 0.5) * 0x1p-32; };
-  const r123::Philox4x32::key_type key{
-      {static_cast<std::uint32_t>(seed), static_cast<std::uint32_t>(seed >> 32U)}};
+  const auto low = static_cast<std::uint32_t>(seed), high = static_cast<std::uint32_t>(seed >> 32U);
   Tensor tensor(shape);
   std::uint32_t position = 0;
   for (float& value : tensor.values()) {
-    const auto bits = r123::Philox4x32()({{position++, 0, 0, 0}}, key);
+    const auto bits = detail::philox({position++, 0, 0, 0}, low, high);
     value = static_cast<float>(draw(unit(bits[0]), unit(bits[1])));
   }
   return tensor;

@@ -30,7 +30,6 @@ set(report ${CMAKE_CURRENT_BINARY_DIR}/kernels.txt)
 set(command ${CUDAToolkit_NVCC_EXECUTABLE} --fatbin -std=c++20 --expt-relaxed-constexpr
   --generate-line-info --resource-usage -Xfatbin=-compress-all ${targets}
   -ccbin ${CMAKE_CXX_COMPILER} -I${PROJECT_SOURCE_DIR} -I${PROJECT_SOURCE_DIR}/include
-  -Xcompiler=-idirafter,${RANDOM123_INCLUDE_DIR}
   -MD -MF ${image}.d -o ${image} ${CMAKE_CURRENT_SOURCE_DIR}/kernels/kernels.cu)
 if(COPSE_WERROR)
   list(APPEND command --Werror=all-warnings)

@@ -6,9 +6,8 @@
 #include <cstring>
 #include <span>
 
-#include <Random123/philox.h>
-
 #include "runtime/ir/op.h"
+#include "runtime/support/philox.h"
 #include "runtime/support/portable.h"
 
 namespace copse::detail {
@@ -34,12 +33,12 @@ class MaskDraws {
 
   /// The elements from `kBlock * index` on. Each is 0 or `1 / (1 - rate)`.
   COPSE_PORTABLE std::array<float, kBlock> block(std::uint32_t index) const {
-    const auto draws = r123::Philox4x32()({{index, data_.ordinal, data_.sample, data_.step}},
-                                          {{data_.seed_low, data_.seed_high}});
+    const PhiloxBlock draws =
+        philox({index, data_.ordinal, data_.sample, data_.step}, data_.seed_low, data_.seed_high);
     std::array<float, kBlock> mask{};
     for (std::uint32_t i = 0; i < kBlock; ++i) {
       // Arithmetic rather than a branch, which would be mispredicted half of the time.
-      mask[i] = scale_ * static_cast<float>(static_cast<int>(draws.v[i] >= dropped_below_));
+      mask[i] = scale_ * static_cast<float>(static_cast<int>(draws[i] >= dropped_below_));
     }
     return mask;
   }

@@ -8,6 +8,8 @@
 namespace copse::detail {
 
 constexpr std::uint64_t bit(std::uint32_t number) { return std::uint64_t{1} << number; }
+template <std::uint32_t Count>
+constexpr std::uint64_t kLowBits = bit(Count) - 1;
 constexpr bool has_bit(std::uint64_t set, std::uint32_t number) {
   return (set >> number & 1U) != 0;
 }

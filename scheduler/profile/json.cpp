@@ -119,7 +119,7 @@ constexpr const char* kReader = "profile_from_json";
 
 /// A member that is absent keeps its default, since earlier releases wrote fewer.
 template <class Value>
-void read_value(const nlohmann::json& json, const char* key, Value& value) {
+void read_member(const nlohmann::json& json, const char* key, Value& value) {
   const auto require = [&](bool holds, const char* expected) {
     if (!holds) fail(kReader, "'{}' must be {}", key, expected);
   };
@@ -141,11 +141,11 @@ void read_value(const nlohmann::json& json, const char* key, Value& value) {
     require(json.is_array(), "an array");
     if constexpr (requires { value.resize(0); }) value.resize(json.size());
     require(json.size() == value.size(), "an array with an element for each bin");
-    for (std::size_t i = 0; i < value.size(); ++i) read_value(json[i], key, value[i]);
+    for (std::size_t i = 0; i < value.size(); ++i) read_member(json[i], key, value[i]);
   } else {
     require(json.is_object(), "an object");
     for_members(value, [&](const char* inner, auto& member) {
-      if (json.contains(inner)) read_value(json[inner], inner, member);
+      if (json.contains(inner)) read_member(json[inner], inner, member);
     });
   }
 }
@@ -170,7 +170,7 @@ Profile profile_from_json(std::string_view json) try {
     detail::fail(detail::kReader, "this is no profile, since it has no 'efficiency'");
   }
   Profile profile;
-  detail::read_value(parsed, "the profile", profile);
+  detail::read_member(parsed, "the profile", profile);
   return profile;
 } catch (const nlohmann::json::exception& error) {
   detail::fail(detail::kReader, "this is not JSON: {}", error.what());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "runtime/support/bits.h"
 #include "runtime/support/buffer.h"
 
 namespace copse::detail {
@@ -14,8 +15,6 @@ constexpr std::size_t kLargestSegmentFloats = LargeBuffer::kHugePage / sizeof(fl
 static_assert(kLargestSegmentFloats <= std::size_t{1} << StorePlace::kOffsetBits);
 /// A store of this size has fewer segments than the index can tell apart.
 constexpr std::size_t kLargestCapacity = LargeBuffer::kHugePage << (StorePlace::kSegmentBits - 1);
-
-constexpr std::uint64_t low_bits(unsigned count) { return (std::uint64_t{1} << count) - 1; }
 
 /// A value starts on a multiple of 16 bytes, which suits every dtype.
 std::size_t padded(std::size_t floats) { return round_up(std::max<std::size_t>(floats, 1), 4); }
@@ -136,13 +135,13 @@ void Store::depend_on(std::span<const BoundParameter* const> parameters) {
 
 std::uint32_t Store::intern(const Type& type) {
   if (const auto found = type_ids_.find(type); found != type_ids_.end()) return found->second;
-  if (types_.size() > low_bits(StorePlace::kTypeBits)) return kNone;
+  if (types_.size() > kLowBits<StorePlace::kTypeBits>) return kNone;
   types_.push_back(type);
   return type_ids_[type] = narrow(types_.size() - 1);
 }
 
 std::size_t Store::segment_of(StorePlace place) const {
-  return (place.segment - first_segment_) & low_bits(StorePlace::kSegmentBits);
+  return (place.segment - first_segment_) & kLowBits<StorePlace::kSegmentBits>;
 }
 
 std::size_t Store::floats_of(std::uint32_t type) const {
@@ -199,9 +198,9 @@ DeviceAddress Store::append(Key key, std::uint32_t type) {
   stats_.bytes += kIndexBytes;
   index_.assign(
       key,
-      {.segment = (first_segment_ + segments_.size() - 1) & low_bits(StorePlace::kSegmentBits),
-       .offset = offset & low_bits(StorePlace::kOffsetBits),
-       .type = type & low_bits(StorePlace::kTypeBits),
+      {.segment = (first_segment_ + segments_.size() - 1) & kLowBits<StorePlace::kSegmentBits>,
+       .offset = offset & kLowBits<StorePlace::kOffsetBits>,
+       .type = type & kLowBits<StorePlace::kTypeBits>,
        .exists = true},
       narrow(floats));
   return newest.address + offset * sizeof(float);

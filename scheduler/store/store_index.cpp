@@ -9,7 +9,7 @@ namespace copse::detail {
 
 StorePlace StoreIndex::Run::place(std::size_t i) const {
   StorePlace own = first;
-  own.offset = (first.offset + i * floats) & (bit(StorePlace::kOffsetBits) - 1);
+  own.offset = (first.offset + i * floats) & kLowBits<StorePlace::kOffsetBits>;
   own.was_found = was_found[i];
   return own;
 }

@@ -1,4 +1,4 @@
-copse_add_tests(runtime tensor_test.cpp)
+copse_add_tests(runtime support/philox_test.cpp tensor_test.cpp)
 
 target_sources(test-runtime PRIVATE eigen_test.cpp ../layering_test.cpp)
 target_link_libraries(test-runtime PRIVATE Eigen3::Eigen)

@@ -13,7 +13,6 @@ copse_compile_options(copse-stand-in)
 target_compile_features(copse-stand-in PUBLIC cxx_std_20)
 target_compile_options(copse-stand-in PRIVATE $<IF:$<CONFIG:Debug>,-Og,-O1>)
 target_include_directories(copse-stand-in PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(copse-stand-in SYSTEM PRIVATE ${RANDOM123_INCLUDE_DIR})
 target_link_libraries(copse-stand-in PUBLIC fmt::fmt)
 
 copse_add_tests(stand-in LABEL cuda exit_watch_test.cpp stand_in_driver.cpp stand_in_test.cpp)
