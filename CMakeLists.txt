@@ -20,12 +20,13 @@ endif()
 
 include(cmake/CompileOptions.cmake)
 
-# It comes first, or nanobind would take the system's robin-map for its own, which is newer.
+find_package(Boost CONFIG REQUIRED COMPONENTS context)
+
+# It comes before robin-map is found, or nanobind would take the system's for its own, which is newer.
 if(COPSE_PYTHON)
   add_subdirectory(python)
 endif()
 
-find_package(Boost CONFIG REQUIRED COMPONENTS context)
 find_package(Eigen3 CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
 find_package(hwy CONFIG REQUIRED)

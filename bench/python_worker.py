@@ -16,7 +16,7 @@ from pytorch.treebank import Tree, read_treebank
 
 
 class Example(NamedTuple):
-    nodes: Tree
+    nodes: list[tuple[int, int, int, int]]  # Each one's word, label and two children.
     tree: copse.Tree
     words: list[int | None]
     labels: list[int]
@@ -27,7 +27,8 @@ def prepare(nodes: Tree) -> Example:
     for node in nodes:
         tree.add(copse.Tree.Node(), [] if node.word >= 0 else [node.left, node.right])
     words = [node.word if node.word >= 0 else None for node in nodes]
-    return Example(nodes, tree, words, [node.label for node in nodes])
+    plain = [(node.word, node.label, node.left, node.right) for node in nodes]
+    return Example(plain, tree, words, [node.label for node in nodes])
 
 
 def initial(name: str, shape: tuple[int, ...]) -> NDArray[np.float64]:
@@ -67,7 +68,7 @@ class Model:
     def ops(self, graph: Graph, example: Example) -> list[Expr]:
         states: list[tuple[Expr, Expr]] = []
         losses = []
-        for word, label, left, right, *_ in example.nodes:
+        for word, label, left, right in example.nodes:
             if word >= 0:
                 i, o, u = copse.split(self.product("leaf", self.embedding(graph, word)), 3)
                 c = copse.sigmoid(i) * copse.tanh(u)
@@ -87,7 +88,7 @@ class Model:
     def cells(self, graph: Graph, example: Example) -> list[Expr]:
         states: list[LstmState] = []
         losses = []
-        for word, label, left, right, *_ in example.nodes:
+        for word, label, left, right in example.nodes:
             if word >= 0:
                 states.append(self.leaf(graph.index(word)))
             else:

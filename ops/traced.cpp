@@ -95,20 +95,49 @@ Signature call_signature(Recorder& recorder, const std::shared_ptr<CellCache>& c
   return signature;
 }
 
+/// Whether none of a call's parameters has changed since its signature was made.
+bool is_current(const Recorder& recorder, Interned call) {
+  return std::ranges::all_of(recorder.tape().signatures[call.signature].cell_parameters,
+                             [&](ParameterId id) { return recorder.is_current(id); });
+}
+
 Interned intern_call(Recorder& recorder, const std::shared_ptr<CellCache>& cache,
                      std::span<const NodeId> inputs, std::uint64_t literals) {
   const WordListId callee = intern_callee(recorder, cache.get(), inputs, literals);
-  const auto is_current = [&](Interned call) {
-    return std::ranges::all_of(recorder.tape().signatures[call.signature].cell_parameters,
-                               [&](ParameterId id) { return recorder.is_current(id); });
-  };
   // The key has no room for the cell's parameters. If one of them has changed since the signature
   // was made, the signature's own id leads on to its replacement.
   Interned call{kNone, kNone};
   do {
     call = recorder.intern({Op::call, callee, call.signature},
                            [&] { return call_signature(recorder, cache, inputs, literals); });
-  } while (!is_current(call));
+  } while (!is_current(recorder, call));
+  return call;
+}
+
+/// All that a call's signature depends on, of an input whose type is fixed.
+std::uint64_t kind_of(const Node& input) {
+  return std::uint64_t{is_plain(input.type) ? 0 : input.signature.index()} << 32U |
+         input.type.index();
+}
+
+/// `intern_call` with all literals. It hashes nothing if the inputs are like the last call's.
+Interned find_call(Recorder& recorder, const std::shared_ptr<CellCache>& cache,
+                   std::span<const NodeId> inputs) {
+  const Tape& tape = recorder.tape();
+  RecentCall& recent = recorder.recent_call(cache.get());
+  bool is_same = recent.callee == cache.get() && recent.input_count == inputs.size();
+  for (std::size_t i = 0; is_same && i < inputs.size(); ++i) {
+    is_same = recent.input_kinds[i] == kind_of(tape.nodes[inputs[i]]);
+  }
+  if (is_same && is_current(recorder, recent.call)) return recent.call;
+
+  const Interned call = intern_call(recorder, cache, inputs, find_literals(tape, inputs));
+  if (inputs.size() <= RecentCall::kMostInputs &&
+      std::ranges::all_of(inputs, [&](NodeId input) { return is_fixed(tape.nodes[input].type); })) {
+    recent = {cache.get(), inputs.size(), {}, call};
+    std::ranges::transform(inputs, recent.input_kinds.begin(),
+                           [&](NodeId input) { return kind_of(tape.nodes[input]); });
+  }
   return call;
 }
 
@@ -182,7 +211,7 @@ std::span<const Expr> TracedFunction::call(std::span<const Expr> inputs) const {
   for (const Expr input : inputs) own.push_back(recorder.node(input, kTracedCell));
   const std::span<const NodeId> nodes(own.data(), own.size());
   const Tape& tape = recorder.tape();
-  Interned call = intern_call(recorder, cache_, nodes, find_literals(tape, nodes));
+  Interned call = find_call(recorder, cache_, nodes);
   Words data;
   if (!read_literals(tape, *tape.signatures[call.signature].cell, nodes, data)) {
     // The ops that take operands know what such a value means, and how to refuse it.

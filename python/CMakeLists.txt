@@ -3,14 +3,15 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(copse-python NB_SUPPRESS_WARNINGS
+nanobind_add_module(copse-python NB_SUPPRESS_WARNINGS NOMINSIZE
   bindings/arrays.cpp bindings/cells.cpp bindings/executor.cpp bindings/export.cpp
   bindings/expr.cpp bindings/files.cpp bindings/fold.cpp bindings/graph.cpp bindings/layers.cpp
   bindings/module.cpp bindings/ops.cpp bindings/parameters.cpp bindings/profile.cpp
   bindings/structure.cpp bindings/threads.cpp bindings/training.cpp bindings/trees.cpp)
 copse_compile_options(copse-python)
 target_include_directories(copse-python PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(copse-python PRIVATE copse::copse)
+target_link_libraries(copse-python PRIVATE copse::copse Boost::headers)
+target_compile_options(copse-python PRIVATE $<$<CONFIG:Release>:-O2>)
 
 # The build folder's `python` can go on PYTHONPATH. It has links to the package's sources.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/copse)

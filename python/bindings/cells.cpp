@@ -10,7 +10,7 @@ class TraceScope {
  public:
   TraceScope(Graph& graph, GraphState* caller) {
     if (caller != nullptr && caller->is(graph)) {  // It is inlined in an outer trace.
-      state_ = caller->shared_from_this();
+      state_ = caller;
       return;
     }
     if (caller != nullptr) {
@@ -18,7 +18,7 @@ class TraceScope {
                     "a cell's function must not use an Expr or a Graph from outside; pass the "
                     "value as an argument");
     }
-    state_ = std::make_shared<GraphState>(graph);
+    state_ = GraphRef(new GraphState(graph));
     owns_state_ = true;
   }
   TraceScope(const TraceScope&) = delete;
@@ -27,11 +27,11 @@ class TraceScope {
     if (owns_state_) state_->close();
   }
 
-  const std::shared_ptr<GraphState>& state() const { return state_; }
+  const GraphRef& state() const { return state_; }
 
  private:
   std::optional<GraphState::Busy> busy_;
-  std::shared_ptr<GraphState> state_;
+  GraphRef state_;
   bool owns_state_ = false;
 };
 
@@ -60,43 +60,65 @@ std::vector<CellInputType> generalise(const std::vector<std::vector<TensorType>>
   return types;
 }
 
-/// Calls a Python function on the inputs of a trace. It stores the structure of its results.
-std::vector<Expr> run_on_trace(nb::handle function, const std::string& structure,
-                               std::span<const Expr> inputs, GraphState* caller,
-                               std::string& results) {
+/// Calls the Python function that `function` gives on the inputs of a trace. It stores the
+/// structure of its results.
+std::vector<Expr> run_on_trace(const std::function<nb::object()>& function,
+                               const std::string& structure, std::span<const Expr> inputs,
+                               GraphState* caller, std::string& results) {
   const TraceScope scope(inputs.front().graph(), caller);
   const nb::tuple given(rebuild(structure, scope.state(), inputs));
   const nb::object keywords = given[1];
   Flattened flat;
-  flat.add(call_python(function, nb::tuple(given[0]), keywords));
+  flat.add(call_python(function(), nb::tuple(given[0]), keywords));
   if (!results.empty() && results != flat.structure) {
     throw Error(
         "cell: what its function returns must have one structure, whatever the shapes of its "
         "inputs");
   }
-  std::vector<Expr> outputs;
-  for (const auto& leaf : flat.leaves) {
-    const auto* value = std::get_if<Handle>(&leaf);
-    if (value == nullptr)
-      throw Error("cell: its function must return values, but returned a number or an array");
-    if (value->state != scope.state())
-      throw Error("cell: its function returned an Expr from outside");
-    outputs.push_back(value->get());
+  if (flat.has_constants()) {
+    throw Error("cell: its function must return values, but returned a number or an array");
   }
+  if (flat.size() == 0) return {};
+  if (flat.graph != scope.state()) throw Error("cell: its function returned an Expr from outside");
   if (results.empty()) results = flat.structure;
-  return outputs;
+  const std::span<const Expr> outputs = flat.record();
+  return {outputs.begin(), outputs.end()};
+}
+
+/// Fills one of a type's slots with `action(the tracer)`. Python calls those directly, which saves
+/// most of what a bound method costs.
+PyObject* in_slot(PyObject* self, const auto& action) noexcept {
+  std::exception_ptr thrown;
+  try {
+    if (!nb::inst_ready(self)) throw nb::type_error("the cell has not been initialised");
+    return action(*nb::inst_ptr<Tracer>(self)).release().ptr();
+  } catch (...) {
+    thrown = std::current_exception();
+  }
+  // nanobind turns what a bound function throws into Python's error.
+  return PyObject_CallNoArgs(nb::cpp_function([thrown] { std::rethrow_exception(thrown); }).ptr());
+}
+
+PyObject* call_slot(PyObject* self, PyObject* arguments, PyObject* keywords) {
+  return in_slot(self, [&](Tracer& tracer) { return tracer.call(arguments, keywords); });
+}
+
+PyObject* get_slot(PyObject* self, PyObject* instance, PyObject* /*owner*/) {
+  return in_slot(self, [&](Tracer& tracer) {
+    return instance == nullptr ? nb::borrow(self) : tracer.bound_to(instance);
+  });
 }
 
 }  // namespace
 
-Tracer::Entry::Entry(const std::string& structure)
-    : traces([this, structure](std::span<const Expr> inputs) {
+Tracer::Entry::Entry(const Tracer& tracer, const std::string& structure)
+    : traces([this, &tracer, structure](std::span<const Expr> inputs) {
         constexpr std::size_t kMostSeen = 1024;
         // Other threads may make calls while the function runs, and this one may trace twice.
-        const auto call = std::pair(function, caller);
+        GraphState* const own_caller = caller;
         std::vector<Expr> outputs =
-            run_on_trace(call.first, structure, inputs, call.second, results);
-        std::tie(function, caller) = call;
+            run_on_trace([&] { return tracer.function(); }, structure, inputs, own_caller, results);
+        caller = own_caller;
         if (seen.size() < kMostSeen) {
           std::vector<TensorType>& types = seen.emplace_back();
           for (const Expr input : inputs) types.push_back({input.shape(), input.dtype()});
@@ -104,45 +126,57 @@ Tracer::Entry::Entry(const std::string& structure)
         return outputs;
       }) {}
 
-const std::string& Tracer::record(nb::handle function, const std::shared_ptr<GraphState>& graph,
-                                  const std::string& structure, std::span<const Expr> inputs,
-                                  std::vector<Expr>& outputs) {
-  if (latest_ == nullptr || latest_->first != structure)
-    latest_ = &*entries_.try_emplace(structure, structure).first;
+const std::string& Tracer::record(Flattened& arguments, std::vector<Expr>& outputs) {
+  const std::string& structure = arguments.structure;
+  if (latest_ == nullptr || latest_->first != structure) {
+    latest_ = &*entries_.try_emplace(structure, *this, structure).first;
+  }
   Entry& entry = latest_->second;
-  entry.function = function;
-  entry.caller = graph.get();
-  const std::span<const Expr> results = (loaded_ ? *loaded_ : entry.traces).call(inputs);
-  outputs.insert(outputs.end(), results.begin(), results.end());
+  entry.caller = arguments.graph.get();
+  const auto results = (loaded_ ? *loaded_ : entry.traces).call(arguments.record());
+  for (const Expr result : results) outputs.push_back(result);
   if (entry.results.empty()) {
     entry.results = results.size() == 1 ? "x" : '(' + std::string(results.size(), 'x') + ')';
   }
   return entry.results;
 }
 
-nb::object Tracer::call(nb::handle function, const nb::tuple& arguments, const nb::dict& keywords) {
-  Flattened flat;
-  flat.structure = "(";
+nb::object Tracer::call(nb::handle arguments, nb::handle keywords) {
+  std::unique_ptr<Scratch> scratch = scratch_ ? std::move(scratch_) : std::make_unique<Scratch>();
+  auto& [flat, outputs] = *scratch;
+  flat.clear();
+  outputs.clear();
+  flat.structure += '(';
   flat.add(arguments);
-  if (keywords.size() == 0) {
-    flat.structure += "{)";
-  } else {
+  if (keywords.is_valid()) {
     flat.add(keywords);
+    flat.structure += ')';
+  } else {
+    flat.structure += "{))";
   }
-  flat.structure += ')';
-  const auto first =
-      std::ranges::find(flat.leaves, 0U, [](const auto& leaf) { return leaf.index(); });
-  if (first == flat.leaves.end()) {
+  if (flat.graph == nullptr) {
     throw Error("cell: at least one argument must be an Expr; pass a lone id as graph.index(id)");
   }
-  const std::shared_ptr<GraphState>& graph = std::get<Handle>(*first).state;
-  if (graph->is_tracing() && !loaded_) return call_python(function, arguments, keywords);
+  if (flat.graph->is_tracing() && !loaded_) {
+    return call_python(function(), nb::borrow<nb::tuple>(arguments), keywords);
+  }
+  const std::string& structure = record(flat, outputs);
+  nb::object results = rebuild(structure, flat.graph, outputs);
+  flat.graph.reset();
+  scratch_ = std::move(scratch);
+  return results;
+}
 
-  std::vector<Expr> inputs, outputs;
-  inputs.reserve(flat.leaves.size());
-  flat.record(graph->graph(), inputs);
-  const std::string& results = record(function, graph, flat.structure, inputs, outputs);
-  return rebuild(results, graph, outputs);
+nb::object Tracer::bound_to(nb::handle instance) {
+  constexpr std::size_t kMostMethods = 4096;
+  if (const auto found = methods_.find(instance.ptr()); found != methods_.end()) {
+    if (nb::object method = found->second(); !method.is_none()) return method;
+  }
+  nb::object method = call_python(nb::find(*this).attr("_bind"), nb::make_tuple(instance));
+  nb::weakref reference(method);
+  if (methods_.size() == kMostMethods) methods_.clear();
+  methods_.insert_or_assign(instance.ptr(), std::move(reference));
+  return method;
 }
 
 CellToExport Tracer::to_export(nb::handle function) const {
@@ -160,14 +194,18 @@ CellToExport Tracer::to_export(nb::handle function) const {
 TracedFunction function_to_export(nb::handle function, const std::string& structure) {
   return TracedFunction([function, structure](std::span<const Expr> inputs) {
     std::string results;
-    return run_on_trace(function, structure, inputs, nullptr, results);
+    return run_on_trace([&] { return nb::borrow(function); }, structure, inputs, nullptr, results);
   });
 }
 
 void bind_cells(nb::module_& module) {
-  nb::class_<Tracer>(module, "_Tracer")
+  static const std::array slots{PyType_Slot{Py_tp_call, reinterpret_cast<void*>(call_slot)},
+                                PyType_Slot{Py_tp_descr_get, reinterpret_cast<void*>(get_slot)},
+                                PyType_Slot{}};
+  nb::class_<Tracer>(module, "_Tracer", nb::type_slots(slots.data()))
       .def(nb::init<>())
-      .def("call", &Tracer::call, "function"_a.none(), "arguments"_a, "keywords"_a);
+      .def("__init__", [](Tracer* self, const ExportedModel& model, std::string_view name,
+                          bool training) { new (self) Tracer(model.function(name, training)); });
 }
 
 }  // namespace copse::python

@@ -44,20 +44,22 @@ void bind_executor(nb::module_& module) {
              std::optional<std::size_t> memory_limit, std::uint64_t seed, bool check_finite,
              const Choice<Profiling>& profiling, const Choice<Precision>& precision,
              bool reuse_plans) {
-            new (self) Executor({.threads = threads,
-                                 .device = chosen(device),
-                                 .kernels = chosen(kernels),
-                                 .cuda = {cuda_ordinal, tf32},
-                                 .policy = chosen(policy),
-                                 .fusion = fusion,
-                                 .dedup = dedup,
-                                 .memory_limit = memory_limit.value_or(SIZE_MAX),
-                                 .seed = seed,
-                                 .check_finite = check_finite,
-                                 .profiling = chosen(profiling),
-                                 .on_step = check_signals,
-                                 .precision = chosen(precision),
-                                 .reuse_plans = reuse_plans});
+            ExecutorOptions options;
+            options.threads = threads;
+            options.device = chosen(device);
+            options.kernels = chosen(kernels);
+            options.cuda = {cuda_ordinal, tf32};
+            options.policy = chosen(policy);
+            options.fusion = fusion;
+            options.dedup = dedup;
+            options.memory_limit = memory_limit.value_or(SIZE_MAX);
+            options.seed = seed;
+            options.check_finite = check_finite;
+            options.profiling = chosen(profiling);
+            options.on_step = check_signals;
+            options.precision = chosen(precision);
+            options.reuse_plans = reuse_plans;
+            new (self) Executor(options);
           },
           nb::kw_only(), "threads"_a = usual.threads, "device"_a = usual.device,
           "kernels"_a = usual.kernels, "cuda_ordinal"_a = usual.cuda.ordinal,

@@ -5,20 +5,21 @@ namespace {
 
 using StringMap = std::map<std::string, std::string>;
 
-/// A cell's traces and function, and if it has declared its inputs: their types, and arguments in
+/// A cell and its function, and if it has declared its inputs: their types, and arguments in
 /// which a number stands for each.
 using Declared = std::optional<std::pair<std::vector<CellInputType>, nb::tuple>>;
-using Exported = std::pair<std::pair<Tracer&, nb::object>, Declared>;
+using Exported = std::tuple<const Tracer&, nb::object, Declared>;
 
 CellToExport prepare(const std::string& name, const Exported& cell) try {
-  const auto& [tracer, function] = cell.first;
-  if (!cell.second) return tracer.to_export(function);
+  const auto& [tracer, function, declared] = cell;
+  if (!declared) return tracer.to_export(function);
   Flattened flat;
-  flat.add(cell.second->second);
-  if (flat.leaves.size() != cell.second->first.size())
+  flat.add(declared->second);
+  if (flat.size() != declared->first.size()) {
     throw Error("its declared inputs must each be a CellInputType, None, a bool or a str");
+  }
   return {tracer.loaded() ? *tracer.loaded() : function_to_export(function, flat.structure),
-          cell.second->first};
+          declared->first};
 } catch (const Error& error) {
   throw Error("export_model: cell '" + name + "': " + error.what());
 }
@@ -55,10 +56,6 @@ void bind_export(nb::module_& module) {
   using M = const ExportedModel&;
   nb::class_<ExportedModel>(module, "_ExportedModel")
       .def(nb::init<File>())
-      .def("tracer",
-           [](M self, std::string_view name, bool training) {
-             return std::make_shared<Tracer>(self.function(name, training));
-           })
       .def("cell_names", &ExportedModel::cell_names)
       .def("input_types", [](M self, std::string_view name) { return self.input_types(name); })
       .def("parameters", [](M self) { return self.parameters(); })

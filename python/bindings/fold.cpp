@@ -5,14 +5,12 @@
 namespace copse::python {
 namespace {
 
-/// A cell as Python passes it: its traces and its function.
-using CellParts = std::pair<Tracer&, nb::object>;
 using PerNode = const std::optional<nb::tuple>&;
 
 class Fold {
  public:
-  Fold(const GraphHandle& graph, const Tree& tree, bool by_source)
-      : graph_(graph.state), results_(tree.size()) {
+  Fold(const GraphHandle& graph, const Tree& tree, bool by_source) : results_(tree.size()) {
+    call_.graph = graph.state;
     if (tree.size() > 0) tree.root();
     nodes_.reserve(tree.size());
     children_.reserve(tree.size());
@@ -23,7 +21,7 @@ class Fold {
     }
   }
 
-  void apply(const CellParts& leaf, const CellParts& inner, PerNode inputs) {
+  void apply(Tracer& leaf, Tracer& inner, PerNode inputs) {
     check_length(inputs, "inputs");
     std::size_t first_child = 0;
     for (const auto [position, end] : nodes_) {
@@ -31,7 +29,7 @@ class Fold {
       if (inputs) add_object((*inputs)[position]);
       for (std::size_t i = first_child; i < end; ++i)
         add_result(results_[nodes_[children_[i]].position]);
-      if (inputs_.empty())
+      if (call_.size() == 0)
         throw Error("fold: node " + std::to_string(position) + " is a leaf, but has no input");
       results_[position] = end_call(first_child == end ? leaf : inner);
       first_child = end;
@@ -39,7 +37,7 @@ class Fold {
   }
 
   /// Replaces each node's result by that of `head`, or drops it if its target is None.
-  void apply_head(const CellParts& head, PerNode targets) {
+  void apply_head(Tracer& head, PerNode targets) {
     check_length(targets, "targets");
     std::size_t kept = 0;
     for (std::size_t position = 0; position < results_.size(); ++position) {
@@ -55,7 +53,7 @@ class Fold {
   nb::list results() const {
     nb::list list;
     for (const Result& result : results_)
-      list.append(rebuild(*result.structure, graph_, values_of(result)));
+      list.append(rebuild(*result.structure, call_.graph, values_of(result)));
     return list;
   }
 
@@ -79,44 +77,27 @@ class Fold {
   }
 
   void begin_call() {
-    structure_ = "((";
-    inputs_.clear();
+    call_.clear();
+    call_.structure += "((";
   }
   void add_object(nb::handle object) {
-    if (object.is_none()) return;
-    flat_.clear();
-    flat_.add(object);
-    for (const auto& leaf : flat_.leaves) {
-      const auto* value = std::get_if<Handle>(&leaf);
-      if (value != nullptr && value->state != graph_)
-        throw Error("fold: got an Expr from another graph");
-    }
-    flat_.record(graph_->graph(), inputs_);
-    structure_ += flat_.structure;
+    if (!object.is_none()) call_.add(object);
   }
   void add_result(const Result& result) {
-    structure_ += *result.structure;
-    for (const Expr value : values_of(result)) inputs_.push_back(value);
+    call_.structure += *result.structure;
+    for (const Expr value : values_of(result)) call_.add(value);
   }
-  Result end_call(const CellParts& cell) {
-    structure_ += "){))";
-    graph_->graph();
+  Result end_call(Tracer& cell) {
+    call_.structure += "){))";
     const std::size_t first = values_.size();
-    const std::string& structure =
-        cell.first.record(cell.second, graph_, structure_, inputs_, values_);
-    return {&structure, first, values_.size()};
+    return {&cell.record(call_, values_), first, values_.size()};
   }
 
-  std::shared_ptr<GraphState> graph_;
   std::vector<Node> nodes_;
   std::vector<Index> children_;
   std::vector<Result> results_;  // By position.
   std::vector<Expr> values_;
-
-  // Of the call that is being put together.
-  std::string structure_;
-  std::vector<Expr> inputs_;
-  Flattened flat_;
+  Flattened call_;  // The arguments of the call that is being put together.
 };
 
 }  // namespace
@@ -124,12 +105,11 @@ class Fold {
 void bind_fold(nb::module_& module) {
   module.def(
       "_fold",
-      [](const GraphHandle& graph, const Tree& tree, bool by_source, const CellParts& leaf,
-         const CellParts& inner, PerNode inputs, const std::optional<CellParts>& head,
-         PerNode targets) {
+      [](const GraphHandle& graph, const Tree& tree, bool by_source, Tracer& leaf, Tracer& inner,
+         PerNode inputs, Tracer* head, PerNode targets) {
         Fold fold(graph, tree, by_source);
         fold.apply(leaf, inner, inputs);
-        if (head) fold.apply_head(*head, targets);
+        if (head != nullptr) fold.apply_head(*head, targets);
         return fold.results();
       },
       "graph"_a, "tree"_a, "by_source"_a, "leaf"_a, "inner"_a, "inputs"_a.none(), "head"_a.none(),

@@ -73,7 +73,7 @@ void GraphState::call_hooks() {
 }
 
 void GraphState::wait_for(std::span<const Expr> outputs) {
-  const auto self = shared_from_this();
+  const GraphRef self(this);
   call_python(nb::module_::import_("copse._control").attr("wait"),
               nb::make_tuple(GraphHandle{self}, wrap_all(self, outputs)));
 }
@@ -298,7 +298,8 @@ Handle look_up(const GraphHandle& graph, const Parameter& table, const Rows& row
 }
 
 void bind_graph(nb::module_& module) {
-  nb::class_<Handle> expr(module, "Expr",
+  constexpr std::uint32_t kPooled = 1U << 14U;  // The values of a batch are all freed at once.
+  nb::class_<Handle> expr(module, "Expr", nb::is_final(), nb::pooled(kPooled),
                           "One recorded value of one sample. Nothing runs until a value is read. "
                           "It keeps its graph alive.");
   nb::class_<GraphHandle> graph(
@@ -310,7 +311,7 @@ void bind_graph(nb::module_& module) {
       .def(
           "__init__",
           [](GraphHandle* self, std::shared_ptr<Executor> executor) {
-            new (self) GraphHandle{std::make_shared<GraphState>(std::move(executor))};
+            new (self) GraphHandle{GraphRef(new GraphState(std::move(executor)))};
           },
           "executor"_a)
       .def("__enter__", [](G self) { return self; })

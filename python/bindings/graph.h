@@ -5,19 +5,24 @@
 
 #include <memory>
 
+#include <boost/smart_ptr/intrusive_ptr.hpp>
+#include <boost/smart_ptr/intrusive_ref_counter.hpp>
+
 #include "python/bindings/arrays.h"
 #include "python/bindings/threads.h"
 
 namespace copse::python {
 
 class GraphState;
+/// Each value holds one. The GIL guards its count, which so need not be atomic.
+using GraphRef = boost::intrusive_ptr<GraphState>;
 
 /// Python's `Expr`.
 struct Handle {
   /// It throws unless the graph can be used now. That holds until Python code next runs.
   Expr get() const;
 
-  std::shared_ptr<GraphState> state;
+  GraphRef state;
   Expr expr;
 };
 
@@ -26,10 +31,10 @@ struct GraphHandle {
   Graph& get() const;
   Handle wrap(Expr expr) const { return {state, expr}; }
 
-  std::shared_ptr<GraphState> state;
+  GraphRef state;
 };
 
-class GraphState : public std::enable_shared_from_this<GraphState> {
+class GraphState : public boost::intrusive_ref_counter<GraphState, boost::thread_unsafe_counter> {
  public:
   /// While one lives, any use of the graph raises, with that reason.
   class Busy {
@@ -125,8 +130,7 @@ inline std::vector<Expr> get_all(const std::vector<Handle>& handles) {
   for (const Handle& handle : handles) all.push_back(handle.get());
   return all;
 }
-inline std::vector<Handle> wrap_all(const std::shared_ptr<GraphState>& state,
-                                    std::span<const Expr> all) {
+inline std::vector<Handle> wrap_all(const GraphRef& state, std::span<const Expr> all) {
   std::vector<Handle> handles;
   handles.reserve(all.size());
   for (const Expr expr : all) handles.push_back({state, expr});

@@ -12,7 +12,7 @@ constexpr char kLstmState[] = "LstmState";
 using StateTuple = NamedTuple<kLstmState>;
 
 LstmState get_state(const State& state) { return {state.first.get(), state.second.get()}; }
-StateTuple wrap_state(const std::shared_ptr<GraphState>& graph, const LstmState& state) {
+StateTuple wrap_state(const GraphRef& graph, const LstmState& state) {
   return StateTuple::of(Handle{graph, state.h}, Handle{graph, state.c});
 }
 

@@ -54,7 +54,7 @@ NB_MODULE(_core, module) {
   // A class comes before the functions that name it.
   for (const auto bind :
        {bind_profile, bind_executor, bind_parameters, bind_graph, bind_ops, bind_layers,
-        bind_training, bind_trees, bind_files, bind_cells, bind_fold, bind_export}) {
+        bind_training, bind_trees, bind_files, bind_export, bind_cells, bind_fold}) {
     bind(module);
   }
 }

@@ -84,7 +84,7 @@ class OpCall {
   }
 
  private:
-  const std::shared_ptr<GraphState>* state_ = nullptr;
+  const GraphRef* state_ = nullptr;
 };
 
 template <class Enum>

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include <boost/container/small_vector.hpp>
+
 namespace copse::python {
 namespace {
 
@@ -38,18 +40,26 @@ std::optional<std::size_t> number_of_type(nb::handle tuple) {
   return types.size() - 1;
 }
 
+nb::handle expr_type() {
+  static const nb::handle type = nb::type<Handle>();
+  return type;
+}
+
 class Builder {
  public:
-  Builder(std::string_view structure, const std::shared_ptr<GraphState>& graph,
-          std::span<const Expr> values)
+  Builder(std::string_view structure, const GraphRef& graph, std::span<const Expr> values)
       : rest_(structure), graph_(graph), next_(values.begin()) {}
 
   nb::object build() {
     const char kind = rest_.front();
     rest_.remove_prefix(1);
     switch (kind) {
-      case 'x':
-        return nb::cast(Handle{graph_, *next_++});
+      case 'x': {
+        nb::object value = nb::inst_alloc(expr_type());
+        new (nb::inst_ptr<Handle>(value)) Handle{graph_, *next_++};
+        nb::inst_mark_ready(value);
+        return value;
+      }
       case 'N':
         return nb::none();
       case 'T':
@@ -59,58 +69,83 @@ class Builder {
         const std::size_t size = take_word(rest_);
         return to_text(std::exchange(rest_, rest_.substr(size)).substr(0, size));
       }
-      case 'n': {
-        const nb::handle type = tuple_types()[take_word(rest_)];
-        return call_python(type, nb::tuple(items()));
+      case 'n': {  // As `_make` does it, which is far quicker than calling the type.
+        auto* type = reinterpret_cast<PyTypeObject*>(tuple_types()[take_word(rest_)]);
+        return checked(PyTuple_Type.tp_new(type, nb::make_tuple(items()).ptr(), nullptr));
       }
       case '[':
-        return items();
+        return nb::list(items());
       case '{':
         return nb::handle(reinterpret_cast<PyObject*>(&PyDict_Type))(items());
       default:
-        return nb::tuple(items());
+        return items();
     }
   }
 
  private:
-  nb::list items() {
-    nb::list list;
-    while (rest_.front() != ')') list.append(build());
+  static nb::object checked(PyObject* made) {
+    if (made == nullptr) throw nb::python_error();
+    return nb::steal(made);
+  }
+
+  /// A tuple of what comes before the next bracket.
+  nb::object items() {
+    boost::container::small_vector<nb::object, 8> built;
+    while (rest_.front() != ')') built.push_back(build());
     rest_.remove_prefix(1);
-    return list;
+    nb::object tuple = checked(PyTuple_New(std::ssize(built)));
+    for (std::size_t i = 0; i < built.size(); ++i) {
+      PyTuple_SET_ITEM(tuple.ptr(), i, built[i].release().ptr());
+    }
+    return tuple;
   }
 
   std::string_view rest_;
-  const std::shared_ptr<GraphState>& graph_;
+  const GraphRef& graph_;
   std::span<const Expr>::iterator next_;
 };
 
 }  // namespace
 
 void Flattened::add(nb::handle object, int depth) {
-  constexpr int kDeepest = 32;
-  if (depth > kDeepest)
-    throw nb::value_error("a cell's arguments and results may be nested only 32 deep");
-  const auto add_leaf = [&](auto leaf) {
+  if (object.type().is(expr_type()) && nb::inst_ready(object)) {
+    const Handle& value = *nb::inst_ptr<Handle>(object);
+    if (value.state != graph) {
+      value.get();
+      if (graph != nullptr) throw Error("cell: got an Expr from another graph");
+      graph = value.state;
+    }
     structure += 'x';
-    leaves.emplace_back(std::move(leaf));
-  };
-  const auto add_items = [&](const nb::tuple& items) {
-    for (const nb::handle item : items) add(item, depth + 1);
-    structure += ')';
-  };
-
-  if (nb::isinstance<Handle>(object)) return add_leaf(nb::cast<Handle>(object));
-  if (nb::isinstance<nb::tuple>(object)) {
+    values_.push_back(value.expr);
+  } else if (Index integer = 0; PyLong_CheckExact(object.ptr()) && nb::try_cast(object, integer)) {
+    add_constant(indices_, integer);
+  } else if (PyTuple_Check(object.ptr())) {
     const auto type = number_of_type(object);
     structure += type ? 'n' : '(';
     if (type) append_word(structure, *type);
-    return add_items(nb::borrow<nb::tuple>(object));
+    add_items(object, depth);
+  } else {
+    add_other(object, depth);
   }
+}
+
+void Flattened::add_items(nb::handle tuple, int depth) {
+  constexpr int kDeepest = 32;
+  if (depth >= kDeepest) {
+    throw nb::value_error("a cell's arguments and results may be nested only 32 deep");
+  }
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(tuple.ptr()); ++i) {
+    add(PyTuple_GET_ITEM(tuple.ptr(), i), depth + 1);
+  }
+  structure += ')';
+}
+
+void Flattened::add_other(nb::handle object, int depth) {
   if (const auto number = to_number(object)) {
-    if (number->dtype() == DType::int64) return add_leaf(number->integer());
-    if (number->dtype() != DType::boolean)
-      return add_leaf(Tensor({}, {static_cast<float>(number->real())}));
+    if (number->dtype() == DType::int64) return add_constant(indices_, number->integer());
+    if (number->dtype() != DType::boolean) {
+      return add_constant(arrays_, Tensor({}, {static_cast<float>(number->real())}));
+    }
     structure += number->integer() != 0 ? 'T' : 'F';
   } else if (object.is_none()) {
     structure += 'N';
@@ -120,12 +155,12 @@ void Flattened::add(nb::handle object, int depth) {
     structure += text;
   } else if (nb::isinstance<nb::list>(object)) {
     structure += '[';
-    add_items(nb::tuple(object));
+    add_items(nb::tuple(object), depth);
   } else if (nb::isinstance<nb::dict>(object)) {
     structure += '{';
-    add_items(nb::tuple(object.attr("items")()));
+    add_items(nb::tuple(object.attr("items")()), depth);
   } else if (nb::hasattr(object, "__dlpack__")) {
-    add_leaf(to_tensor(object));
+    add_constant(arrays_, to_tensor(object));
   } else {
     throw nb::type_error(
         nb::str("a cell takes and returns values, numbers, arrays, None and strings, in tuples, "
@@ -135,24 +170,29 @@ void Flattened::add(nb::handle object, int depth) {
   }
 }
 
+template <class Constant>
+void Flattened::add_constant(std::vector<std::pair<std::size_t, Constant>>& list,
+                             Constant constant) {
+  structure += 'x';
+  list.emplace_back(values_.size(), std::move(constant));
+  values_.emplace_back();
+}
+
 void Flattened::clear() {
   structure.clear();
-  leaves.clear();
+  values_.clear();
+  indices_.clear();
+  arrays_.clear();
 }
 
-void Flattened::record(Graph& graph, std::vector<Expr>& values) const {
-  for (const auto& leaf : leaves) {
-    if (const auto* handle = std::get_if<Handle>(&leaf)) {
-      values.push_back(handle->get());
-    } else if (const auto* index = std::get_if<Index>(&leaf)) {
-      values.push_back(graph.index(*index));
-    } else {
-      values.push_back(graph.constant(std::get<Tensor>(leaf)));
-    }
-  }
+std::span<const Expr> Flattened::record() {
+  Graph& own = graph->graph();
+  for (const auto& [place, index] : indices_) values_[place] = own.index(index);
+  for (const auto& [place, array] : arrays_) values_[place] = own.constant(array);
+  return values_;
 }
 
-nb::object rebuild(std::string_view structure, const std::shared_ptr<GraphState>& graph,
+nb::object rebuild(std::string_view structure, const GraphRef& graph,
                    std::span<const Expr> values) {
   return Builder(structure, graph, values).build();
 }

@@ -11,19 +11,34 @@
 
 namespace copse::python {
 
-struct Flattened {
-  /// It may run Python code.
+class Flattened {
+ public:
+  /// It may run Python code. It throws for a value of another graph than the earlier ones.
   void add(nb::handle object, int depth = 0);
+  void add(Expr value) { values_.push_back(value); }
+  /// Forgets all but the graph.
   void clear();
-  /// Appends the values, after recording those that are not yet on the graph.
-  void record(Graph& graph, std::vector<Expr>& values) const;
+  bool has_constants() const { return !indices_.empty() || !arrays_.empty(); }
+  std::size_t size() const { return values_.size(); }
+  /// Records the numbers and arrays on the graph, and returns all values.
+  std::span<const Expr> record();
 
   std::string structure;
-  std::vector<std::variant<Handle, Index, Tensor>> leaves;
+  GraphRef graph;  ///< That of its values. Null while it has none.
+
+ private:
+  void add_items(nb::handle tuple, int depth);
+  void add_other(nb::handle object, int depth);
+  template <class Constant>
+  void add_constant(std::vector<std::pair<std::size_t, Constant>>& list, Constant constant);
+
+  std::vector<Expr> values_;
+  // What is still to be recorded, by its place among the values.
+  std::vector<std::pair<std::size_t, Index>> indices_;
+  std::vector<std::pair<std::size_t, Tensor>> arrays_;
 };
 
 /// The object with that structure and those values.
-nb::object rebuild(std::string_view structure, const std::shared_ptr<GraphState>& graph,
-                   std::span<const Expr> values);
+nb::object rebuild(std::string_view structure, const GraphRef& graph, std::span<const Expr> values);
 
 }  // namespace copse::python

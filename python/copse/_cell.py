@@ -2,46 +2,48 @@
 
 import functools
 from collections.abc import Callable, Iterable
-from types import FunctionType
-from typing import Any, Generic, TypeVar
+from types import FunctionType, MethodType
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from . import _core
 
 Result = TypeVar("Result", covariant=True)
 
 
-class Cell(Generic[Result]):
+class Cell(_core._Tracer, Generic[Result]):
     """A function that `cell` has made, or a cell of an `ExportedModel`."""
 
-    def __init__(
-        self,
-        function: Callable[..., Result] | None,
-        tracer: _core._Tracer,
-        declared: tuple[tuple[object, ...], dict[str, object]] | None = None,
-    ) -> None:
-        self._function = function
-        self._tracer = tracer
-        self._parts = (tracer, function)
-        self._declared = declared
-        if function is not None:
-            functools.update_wrapper(self, function, updated=())
+    _function: Callable[..., Result] | None = None
+    _declared: tuple[tuple[object, ...], dict[str, object]] | None = None  # By `with_inputs`.
 
-    def __call__(self, *arguments: Any, **keywords: Any) -> Result:
-        return self._tracer.call(self._function, arguments, keywords)  # type: ignore[return-value]
+    if TYPE_CHECKING:  # The base class has these, without their types.
+
+        def __call__(self, *arguments: Any, **keywords: Any) -> Result: ...
+
+        def __get__(self, instance: object, owner: type | None = None, /) -> Self: ...
 
     def with_inputs(self, *arguments: object, **keywords: object) -> "Cell[Result]":
         """The same cell, to be exported for these arguments. Each value is a `CellInputType`."""
-        return Cell(self._function, self._tracer, (arguments, keywords))
+        declared = _trace(self._function or self)
+        declared._declared = (arguments, keywords)
+        return declared
 
-    def __get__(self, instance: object, owner: type | None = None) -> "Cell[Result]":
+    def _bind(self, instance: object) -> "Cell[Result]":
         """As a method, it has traces of its own for each object, which has its own weights."""
-        if instance is None or not isinstance(self._function, FunctionType):
+        if not isinstance(self._function, FunctionType):
             return self
         cells: dict[object, Cell[Result]] = vars(instance).setdefault("_copse_cells", {})
         key = (self, id(instance))  # A copy of the object starts with the same dict.
         if key not in cells:
-            cells[key] = cell(self._function.__get__(instance, owner))
+            cells[key] = _trace(MethodType(self._function, instance))
         return cells[key]
+
+
+def _trace(function: Callable[..., Result]) -> Cell[Result]:
+    made: Cell[Result] = Cell()
+    functools.update_wrapper(made, function, updated=())
+    made._function = function
+    return made
 
 
 def cell(function: Callable[..., Result]) -> Cell[Result]:
@@ -54,7 +56,7 @@ def cell(function: Callable[..., Result]) -> Cell[Result]:
     It may use parameters and dropout. Any other choice that it makes is fixed by its trace, and it
     must not read a value, copy in a constant, or use an `Expr` from outside.
     """
-    return function if isinstance(function, Cell) else Cell(function, _core._Tracer())
+    return function if isinstance(function, Cell) else _trace(function)
 
 
 def _per_node(items: Iterable[object] | None) -> tuple[object, ...] | None:
@@ -62,12 +64,6 @@ def _per_node(items: Iterable[object] | None) -> tuple[object, ...] | None:
         return None
     is_vector = hasattr(items, "tolist") and getattr(items, "ndim", None) == 1
     return tuple(items.tolist() if is_vector else items)  # type: ignore[attr-defined]
-
-
-def _parts_of(given: Cell[Any]) -> tuple[_core._Tracer, object]:
-    if not isinstance(given, Cell):
-        raise TypeError(f"fold takes cells, but got {given!r}; make one with copse.cell")
-    return given._parts
 
 
 def fold(
@@ -91,16 +87,12 @@ def fold(
     """
     if targets is not None and head is None:
         raise TypeError("fold takes targets only with a head")
+    for each in (leaf, inner or leaf, head or leaf):
+        if not isinstance(each, Cell):
+            raise TypeError(f"fold takes cells, but got {each!r}; make one with copse.cell")
     by_source = not isinstance(tree, _core.Tree)
     if not isinstance(tree, _core.Tree):
         tree = _core.Tree.from_parents(_per_node(tree))  # type: ignore[arg-type]
     return _core._fold(
-        graph,
-        tree,
-        by_source,
-        _parts_of(leaf),
-        _parts_of(inner or leaf),
-        _per_node(inputs),
-        None if head is None else _parts_of(head),
-        _per_node(targets),
+        graph, tree, by_source, leaf, inner or leaf, _per_node(inputs), head, _per_node(targets)
     )

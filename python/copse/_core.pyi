@@ -1664,13 +1664,6 @@ def extend_with_word_vectors(path: str | os.PathLike, vocabulary: Vocabulary, ta
     The same, but it adds the file's other words to the vocabulary, and their rows to the table.
     """
 
-class _Tracer:
-    def __init__(self) -> None: ...
-
-    def call(self, function: object | None, arguments: tuple, keywords: dict) -> object: ...
-
-def _fold(graph: Graph, tree: Tree, by_source: bool, leaf: tuple[_Tracer, object], inner: tuple[_Tracer, object], inputs: tuple | None, head: tuple[_Tracer, object] | None, targets: tuple | None) -> list: ...
-
 class CellInputType:
     """
     The type of one input of an exported cell. An extent of -1, -2 and so on may be any number, but is the same wherever the cell's inputs have that one.
@@ -1686,12 +1679,10 @@ class CellInputType:
 
     def __repr__(self) -> str: ...
 
-def _export_model(arg0: str | os.PathLike, arg1: Sequence[tuple[str, tuple[tuple[_Tracer, object], tuple[Sequence[CellInputType], tuple] | None]]], arg2: Mapping[str, str], arg3: ParameterSet, /) -> None: ...
+def _export_model(arg0: str | os.PathLike, arg1: Sequence[tuple[str, tuple[_Tracer, object, tuple[Sequence[CellInputType], tuple] | None]]], arg2: Mapping[str, str], arg3: ParameterSet, /) -> None: ...
 
 class _ExportedModel:
     def __init__(self, arg: str | os.PathLike, /) -> None: ...
-
-    def tracer(self, arg0: str, arg1: bool, /) -> _Tracer: ...
 
     def cell_names(self) -> list[str]: ...
 
@@ -1702,3 +1693,18 @@ class _ExportedModel:
     def metadata(self) -> dict[str, str]: ...
 
     def save(self, arg: str | os.PathLike, /) -> None: ...
+
+class _Tracer:
+    def __call__(self, /, *args, **kwargs):
+        """Call self as a function."""
+
+    def __get__(self, instance, owner=None, /):
+        """Return an attribute of instance, which is of type owner."""
+
+    @overload
+    def __init__(self) -> None: ...
+
+    @overload
+    def __init__(self, arg0: _ExportedModel, arg1: str, arg2: bool, /) -> None: ...
+
+def _fold(graph: Graph, tree: Tree, by_source: bool, leaf: _Tracer, inner: _Tracer, inputs: tuple | None, head: _Tracer | None, targets: tuple | None) -> list: ...

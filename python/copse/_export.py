@@ -26,7 +26,7 @@ def _describe(name: str, cell: Cell[Any]) -> Any:
     if not isinstance(cell, Cell):
         raise TypeError(f"export_model takes cells, but '{name}' is {cell!r}; use copse.cell")
     types: list[CellInputType] = []
-    return cell._parts, cell._declared and (types, _stand_in(cell._declared, types))
+    return cell, cell._function, cell._declared and (types, _stand_in(cell._declared, types))
 
 
 def export_model(
@@ -63,7 +63,9 @@ class ExportedModel:
 
         Its dropout applies only if `training`.
         """
-        return Cell(None, self._model.tracer(name, training), (tuple(self.input_types(name)), {}))
+        loaded: Cell[Any] = Cell(self._model, name, training)
+        loaded._declared = (tuple(self.input_types(name)), {})
+        return loaded
 
     def cell_names(self) -> list[str]:
         """In alphabetical order."""

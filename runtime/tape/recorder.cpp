@@ -98,6 +98,7 @@ bool Recorder::is_current(ParameterId id) const {
 void Recorder::forget_recent() {
   for (RecentParameter& each : recent_parameters_) each.seen.state = nullptr;
   for (RecentLinear& each : recent_linears_) each.weight.state = nullptr;
+  for (RecentCall& each : recent_calls_) each.callee = nullptr;
   for (auto& of_op : recent_elementwise_) of_op.fill({SignatureId(0), kNone});
 }
 

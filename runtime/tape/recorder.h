@@ -28,6 +28,16 @@ struct LiteralUse {
   std::uint32_t limit;
 };
 
+/// The signature that a traced cell's latest call had, and what decided it.
+struct RecentCall {
+  static constexpr std::size_t kMostInputs = 8;
+
+  const void* callee;
+  std::size_t input_count;
+  std::array<std::uint64_t, kMostInputs> input_kinds;
+  Interned call;
+};
+
 /// What is behind a `Graph` and its `Expr`s: it checks handles, finds signatures and appends nodes
 /// to a tape. Recorders are reused rather than freed, which is what lets a handle notice that its
 /// graph is gone: a handle carries the epoch that it was made in. One comparison checks a *recent*
@@ -94,7 +104,7 @@ class Recorder {
     return found != nullptr ? *found : add_made(pack(key), make);
   }
   [[gnu::always_inline]] ParameterId intern(const std::shared_ptr<ParameterState>& state) {
-    RecentParameter& recent = recent_parameters_[slot_for(*state)];
+    RecentParameter& recent = recent_parameters_[slot_for(state.get())];
     if (!recent.seen.is(*state)) [[unlikely]] {
       recent = {Seen::of(*state), find_or_add(state)};
     }
@@ -177,7 +187,7 @@ class Recorder {
   template <std::size_t Words>
   [[gnu::always_inline]] bool try_of_parameter(Op op, Expr& result, const ParameterState& state,
                                                const std::array<std::uint32_t, Words>& data) {
-    const RecentParameter& recent = recent_parameters_[slot_for(state)];
+    const RecentParameter& recent = recent_parameters_[slot_for(&state)];
     return recent.seen.is(state) && !in_gradcheck_ &&
            try_keyed(result, {op, recent.id}, std::array<NodeId, 0>{}, data);
   }
@@ -225,6 +235,10 @@ class Recorder {
 
   // Traced cells.
 
+  /// It is another's, unless it has that `callee`.
+  RecentCall& recent_call(const void* callee) {
+    return recent_calls_[slot_for(callee) % recent_calls_.size()];
+  }
   /// Room for the outputs of a call.
   std::vector<Expr>& call_results() { return call_results_; }
   /// While tracing.
@@ -337,11 +351,11 @@ class Recorder {
         });
   }
 
-  static std::size_t slot_for(const ParameterState& state) {
-    return reinterpret_cast<std::uintptr_t>(&state) * 0x9E3779B97F4A7C15U >> (64 - kParameterBits);
+  static std::size_t slot_for(const void* address) {
+    return reinterpret_cast<std::uintptr_t>(address) * 0x9E3779B97F4A7C15U >> (64 - kParameterBits);
   }
   RecentLinear& recent_linear(const ParameterState& weight) {
-    return recent_linears_[slot_for(weight)];
+    return recent_linears_[slot_for(&weight)];
   }
   Interned& recent_elementwise(Op op, TypeId type) {
     return recent_elementwise_[static_cast<std::size_t>(op)]
@@ -390,6 +404,7 @@ class Recorder {
   std::array<RecentParameter, 1U << kParameterBits> recent_parameters_;
   std::array<RecentLinear, 1U << kParameterBits> recent_linears_;
   std::array<std::array<Interned, kTypesPerOp>, kOpCount> recent_elementwise_;
+  std::array<RecentCall, 32> recent_calls_;
 };
 
 }  // namespace copse::detail

@@ -179,6 +179,25 @@ TEST_CASE("K-FAC sees each lookup of a cell") {
   check_agree({preconditioned(true)}, {preconditioned(false)}, DType::float32);
 }
 
+TEST_CASE("a call is not mistaken for the one before it") {
+  Parameter table("table", Tensor({3, 1}, {1, 2, 3}));
+  const Traced<2> scale([&](Expr x, Expr row) { return x * x.graph().lookup(table, row); });
+  Executor executor;
+  Graph graph(executor);
+  const Expr one = graph.input({1}), two = graph.input({1, 10});
+  CHECK(scale(one, graph.index(1)).item() == 2);
+  CHECK(scale(one, graph.index(1) + 1).item() == 3);  // A row that is computed.
+  CHECK(sum(scale(two, graph.index(1))).item() == 22);
+  CHECK(scale(two, graph.index(1)).requires_grad());
+  {
+    const NoGrad off(graph);
+    CHECK_FALSE(scale(two, graph.index(1)).requires_grad());
+  }
+  CHECK(scale(two, graph.index(1)).requires_grad());
+  table.assign(Tensor({3, 1}, {4, 5, 6}));
+  CHECK(sum(scale(two, graph.index(1))).item() == 55);
+}
+
 TEST_CASE("a traced function may take and give any number of values") {
   const TracedFunction reversed(
       [](std::span<const Expr> inputs) { return std::vector(inputs.rbegin(), inputs.rend()); });

@@ -112,10 +112,12 @@ def test_fold_takes_a_deep_tree_and_the_rows_of_a_matrix(graph):
 
 def test_misuse_of_cells_is_named(graph):
     x, negate = graph.input([1]), copse.cell(lambda y: -y)
+    other = copse.Graph(copse.Executor()).input([1])
     for function, message in [
         (lambda y: y + x, "must not use an Expr or a Graph from outside"),
         (lambda y: graph.clear(), "must not use an Expr or a Graph from outside"),
-        (lambda y: x, "returned an Expr from outside"),
+        (lambda y: x, "must not use an Expr or a Graph from outside"),
+        (lambda y: other, "returned an Expr from outside"),
         (lambda y: y if y > 0 else -y, "must not read a value"),
         (lambda y: y.graph.input([1]), "must not copy in a constant"),
         (lambda y: 1, "must return values"),
