@@ -143,10 +143,10 @@ class ProgramWriter {
   std::size_t value_count_ = 0;
 };
 
-Json describe_trial(const CellToExport& cell, int trial, ParameterSet& weights) {
+Json describe_trial(const CellToExport& cell, const Extents& extents, ParameterSet& weights) {
   Json json{{"ops", Json::array()}, {"outputs", Json::array()}};
   Transcript transcript;
-  trace_on_trial(cell.inputs, trial, [&](std::span<const Expr> inputs) {
+  trace_on_trial(cell.inputs, extents, [&](std::span<const Expr> inputs) {
     Recorder& recorder = Recorder::of(inputs.front(), "export");
     recorder.set_transcript(&transcript);
     std::vector<Expr> outputs = cell.function(inputs);
@@ -161,22 +161,97 @@ Json describe_trial(const CellToExport& cell, int trial, ParameterSet& weights) 
   return json;
 }
 
-/// Replaces each integer argument that was a varying extent in both trials by a reference to that
-/// extent. Returns false if the arguments differ in any other way.
-bool generalise(Json& first, const Json& second) {
+/// A cell's description for one choice of its varying extents.
+struct Trial {
+  Extents extents;
+  Json description;
+};
+
+/// Tries a cell at every trial size, from the largest down, and then with each extent at 0, 1 and
+/// 2. Sizes that it fails at are left out. It throws unless two large ones are left.
+std::vector<Trial> run_trials(const CellToExport& cell, ParameterSet& weights) {
+  std::vector<Trial> trials;
+  std::exception_ptr error;
+  const auto attempt = [&](const Extents& extents) {
+    try {
+      trials.push_back({extents, describe_trial(cell, extents, weights)});
+    } catch (const std::exception&) {
+      error = std::current_exception();
+    }
+  };
+  for (auto size = kTrialSizes.rbegin(); size != kTrialSizes.rend(); ++size) {
+    attempt(trial_extents(cell.inputs, *size));
+  }
+  if (trials.size() < 2) std::rethrow_exception(error);
+  const Extents smallest = trials.back().extents;
+  for (const auto& [symbol, extent] : smallest) {
+    Extents extents = smallest;
+    for (extents[symbol] = 0; extents[symbol] <= 2; ++extents[symbol]) attempt(extents);
+  }
+  return trials;
+}
+
+/// Replaces each integer that was one varying extent in both trials by a reference to that extent.
+/// Returns false if the arguments differ in any other way.
+bool generalise(Json& first, const Json& second, const std::array<Extents, 2>& extents) {
   if (first == second) return true;
-  if (first.is_number_integer() && second.is_number_integer()) {
-    const Index symbol = (1 - first.get<Index>()) / 4;
-    if (symbol >= 0 || first != trial_extent(symbol, 0) || second != trial_extent(symbol, 1))
-      return false;
+  for (const auto& [symbol, extent] : extents[0]) {
+    if (!first.is_number_integer() || first != extent || second != extents[1].at(symbol)) continue;
     first = {{"extent", symbol}};
     return true;
   }
   if (!first.is_array() || !second.is_array() || first.size() != second.size()) return false;
   for (std::size_t i = 0; i < first.size(); ++i) {
-    if (!generalise(first[i], second[i])) return false;
+    if (!generalise(first[i], second[i], extents)) return false;
   }
   return true;
+}
+
+/// A description for all extents, from two whose extents all differ.
+Json generalise(const Trial& first, const Trial& second) {
+  Json json = first.description;
+  Json& ops = json["ops"];
+  const Json& other = second.description;
+  if (ops.size() != other["ops"].size() || json["outputs"] != other["outputs"]) {
+    throw Error(
+        "which ops it records depends on an extent that varies; if it has a loop, export one step");
+  }
+  for (std::size_t i = 0; i < ops.size(); ++i) {
+    if (ops[i]["op"] != other["ops"][i]["op"] ||
+        !generalise(ops[i]["arguments"], other["ops"][i]["arguments"],
+                    {first.extents, second.extents})) {
+      throw Error(fmt::format(
+          "an argument of its {} is computed from an extent that varies; pass the extent itself, "
+          "-1 to reshape, or the number as an input",
+          ops[i]["op"].get<std::string>()));
+    }
+  }
+  return json;
+}
+
+/// Throws unless a reader of the description would record what the cell did in each trial.
+void check_against(const Json& description, std::span<const Trial> trials, ParameterSet& weights) {
+  const CellInterpreter reader(std::make_shared<const Json>(description), weights);
+  const CellToExport loaded{
+      TracedFunction([&](std::span<const Expr> inputs) { return reader.record(inputs, true); }),
+      reader.inputs()};
+  const auto agrees = [&](const Trial& trial) {
+    try {
+      return describe_trial(loaded, trial.extents, weights) == trial.description;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  for (const Trial& trial : trials) {
+    if (agrees(trial)) continue;
+    std::string sizes;
+    for (const auto& [symbol, extent] : trial.extents) {
+      sizes += fmt::format("{}{} is {}", sizes.empty() ? "" : " and ", symbol, extent);
+    }
+    throw Error(fmt::format(
+        "which ops it records depends on an extent that varies: they are others when extent {}",
+        sizes));
+  }
 }
 
 }  // namespace
@@ -190,18 +265,28 @@ void add_once(const Parameter& parameter, ParameterSet& weights) {
   }
 }
 
-void trace_on_trial(std::span<const CellInputType> types, int trial, const CellBody& body) {
+Extents trial_extents(std::span<const CellInputType> types, Index size) {
   constexpr Index kLeastSymbol = -64;
+  Extents extents;
+  for (const CellInputType& type : types) {
+    for (const Index symbol : type.shape) {
+      if (symbol < kLeastSymbol) {
+        throw Error(fmt::format("extent {} is below {}", symbol, kLeastSymbol));
+      }
+      if (symbol < 0) extents[symbol] = size + 2 * (-1 - symbol);
+    }
+  }
+  return extents;
+}
+
+void trace_on_trial(std::span<const CellInputType> types, const Extents& extents,
+                    const CellBody& body) {
   if (types.empty()) throw Error("it needs at least one input");
   std::vector<CellInput> inputs;
-  for (auto [extents, dtype] : types) {
-    const bool varies = std::ranges::any_of(extents, [](Index extent) { return extent < 0; });
-    for (Index& extent : extents) {
-      if (extent < kLeastSymbol)
-        throw Error(fmt::format("extent {} is below {}", extent, kLeastSymbol));
-      if (extent < 0) extent = trial_extent(extent, trial);
-    }
-    inputs.push_back({{Shape(extents), dtype},
+  for (auto [shape, dtype] : types) {
+    const bool varies = std::ranges::any_of(shape, [](Index extent) { return extent < 0; });
+    for (Index& extent : shape) extent = extent < 0 ? extents.at(extent) : extent;
+    inputs.push_back({{Shape(shape), dtype},
                       varies ? Batching::ragged : Batching::fixed,
                       dtype == DType::int64});
   }
@@ -209,27 +294,16 @@ void trace_on_trial(std::span<const CellInputType> types, int trial, const CellB
   trace_cell(*recorder, body, inputs);
 }
 
-// Two trials with different extents show which integers are those extents.
+// Two trials with different extents show which integers are those extents, and the rest check that.
 Json describe_cell(const CellToExport& cell, ParameterSet& weights) {
-  Json json = describe_trial(cell, 0, weights);
-  const Json other = describe_trial(cell, 1, weights);
-  Json& ops = json["ops"];
-  if (ops.size() != other["ops"].size() || json["outputs"] != other["outputs"]) {
-    throw Error("which ops it records depends on an extent that varies");
-  }
-  for (std::size_t i = 0; i < ops.size(); ++i) {
-    if (ops[i]["op"] != other["ops"][i]["op"] ||
-        !generalise(ops[i]["arguments"], other["ops"][i]["arguments"])) {
-      throw Error(fmt::format(
-          "an argument of its {} is computed from an extent that varies; pass the extent itself, "
-          "-1 to reshape, or the number as an input",
-          ops[i]["op"].get<std::string>()));
-    }
-  }
+  const bool varies = !trial_extents(cell.inputs, 0).empty();
+  const std::vector<Trial> trials = varies ? run_trials(cell, weights) : std::vector<Trial>();
+  Json json = varies ? generalise(trials[0], trials[1]) : describe_trial(cell, {}, weights);
   json["inputs"] = Json::array();
   for (const auto& [shape, dtype] : cell.inputs) {
     json["inputs"].push_back({{"shape", shape}, {"dtype", to_string(dtype)}});
   }
+  check_against(json, trials, weights);
   return json;
 }
 

@@ -25,10 +25,20 @@ constexpr const char* kFrozenKey = "copse.frozen";
 constexpr const char* kChecksumKey = "copse.checksum";
 constexpr const char* kVersion = "1";
 
-std::string checksum_of(const TensorMap& tensors) {
+/// Of all else in the file.
+std::string checksum_of(const TensorMap& tensors, const Metadata& metadata) {
   XXH64_hash_t hash = 0;
+  const auto add = [&](const auto& bytes) {
+    hash = XXH3_64bits_withSeed(bytes.data(), bytes.size(), hash);
+  };
+  for (const auto& [key, value] : metadata) {
+    if (key == kChecksumKey) continue;
+    add(key);
+    add(value);
+  }
   for (const auto& [name, tensor] : tensors) {
-    hash = XXH3_64bits_withSeed(tensor.bytes().data(), tensor.bytes().size(), hash);
+    add(name);
+    add(tensor.bytes());
   }
   return fmt::format("{:016x}", hash);
 }
@@ -41,10 +51,8 @@ void write_model(const std::filesystem::path& path, const std::string& cells,
     if (!each.requires_grad()) frozen.push_back(each.name());
   }
   TensorMap tensors = weights.state();
-  metadata.insert({{kVersionKey, kVersion},
-                   {kCellsKey, cells},
-                   {kFrozenKey, frozen.dump()},
-                   {kChecksumKey, checksum_of(tensors)}});
+  metadata.insert({{kVersionKey, kVersion}, {kCellsKey, cells}, {kFrozenKey, frozen.dump()}});
+  metadata.emplace(kChecksumKey, checksum_of(tensors, metadata));
   save_checkpoint(path, {std::move(tensors), std::move(metadata)});
 }
 
@@ -103,12 +111,12 @@ ExportedModel::State::State(Checkpoint file) {
     throw Error(fmt::format("its format version is {}, but this release reads {}; upgrade Copse",
                             detail::quote(all[kVersionKey]), kVersion));
   }
-  description = std::move(all[kCellsKey]);
+  description = all[kCellsKey];
   read_weights(file);
   read_cells();
   // Last, so that a fault which can be named is.
-  if (all.contains(kChecksumKey) && all[kChecksumKey] != checksum_of(file.tensors)) {
-    throw Error("its weights do not match their checksum, so the file is damaged");
+  if (all.contains(kChecksumKey) && all[kChecksumKey] != checksum_of(file.tensors, all)) {
+    throw Error("its contents do not match their checksum, so the file is damaged");
   }
   std::erase_if(all, [](const auto& entry) { return entry.first.starts_with(kOwnPrefix); });
   metadata = std::move(all);

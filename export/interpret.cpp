@@ -114,7 +114,7 @@ class Recording {
 
   const ParameterSet& weights_;
   std::vector<Expr> values_;
-  std::map<Index, Index> extents_;  // By their negative numbers.
+  Extents extents_;
 };
 
 }  // namespace
@@ -127,7 +127,17 @@ CellInterpreter::CellInterpreter(std::shared_ptr<const Json> description, Parame
     type.dtype = dtype_named(string_at(input, "dtype"));
   }
   output_count_ = array_at(*description_, "outputs").size();
-  trace_on_trial(inputs_, 0, [&](std::span<const Expr> inputs) { return record(inputs, true); });
+  std::optional<Error> first_error;
+  for (const Index size : kTrialSizes) {
+    try {
+      trace_on_trial(inputs_, trial_extents(inputs_, size),
+                     [&](std::span<const Expr> inputs) { return record(inputs, true); });
+      return;
+    } catch (const Error& error) {
+      if (!first_error) first_error = error;
+    }
+  }
+  throw Error(*first_error);
 }
 
 std::vector<Expr> CellInterpreter::record(std::span<const Expr> inputs, bool training) const {

@@ -2,6 +2,7 @@
 
 // A cell as JSON, in both directions. docs/export.md has the format.
 
+#include <array>
 #include <map>
 #include <memory>
 #include <string>
@@ -33,12 +34,16 @@ class CellInterpreter {
   std::size_t output_count_ = 0;
 };
 
-/// What stands in for the varying extent `symbol`, which is negative, in trial `trial`, which is 0
-/// or 1. No two of them are equal.
-constexpr Index trial_extent(Index symbol, int trial) { return 1 - 4 * symbol + 2 * trial; }
+/// The sizes that a cell is tried at, since it may fail at some, as `select(x, 0, 12)` does.
+inline constexpr std::array<Index, 5> kTrialSizes{5, 37, 301, 1031, 4099};
+
+/// What stands in for each varying extent, by its negative number.
+using Extents = std::map<Index, Index>;
+/// Extents of about that size, of which no two are equal.
+Extents trial_extents(std::span<const CellInputType> types, Index size);
 
 /// Traces `body` on inputs of those types, and drops the result.
-void trace_on_trial(std::span<const CellInputType> types, int trial,
+void trace_on_trial(std::span<const CellInputType> types, const Extents& extents,
                     const std::function<std::vector<Expr>(std::span<const Expr>)>& body);
 
 /// Adds a parameter to a set unless it is there. It throws if another has its name.

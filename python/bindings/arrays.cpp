@@ -34,14 +34,31 @@ std::optional<Tensor> copy_if_same_bytes(nb::handle object) {
   return tensor;
 }
 
+thread_local bool is_converting = false;
+
 }  // namespace
 
+void check_not_converting() {
+  if (!is_converting) return;
+  throw nb::type_error(
+      "expected an array or numbers, but got an Expr; join values with `copse.stack`, or copy one "
+      "out with `value()`, which has no gradient");
+}
+
+Tensor to_feature(nb::handle array) {
+  Tensor tensor = to_tensor(array);
+  return tensor.dtype() == DType::float64 ? tensor.to(DType::float32) : std::move(tensor);
+}
+
 Tensor to_tensor(nb::handle array) {
-  const bool is_typed = nb::hasattr(array, "dtype");
+  const auto restore = [was = std::exchange(is_converting, true)](bool* flag) { *flag = was; };
+  const std::unique_ptr<bool, decltype(restore)> converting(&is_converting, restore);
+  const bool is_typed = has_attribute(array, "dtype");
   if (auto tensor = is_typed ? copy_if_same_bytes(array) : std::nullopt) return std::move(*tensor);
 
   const nb::module_ numpy = nb::module_::import_("numpy");
-  const bool speaks_dlpack = nb::hasattr(array, "__dlpack__") && !nb::hasattr(array, "__array__");
+  const bool speaks_dlpack =
+      has_attribute(array, "__dlpack__") && !has_attribute(array, "__array__");
   const nb::object given = numpy.attr(speaks_dlpack ? "from_dlpack" : "asarray")(array);
   const auto kind = nb::cast<std::string>(given.attr("dtype").attr("kind"));
   if (kind != "b" && kind != "i" && kind != "u" && kind != "f") {

@@ -17,6 +17,10 @@ using Array = nb::ndarray<nb::numpy>;
 
 /// A copy. Integers become int64, and Python's own floats float32.
 Tensor to_tensor(nb::handle array);
+/// The same with float32 for float64, which NumPy makes by default and which would slow a model.
+Tensor to_feature(nb::handle array);
+/// Throws if `to_tensor` is what asks for the elements of an `Expr`, and would so cut its gradient.
+void check_not_converting();
 /// NumPy has no bfloat16, so that becomes float32.
 Array to_array(Tensor tensor);
 

@@ -16,7 +16,7 @@ class TraceScope {
     if (caller != nullptr) {
       busy_.emplace(*caller,
                     "a cell's function must not use an Expr or a Graph from outside; pass the "
-                    "value as an argument");
+                    "value as an argument, and use an argument's `graph`");
     }
     state_ = GraphRef(new GraphState(graph));
     owns_state_ = true;
@@ -129,6 +129,11 @@ Tracer::Entry::Entry(const Tracer& tracer, const std::string& structure)
 const std::string& Tracer::record(Flattened& arguments, std::vector<Expr>& outputs) {
   const std::string& structure = arguments.structure;
   if (latest_ == nullptr || latest_->first != structure) {
+    if (loaded_ && !has_only_values(structure)) {
+      throw Error(
+          "a loaded cell takes only values, by position, with no keywords, dicts, None, booleans "
+          "or strings; for dropout, ask for `model.cell(name, training=True)`");
+    }
     latest_ = &*entries_.try_emplace(structure, *this, structure).first;
   }
   Entry& entry = latest_->second;
@@ -148,12 +153,7 @@ nb::object Tracer::call(nb::handle arguments, nb::handle keywords) {
   outputs.clear();
   flat.structure += '(';
   flat.add(arguments);
-  if (keywords.is_valid()) {
-    flat.add(keywords);
-    flat.structure += ')';
-  } else {
-    flat.structure += "{))";
-  }
+  flat.end_call(keywords);
   if (flat.graph == nullptr) {
     throw Error("cell: at least one argument must be an Expr; pass a lone id as graph.index(id)");
   }
@@ -179,16 +179,14 @@ nb::object Tracer::bound_to(nb::handle instance) {
   return method;
 }
 
-CellToExport Tracer::to_export(nb::handle function) const {
-  if (latest_ == nullptr || latest_->second.seen.empty()) {
-    throw Error("it has not been called, so its inputs are unknown; call it, or use `with_inputs`");
+nb::list Tracer::signatures() const {
+  std::map<std::string, std::vector<CellInputType>> types;  // Rebuilding may run Python code.
+  for (const auto& [structure, entry] : entries_) {
+    if (!entry.seen.empty()) types.emplace(structure, generalise(entry.seen));
   }
-  const auto& [structure, entry] = *latest_;
-  for (const auto& [other, rival] : entries_) {
-    if (rival.seen.empty() || rival.seen.front().size() == entry.seen.front().size()) continue;
-    throw Error("it has had different numbers of inputs; say which to export with `with_inputs`");
-  }
-  return {function_to_export(function, structure), generalise(entry.seen)};
+  nb::list list;
+  for (const auto& [structure, each] : types) list.append(rebuild(structure, each));
+  return list;
 }
 
 TracedFunction function_to_export(nb::handle function, const std::string& structure) {
@@ -204,6 +202,7 @@ void bind_cells(nb::module_& module) {
                                 PyType_Slot{}};
   nb::class_<Tracer>(module, "_Tracer", nb::type_slots(slots.data()))
       .def(nb::init<>())
+      .def("_signatures", &Tracer::signatures)
       .def("__init__", [](Tracer* self, const ExportedModel& model, std::string_view name,
                           bool training) { new (self) Tracer(model.function(name, training)); });
 }

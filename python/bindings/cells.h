@@ -26,9 +26,8 @@ class Tracer {
   nb::object bound_to(nb::handle instance);
 
   const std::optional<TracedFunction>& loaded() const { return loaded_; }
-  /// The function as it was last called, with the input types that it has had in that structure.
-  /// The result must not outlive the function.
-  CellToExport to_export(nb::handle function) const;
+  /// For each structure that has been traced, its arguments with a `CellInputType` for each value.
+  nb::list signatures() const;
   nb::object function() const { return nb::find(*this).attr("_function"); }
 
  private:

@@ -5,21 +5,17 @@ namespace {
 
 using StringMap = std::map<std::string, std::string>;
 
-/// A cell and its function, and if it has declared its inputs: their types, and arguments in
-/// which a number stands for each.
-using Declared = std::optional<std::pair<std::vector<CellInputType>, nb::tuple>>;
-using Exported = std::tuple<const Tracer&, nb::object, Declared>;
+/// A cell, its function, the types of its inputs, and arguments in which a number stands for each.
+using Exported = std::tuple<const Tracer&, nb::object, std::vector<CellInputType>, nb::tuple>;
 
 CellToExport prepare(const std::string& name, const Exported& cell) try {
-  const auto& [tracer, function, declared] = cell;
-  if (!declared) return tracer.to_export(function);
+  const auto& [tracer, function, types, arguments] = cell;
   Flattened flat;
-  flat.add(declared->second);
-  if (flat.size() != declared->first.size()) {
+  flat.add(arguments);
+  if (flat.size() != types.size()) {
     throw Error("its declared inputs must each be a CellInputType, None, a bool or a str");
   }
-  return {tracer.loaded() ? *tracer.loaded() : function_to_export(function, flat.structure),
-          declared->first};
+  return {tracer.loaded() ? *tracer.loaded() : function_to_export(function, flat.structure), types};
 } catch (const Error& error) {
   throw Error("export_model: cell '" + name + "': " + error.what());
 }

@@ -6,6 +6,7 @@ namespace {
 using H = const Handle&;
 
 Tensor read_value(H x) {
+  check_not_converting();
   return x.state->evaluate({&x.expr, 1}, Access::read,
                            [&](Graph& /*graph*/, CallSite site) { return x.expr.value(site); });
 }
@@ -18,7 +19,7 @@ nb::object read_item(H x) {
 }
 
 /// Applies one part of a subscript to axis `dim`, and moves that on to the next.
-Handle subscript(H x, nb::handle key, int& dim) {
+Handle subscript(H x, nb::handle key, int& dim, bool& has_vector) {
   if (key.is_none()) return {x.state, unsqueeze(x.get(), dim++)};
   if (nb::isinstance<nb::slice>(key)) {
     const auto bound = [&](const char* name, Index absent) {
@@ -39,8 +40,19 @@ Handle subscript(H x, nb::handle key, int& dim) {
   }
   Handle index;
   if (!nb::try_cast(key, index, false)) {
-    const Tensor given = to_tensor(key);
+    Tensor given = to_tensor(key);
+    if (const Shape shape = x.get().shape(); given.dtype() == DType::int64 && dim < shape.rank()) {
+      for (Index& each : given.values<Index>())
+        each += each < 0 && each >= -shape[dim] ? shape[dim] : 0;
+    }
     index = {x.state, x.state->graph().constant(given)};
+  }
+  if (index.get().dtype() == DType::boolean) {
+    throw nb::type_error("a subscript takes no mask; use `where` or `masked_select`");
+  }
+  if (index.expr.shape().rank() > 0 && std::exchange(has_vector, true)) {
+    throw nb::type_error(
+        "a subscript takes one vector of indices; to pick an element of each row, use `gather`");
   }
   const Expr picked = index_select(x.get(), dim, index.get());
   if (index.expr.shape().rank() == 0) return {x.state, squeeze(picked, dim)};
@@ -52,9 +64,10 @@ Handle get_item(Handle x, nb::handle key) {
   const nb::tuple parts =
       nb::isinstance<nb::tuple>(key) ? nb::borrow<nb::tuple>(key) : nb::make_tuple(key);
   int dim = 0;
+  bool has_vector = false;
   for (std::size_t i = 0; i < parts.size(); ++i) {
     if (!parts[i].is(nb::ellipsis())) {
-      x = subscript(x, parts[i], dim);
+      x = subscript(x, parts[i], dim, has_vector);
       continue;
     }
     int later_axes = 0;
@@ -70,10 +83,41 @@ Index length_of(H x) {
   return shape[0];
 }
 
+/// An operator's other operand that is not yet on the graph.
+class Outside : public nb::object {
+ public:
+  static constexpr auto Name =  // NOLINT
+      nb::detail::const_name("Parameter | numpy.typing.NDArray[typing.Any]");
+  static bool check_(nb::handle other) {  // NOLINT
+    return nb::isinstance<Parameter>(other) ||
+           (!nb::isinstance<Handle>(other) && has_attribute(other, "__dlpack__"));
+  }
+  using object::object;
+};
+
+Expr bring_in(H beside, nb::handle other) {
+  if (nb::isinstance<Parameter>(other))
+    return beside.state->graph().parameter(nb::cast<Parameter>(other));
+  const Tensor tensor = to_feature(other);
+  return beside.state->graph().constant(tensor);
+}
+
+Expr ones_like(Expr x) { return x.graph().full(x.shape(), 1, x.dtype()); }
+
 void bind_operators(nb::class_<Handle>& expr) {
+  const auto with_outside = [&](const char* name, std::function<Expr(Expr, Expr)> function) {
+    expr.def(
+        name,
+        [function = std::move(function)](H x, const Outside& y) {
+          const Expr other = bring_in(x, y);
+          return Handle{x.state, function(x.get(), other)};
+        },
+        nb::is_operator());
+  };
   using WithEither = Takes<Expr, ExprOrScalar>;
   const auto binary = [&](const char* name, Expr (*function)(Expr, ExprOrScalar)) {
     expr.def(name, WithEither::op(function), nb::is_operator());
+    with_outside(name, function);
   };
   binary("__add__", plus);
   binary("__radd__", plus);
@@ -84,6 +128,7 @@ void bind_operators(nb::class_<Handle>& expr) {
   binary("__truediv__", [](Expr x, ExprOrScalar y) { return over(x, y); });
   binary("__rtruediv__", [](Expr x, ExprOrScalar y) { return over(y, x); });
   binary("__pow__", pow);
+  binary("__rpow__", [](Expr x, ExprOrScalar y) { return pow(times(ones_like(x), y), x); });
   binary("__lt__", lt);
   binary("__le__", le);
   binary("__gt__", gt);
@@ -98,13 +143,15 @@ void bind_operators(nb::class_<Handle>& expr) {
       .def("__abs__", Takes<Expr>::op(abs))
       .def("__hash__", [](H x) { return std::hash<const void*>()(&x); })
       .def("__getitem__", get_item, "key"_a.none(),
-           "Takes integers, slices, None, an ellipsis, and for each axis a vector of indices.")
+           "Takes integers, slices, None, an ellipsis, and one vector of indices.")
       .def("__len__", length_of)
       .def("__iter__", [](H x) -> nb::typed<nb::iterator, Handle> {
         std::vector<Handle> rows;
         for (Index i = 0; i < length_of(x); ++i) rows.push_back({x.state, select(x.get(), 0, i)});
         return nb::iter(nb::cast(rows));
       });
+  with_outside("__matmul__", [](Expr x, Expr y) { return matmul(x, y); });
+  with_outside("__rmatmul__", [](Expr x, Expr y) { return matmul(y, x); });
   expr.attr("__array_ufunc__") = nb::none();  // So that NumPy leaves `number * x` to this class.
 }
 
@@ -116,6 +163,12 @@ void bind_reads(nb::class_<Handle>& expr) {
       .def("item", read_item, nb::sig("def item(self) -> float"),
            "The only element of `value`, as a Python number.")
       .def("__float__", [](H x) { return read_value(x).item<double>(); })
+      .def("__int__", [](H x) { return nb::int_(read_item(x)); })
+      .def("__format__",
+           [](nb::handle_t<Handle> x, const nb::str& format) {
+             if (nb::len(format) == 0) return nb::repr(x);
+             return nb::str(read_item(nb::cast<H>(x)).attr("__format__")(format));
+           })
       .def("__bool__", [](H x) { return read_value(x).item<bool>(); })
       .def(
           "__array__",

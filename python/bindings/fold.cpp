@@ -5,6 +5,8 @@
 namespace copse::python {
 namespace {
 
+/// A cell, and any keywords for each of its calls.
+using Partial = std::pair<Tracer&, std::optional<nb::dict>>;
 using PerNode = const std::optional<nb::tuple>&;
 
 class Fold {
@@ -21,7 +23,7 @@ class Fold {
     }
   }
 
-  void apply(Tracer& leaf, Tracer& inner, PerNode inputs) {
+  void apply(const Partial& leaf, const Partial& inner, PerNode inputs) {
     check_length(inputs, "inputs");
     std::size_t first_child = 0;
     for (const auto [position, end] : nodes_) {
@@ -30,14 +32,15 @@ class Fold {
       for (std::size_t i = first_child; i < end; ++i)
         add_result(results_[nodes_[children_[i]].position]);
       if (call_.size() == 0)
-        throw Error("fold: node " + std::to_string(position) + " is a leaf, but has no input");
+        throw Error("fold: node " + std::to_string(position) +
+                    " is a leaf, but has no input, such as a word's id or an array");
       results_[position] = end_call(first_child == end ? leaf : inner);
       first_child = end;
     }
   }
 
   /// Replaces each node's result by that of `head`, or drops it if its target is None.
-  void apply_head(Tracer& head, PerNode targets) {
+  void apply_head(const Partial& head, PerNode targets) {
     check_length(targets, "targets");
     std::size_t kept = 0;
     for (std::size_t position = 0; position < results_.size(); ++position) {
@@ -87,10 +90,11 @@ class Fold {
     call_.structure += *result.structure;
     for (const Expr value : values_of(result)) call_.add(value);
   }
-  Result end_call(Tracer& cell) {
-    call_.structure += "){))";
+  Result end_call(const Partial& cell) {
+    call_.structure += ')';
+    call_.end_call(cell.second ? cell.second->ptr() : nullptr);
     const std::size_t first = values_.size();
-    return {&cell.record(call_, values_), first, values_.size()};
+    return {&cell.first.record(call_, values_), first, values_.size()};
   }
 
   std::vector<Node> nodes_;
@@ -105,11 +109,12 @@ class Fold {
 void bind_fold(nb::module_& module) {
   module.def(
       "_fold",
-      [](const GraphHandle& graph, const Tree& tree, bool by_source, Tracer& leaf, Tracer& inner,
-         PerNode inputs, Tracer* head, PerNode targets) {
+      [](const GraphHandle& graph, const Tree& tree, bool by_source, const Partial& leaf,
+         const Partial& inner, PerNode inputs, const std::optional<Partial>& head,
+         PerNode targets) {
         Fold fold(graph, tree, by_source);
         fold.apply(leaf, inner, inputs);
-        if (head != nullptr) fold.apply_head(*head, targets);
+        if (head) fold.apply_head(*head, targets);
         return fold.results();
       },
       "graph"_a, "tree"_a, "by_source"_a, "leaf"_a, "inner"_a, "inputs"_a.none(), "head"_a.none(),

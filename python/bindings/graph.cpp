@@ -294,7 +294,11 @@ Handle look_up(const GraphHandle& graph, const Parameter& table, const Rows& row
     return graph.wrap(graph.get().lookup(table, *row));
   if (const auto* ids = std::get_if<Handle>(&rows))
     return graph.wrap(graph.get().lookup(table, ids->get()));
-  return graph.wrap(graph.get().lookup(table, std::get<std::vector<Index>>(rows)));
+  if (const auto* list = std::get_if<std::vector<Index>>(&rows)) {
+    return graph.wrap(graph.get().lookup(table, *list));
+  }
+  const Tensor ids = to_tensor(std::get<ArrayLike>(rows));
+  return graph.wrap(graph.get().lookup(table, graph.get().constant(ids)));
 }
 
 void bind_graph(nb::module_& module) {

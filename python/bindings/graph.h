@@ -141,7 +141,7 @@ inline std::optional<Expr> get_maybe(const std::optional<Handle>& handle) {
 }
 
 /// What a table can be looked up by.
-using Rows = std::variant<Index, Handle, std::vector<Index>>;
+using Rows = std::variant<Index, Handle, std::vector<Index>, ArrayLike>;
 Handle look_up(const GraphHandle& graph, const Parameter& table, const Rows& rows);
 
 void bind_expr(nb::class_<Handle>& expr);

@@ -79,6 +79,11 @@ Enum chosen(const Choice<Enum>& choice) {
       nb::str("{}: {!r} is none of {}").format(type.attr("__name__"), name, members.keys())));
 }
 
+/// Unlike `nb::hasattr`, it prints nothing if getting the attribute raises.
+inline bool has_attribute(nb::handle object, const char* name) {
+  return nb::getattr(object, name, nb::handle()).is_valid();
+}
+
 /// Text from the library, which a user's name may have made invalid UTF-8.
 inline nb::str to_text(std::string_view text) {
   PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace");

@@ -81,6 +81,12 @@ void bind_set(nb::module_& module) {
           "add", [](S self, const Parameter& parameter) { return self.add(parameter); },
           "parameter"_a, "Adds one that exists.")
       .def("__getitem__", &ParameterSet::operator[], "name"_a)
+      .def(
+          "__contains__",
+          [](S self, const std::string& name) {
+            return std::ranges::find(self, name, &Parameter::name) != self.end();
+          },
+          "name"_a)
       .def("__len__", [](S self) { return self.end() - self.begin(); })
       .def("__iter__",
            [](S self) -> nb::typed<nb::iterator, Parameter> {

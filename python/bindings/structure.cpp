@@ -35,7 +35,7 @@ std::optional<std::size_t> number_of_type(nb::handle tuple) {
   std::vector<PyObject*>& types = tuple_types();
   const auto found = std::ranges::find(types, tuple.type().ptr());
   if (found != types.end()) return found - types.begin();
-  if (!nb::hasattr(tuple, "_fields")) return std::nullopt;
+  if (!has_attribute(tuple, "_fields")) return std::nullopt;
   types.push_back(tuple.type().inc_ref().ptr());
   return types.size() - 1;
 }
@@ -45,21 +45,18 @@ nb::handle expr_type() {
   return type;
 }
 
+template <class NextLeaf>
 class Builder {
  public:
-  Builder(std::string_view structure, const GraphRef& graph, std::span<const Expr> values)
-      : rest_(structure), graph_(graph), next_(values.begin()) {}
+  Builder(std::string_view structure, NextLeaf next_leaf)
+      : rest_(structure), next_leaf_(std::move(next_leaf)) {}
 
   nb::object build() {
     const char kind = rest_.front();
     rest_.remove_prefix(1);
     switch (kind) {
-      case 'x': {
-        nb::object value = nb::inst_alloc(expr_type());
-        new (nb::inst_ptr<Handle>(value)) Handle{graph_, *next_++};
-        nb::inst_mark_ready(value);
-        return value;
-      }
+      case 'x':
+        return next_leaf_();
       case 'N':
         return nb::none();
       case 'T':
@@ -101,8 +98,7 @@ class Builder {
   }
 
   std::string_view rest_;
-  const GraphRef& graph_;
-  std::span<const Expr>::iterator next_;
+  NextLeaf next_leaf_;
 };
 
 }  // namespace
@@ -159,8 +155,8 @@ void Flattened::add_other(nb::handle object, int depth) {
   } else if (nb::isinstance<nb::dict>(object)) {
     structure += '{';
     add_items(nb::tuple(object.attr("items")()), depth);
-  } else if (nb::hasattr(object, "__dlpack__")) {
-    add_constant(arrays_, to_tensor(object));
+  } else if (has_attribute(object, "__dlpack__")) {
+    add_constant(arrays_, to_feature(object));
   } else {
     throw nb::type_error(
         nb::str("a cell takes and returns values, numbers, arrays, None and strings, in tuples, "
@@ -178,6 +174,15 @@ void Flattened::add_constant(std::vector<std::pair<std::size_t, Constant>>& list
   values_.emplace_back();
 }
 
+void Flattened::end_call(nb::handle keywords) {
+  if (keywords.is_valid()) {
+    add(keywords);
+    structure += ')';
+  } else {
+    structure += kNoKeywords;
+  }
+}
+
 void Flattened::clear() {
   structure.clear();
   values_.clear();
@@ -192,9 +197,32 @@ std::span<const Expr> Flattened::record() {
   return values_;
 }
 
+bool has_only_values(std::string_view structure) {
+  structure.remove_suffix(kNoKeywords.size());
+  while (!structure.empty()) {
+    const char kind = structure.front();
+    structure.remove_prefix(1);
+    if (kind == 'n') take_word(structure);
+    if (std::string_view("x([n)").find(kind) == std::string_view::npos) return false;
+  }
+  return true;
+}
+
 nb::object rebuild(std::string_view structure, const GraphRef& graph,
                    std::span<const Expr> values) {
-  return Builder(structure, graph, values).build();
+  const auto next_leaf = [&graph, next = values.begin()]() mutable {
+    nb::object value = nb::inst_alloc(expr_type());
+    new (nb::inst_ptr<Handle>(value)) Handle{graph, *next++};
+    nb::inst_mark_ready(value);
+    return value;
+  };
+  return Builder(structure, next_leaf).build();
+}
+
+nb::object rebuild(std::string_view structure, std::span<const CellInputType> types) {
+  return Builder(structure,
+                 [next = types.begin()]() mutable { return nb::cast(CellInputType(*next++)); })
+      .build();
 }
 
 }  // namespace copse::python

@@ -16,6 +16,8 @@ class Flattened {
   /// It may run Python code. It throws for a value of another graph than the earlier ones.
   void add(nb::handle object, int depth = 0);
   void add(Expr value) { values_.push_back(value); }
+  /// Ends a call's structure. `keywords` may be null.
+  void end_call(nb::handle keywords);
   /// Forgets all but the graph.
   void clear();
   bool has_constants() const { return !indices_.empty() || !arrays_.empty(); }
@@ -38,7 +40,14 @@ class Flattened {
   std::vector<std::pair<std::size_t, Tensor>> arrays_;
 };
 
+/// How the structure of a call, which is a tuple and a dict, ends if the dict is empty.
+inline constexpr std::string_view kNoKeywords = "{))";
+
+/// Whether a call has no keywords, and only values in tuples and lists.
+bool has_only_values(std::string_view structure);
+
 /// The object with that structure and those values.
 nb::object rebuild(std::string_view structure, const GraphRef& graph, std::span<const Expr> values);
+nb::object rebuild(std::string_view structure, std::span<const CellInputType> types);
 
 }  // namespace copse::python

@@ -3,6 +3,7 @@
 from . import init as init
 from . import training as training
 from ._cell import Cell as Cell
+from ._cell import CellToExport as CellToExport
 from ._cell import cell as cell
 from ._cell import fold as fold
 from ._control import for_each_sample as for_each_sample

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
@@ -14,7 +15,7 @@ class Cell(_core._Tracer, Generic[Result]):
     """A function that `cell` has made, or a cell of an `ExportedModel`."""
 
     _function: Callable[..., Result] | None = None
-    _declared: tuple[tuple[object, ...], dict[str, object]] | None = None  # By `with_inputs`.
+    _loaded_types: tuple[_core.CellInputType, ...] | None = None
 
     if TYPE_CHECKING:  # The base class has these, without their types.
 
@@ -22,11 +23,9 @@ class Cell(_core._Tracer, Generic[Result]):
 
         def __get__(self, instance: object, owner: type | None = None, /) -> Self: ...
 
-    def with_inputs(self, *arguments: object, **keywords: object) -> "Cell[Result]":
-        """The same cell, to be exported for these arguments. Each value is a `CellInputType`."""
-        declared = _trace(self._function or self)
-        declared._declared = (arguments, keywords)
-        return declared
+    def with_inputs(self, *arguments: object, **keywords: object) -> "CellToExport":
+        """For `export_model`: the cell with these arguments. Each value is a `CellInputType`."""
+        return CellToExport(self, arguments, keywords)
 
     def _bind(self, instance: object) -> "Cell[Result]":
         """As a method, it has traces of its own for each object, which has its own weights."""
@@ -37,6 +36,15 @@ class Cell(_core._Tracer, Generic[Result]):
         if key not in cells:
             cells[key] = _trace(MethodType(self._function, instance))
         return cells[key]
+
+
+@dataclass(frozen=True)
+class CellToExport:
+    """What `Cell.with_inputs` gives."""
+
+    cell: Cell[Any]
+    arguments: tuple[object, ...]
+    keywords: dict[str, object]
 
 
 def _trace(function: Callable[..., Result]) -> Cell[Result]:
@@ -66,14 +74,22 @@ def _per_node(items: Iterable[object] | None) -> tuple[object, ...] | None:
     return tuple(items.tolist() if is_vector else items)  # type: ignore[attr-defined]
 
 
+def _with_keywords(given: object) -> tuple[Cell[Any], dict[str, object] | None]:
+    if isinstance(given, Cell):
+        return given, None
+    if isinstance(given, functools.partial) and isinstance(given.func, Cell) and not given.args:
+        return given.func, given.keywords
+    raise TypeError(f"fold takes cells, but got {given!r}; make one with copse.cell")
+
+
 def fold(
     graph: _core.Graph,
     tree: _core.Tree | Iterable[int],
-    leaf: Cell[Any],
-    inner: Cell[Any] | None = None,
+    leaf: Callable[..., Any],
+    inner: Callable[..., Any] | None = None,
     *,
     inputs: Iterable[object],
-    head: Cell[Any] | None = None,
+    head: Callable[..., Any] | None = None,
     targets: Iterable[object] | None = None,
 ) -> list[Any]:
     """Applies cells to a tree from the bottom up, with the loop in C++. Returns each node's state.
@@ -84,15 +100,21 @@ def fold(
 
     With `head`, it returns `head(state)` for each node instead. With `targets` too, that is
     `head(state, target)`, for the nodes whose target is not None.
+
+    To give a cell keywords, pass `functools.partial(cell, training=False)`.
     """
     if targets is not None and head is None:
         raise TypeError("fold takes targets only with a head")
-    for each in (leaf, inner or leaf, head or leaf):
-        if not isinstance(each, Cell):
-            raise TypeError(f"fold takes cells, but got {each!r}; make one with copse.cell")
     by_source = not isinstance(tree, _core.Tree)
     if not isinstance(tree, _core.Tree):
         tree = _core.Tree.from_parents(_per_node(tree))  # type: ignore[arg-type]
     return _core._fold(
-        graph, tree, by_source, leaf, inner or leaf, _per_node(inputs), head, _per_node(targets)
+        graph,
+        tree,
+        by_source,
+        _with_keywords(leaf),
+        _with_keywords(inner or leaf),
+        _per_node(inputs),
+        None if head is None else _with_keywords(head),
+        _per_node(targets),
     )

@@ -77,7 +77,7 @@ def main() -> None:
     train(model, trees, options.epochs, options.batch)
 
     word, h = copse.CellInputType((), "int64"), copse.CellInputType(options.hidden)
-    cells: dict[str, copse.Cell[object]] = {
+    cells = {
         "leaf": model.leaf.with_inputs(word),
         "inner": model.inner.with_inputs((h, h), (h, h)),
         "logits": model.logits.with_inputs(h),

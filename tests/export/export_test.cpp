@@ -112,6 +112,24 @@ TEST_CASE_FIXTURE(Shelf, "a loaded graph net takes any number of rows, and its s
               "cell 'cell': input 2 must be [-2] int64, but is [2] int64");
 }
 
+TEST_CASE_FIXTURE(Shelf, "a cell may need many rows, or do nothing to a few") {
+  const std::vector<Traced<1>> cells{Traced<1>([](Expr x) { return select(x, 0, 12); }),
+                                     Traced<1>([](Expr x) { return tanh(slice(x, 0, 0, 20)); }),
+                                     Traced<1>([](Expr x) { return tanh(slice(x, 0, 0, 5000)); }),
+                                     Traced<1>([](Expr x) {
+                                       return tanh(expand(reshape(x, {-1, 2}), {x.shape()[0], 2}));
+                                     })};
+  Executor executor;
+  for (const Traced<1>& cell : cells) {
+    const auto loaded = round_trip(cell.function(), {{{-1, 2}}}).cell<1>("cell");
+    for (const Index rows : {13, 30, 6000}) {
+      Graph graph(executor);
+      const Expr x = graph.constant(random_tensor({rows, 2}, 1));
+      CHECK(loaded(x).value() == cell(x).value());
+    }
+  }
+}
+
 TEST_CASE_FIXTURE(Shelf, "a loaded model trains as its source does, and is saved again whole") {
   ParameterSet parameters;
   Embedding words(parameters, "words", 5, 4, init::normal(1));
@@ -159,6 +177,10 @@ TEST_CASE_FIXTURE(Shelf, "what a file cannot describe is refused, and the old fi
                 return x;
               }),
               "which ops it records depends on an extent");
+  CHECK_FAILS(of_rows([](Expr x) { return x.shape()[0] == 1 ? x : -x; }),
+              "they are others when extent -1 is 1");
+  CHECK_FAILS(of_rows([](Expr x) { return x * (x.shape()[0] / 16); }),
+              "is computed from an extent");
   const Parameter one("w", Tensor({2, 2})), other("w", Tensor({2, 2}));
   CHECK_FAILS(of_rows([&](Expr x) { return linear(linear(x, one), other); }),
               "two different parameters have the name 'w'");
@@ -185,6 +207,8 @@ TEST_CASE_FIXTURE(Shelf, "a faulty file is refused with its fault") {
   check("layer.bias", [](Checkpoint& file, Json&) { file.tensors.erase("layer.bias"); });
   check("do not match their checksum",
         [](Checkpoint& file, Json&) { file.tensors["layer.bias"].values()[0] += 1; });
+  check("do not match their checksum",
+        [](Checkpoint&, Json& cell) { cell["ops"][1]["op"] = "log_softmax"; });
   check("its format version is '2', but this release reads 1",
         [](Checkpoint& file, Json&) { file.metadata["copse.format_version"] = "2"; });
   check("it is no exported model", [](Checkpoint& file, Json&) { file.metadata.clear(); });

@@ -1,4 +1,5 @@
 import copy
+import functools
 import gc
 import weakref
 
@@ -108,6 +109,13 @@ def test_fold_takes_a_deep_tree_and_the_rows_of_a_matrix(graph):
     assert states[0].item() == depth
     tree = copse.Tree.from_parents([-1, 0])
     assert copse.fold(graph, tree, add, inputs=graph.input([[2], [3]]))[-1].item() == 5
+
+
+def test_fold_passes_keywords_and_takes_float64_as_float32(graph):
+    node = copse.cell(lambda x, *below, sign="+": copse.sum([x if sign == "+" else -x, *below]))
+    negated = functools.partial(node, sign="-")
+    root, _ = copse.fold(graph, [-1, 0], node, negated, inputs=np.array([[1.0], [5.0]]))
+    assert (root.item(), root.dtype) == (4, copse.DType.float32)
 
 
 def test_misuse_of_cells_is_named(graph):

@@ -83,3 +83,31 @@ def test_a_loaded_cell_may_be_part_of_another(graph, tmp_path):
     outer = copse.cell(lambda x: twice(x) + 1)
     copse.export_model(tmp_path / "m", {"outer": outer.with_inputs(vector), "twice": twice})
     assert copse.ExportedModel(tmp_path / "m").cell("outer")(graph.input([1, 2]))[1].item() == 5
+
+
+def test_inputs_go_by_the_signature_and_a_loaded_cell_takes_nothing_else(graph, tmp_path):
+    x, y, z = (graph.input([each]) for each in (1, 10, 100))
+    mix = copse.cell(lambda a, *, named: a + 2 * named["first"] + 3 * named["second"])
+    mix(named={"second": z, "first": y}, a=x)
+    copse.export_model(tmp_path / "m", {"mix": mix})
+    loaded = copse.ExportedModel(tmp_path / "m").cell("mix")
+    assert loaded(x, (y, z)).item() == 321
+    for misuse in [
+        lambda: loaded(x, z=z, y=y),
+        lambda: loaded(x, {"second": z, "first": y}),
+        lambda: loaded(x, y, z, training=False),
+        lambda: loaded(x, y, z, None),
+    ]:
+        with pytest.raises(copse.Error, match="takes only values, by position"):
+            misuse()
+
+
+def test_export_does_not_guess_between_flags(graph, tmp_path):
+    noisy = copse.cell(lambda x, training=True: copse.dropout(x, 0.5, training))
+    noisy(graph.zeros(2)), noisy(graph.zeros(2), training=True)
+    copse.export_model(tmp_path / "m", {"noisy": noisy})
+    noisy(graph.zeros(2), False)
+    with pytest.raises(copse.Error, match="cell 'noisy': it has been called with different flags"):
+        copse.export_model(tmp_path / "m", {"noisy": noisy})
+    with pytest.raises(TypeError, match="metadata are strings"):
+        copse.export_model(tmp_path / "m", {}, metadata={"epoch": 3})

@@ -28,7 +28,9 @@ def test_every_op_of_the_headers_is_there(root):
         lambda x, y: x[-1, 1:],
         lambda x, y: x[::2, None, :-1],
         lambda x, y: x[..., 2],
-        lambda x, y: x[[2, 0, 2]],
+        lambda x, y: x[[2, 0, -1]],
+        lambda x, y: 2**x,
+        lambda x, y: np.ones((2, 3), "f") @ (np.arange(4, dtype="f") - x) * np.ones(4, "f"),
         lambda x, y: x[:, np.array([1, 1])],
     ],
 )
@@ -137,3 +139,26 @@ def test_errors_keep_their_messages(graph):
         graph.indices([0.5])
     with pytest.raises(TypeError, match="expected real numbers"):
         graph.input(["one"])
+
+
+def test_what_would_silently_mean_something_else_is_refused(graph):
+    x = graph.parameter([[1.0, 2], [3, 4]])
+    for misuse, message in [
+        (lambda: graph.input([copse.sum(x), copse.mean(x)]), "copse.stack"),
+        (lambda: graph.constant(x), "copse.stack"),
+        (lambda: x[[0, 1], [0, 1]], "use `gather`"),
+        (lambda: x[x > 1], "masked_select"),
+    ]:
+        with pytest.raises(TypeError, match=message):
+            misuse()
+    assert (int(copse.argmax(x)), f"{x[0, 1]:.2f}") == (3, "2.00")
+
+
+def test_parameters_are_operands_and_tables(graph):
+    parameters = copse.ParameterSet()
+    weight = parameters.add("weight", (2, 2), copse.init.constant(3))
+    copse.sum(weight @ graph.input([1, 2])).backward()
+    assert weight.grad().tolist() == [[1, 2], [1, 2]]
+    assert "weight" in parameters and "bias" not in parameters
+    shapes = [graph.lookup(weight, ids).shape for ids in (np.int32(1), np.array([1]), [], [[0]])]
+    assert shapes == [(2,), (1, 2), (0, 2), (1, 1, 2)]
