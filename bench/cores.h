@@ -2,7 +2,7 @@
 
 // The cores that a worker runs on. A program links either real_cores.cpp or simulated_cores.cpp.
 
-#include <CLI/App.hpp>
+#include <CLI/CLI.hpp>
 
 namespace bench {
 

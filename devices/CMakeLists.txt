@@ -10,5 +10,11 @@ set(simd_sources cpu/simd/bfloat16_products.cpp cpu/simd/products.cpp cpu/simd/t
 target_sources(copse PRIVATE ${simd_sources})
 set_source_files_properties(${simd_sources} TARGET_DIRECTORY copse
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=[a-z,-]*address")
+  # This check keeps every vector of the unrolled kernels in memory, which makes them four times as
+  # slow to compile. Their accesses to buffers are still checked.
+  set_property(SOURCE ${simd_sources} TARGET_DIRECTORY copse
+    APPEND PROPERTY COMPILE_OPTIONS -fno-sanitize-address-use-after-scope)
+endif()
 
 add_subdirectory(cuda)

@@ -30,20 +30,26 @@ class ZlibFile final : public std::streambuf {
 
  private:
   int_type underflow() override {
-    const int count = gzread(file_, bytes_.data(), static_cast<unsigned>(bytes_.size()));
-    if (count > 0) {
-      setg(bytes_.data(), bytes_.data(), bytes_.data() + count);
-      return traits_type::to_int_type(bytes_.front());
+    if (fault_.empty()) {
+      const int count = gzread(file_, bytes_.data(), static_cast<unsigned>(bytes_.size()));
+      // A truncated file gives its last bytes together with the error, which the next read may
+      // clear.
+      int status = Z_OK;
+      const std::string_view message = gzerror(file_, &status);  // "PATH: REASON"
+      if (status != Z_OK) fault_ = std::string(message.substr(message.rfind(':') + 1)).erase(0, 1);
+      if (count > 0) {
+        setg(bytes_.data(), bytes_.data(), bytes_.data() + count);
+        return traits_type::to_int_type(bytes_.front());
+      }
+      if (status == Z_OK) return traits_type::eof();
     }
-    int status = Z_OK;
-    const std::string_view message = gzerror(file_, &status);  // "PATH: REASON"
-    if (status == Z_OK) return traits_type::eof();
-    throw std::runtime_error(std::string(message.substr(message.rfind(':') + 1)).erase(0, 1));
+    throw std::runtime_error(fault_);
   }
   /// Reading a regular file never has to wait.
   std::streamsize showmanyc() override { return 1; }
 
   gzFile file_;
+  std::string fault_;
   std::array<char, 1U << 14U> bytes_{};
 };
 

@@ -5,7 +5,7 @@
 #include <array>
 #include <vector>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <copse/copse.h>
 

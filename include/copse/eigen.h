@@ -24,10 +24,10 @@ namespace detail {
 template <class Values>
 concept HoldsFloats = std::same_as<typename Values::Scalar, float>;
 
-inline const Shape& shape_of_rank(const Tensor& tensor, int rank, const std::string& where) {
+inline const Shape& shape_of_rank(const Tensor& tensor, int rank, const char* where) {
   if (tensor.shape().rank() != rank) {
-    throw Error(where + ": needs rank " + std::to_string(rank) + ", but the shape is " +
-                to_string(tensor.shape()));
+    throw Error(std::string(where) + ": needs rank " + std::to_string(rank) +
+                ", but the shape is " + to_string(tensor.shape()));
   }
   return tensor.shape();
 }

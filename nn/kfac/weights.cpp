@@ -104,7 +104,7 @@ void check_samples(const Weights& weights, Index samples, const KfacOptions& opt
 Weights choose_weights(const ParameterSet& parameters, const KfacOptions& options, int ranks) {
   for (const std::string& name : options.excluded) parameters[name];
   for (const auto& [name, gates] : options.gates) {
-    const Shape& shape = parameters[name].shape();
+    const Shape shape = parameters[name].shape();
     if (shape.rank() != 2 || gates < 1 || shape[0] % gates != 0) {
       fail("kfac", "'{}' {} is not a matrix with {} equal runs of rows", name, shape, gates);
     }

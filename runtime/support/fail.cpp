@@ -4,8 +4,8 @@
 
 namespace copse::detail {
 
-void throw_error(std::string_view where, fmt::string_view format, fmt::format_args args) {
-  throw Error(fmt::format("{}: {}", where, fmt::vformat(format, args)));
+void throw_error(std::string_view where, std::string_view what) {
+  throw Error(fmt::format("{}: {}", where, what));
 }
 
 }  // namespace copse::detail

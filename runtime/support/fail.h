@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <copse/dtype.h>
 #include <copse/shape.h>
@@ -36,15 +36,14 @@ struct fmt::formatter<copse::detail::Id<Tag>> : fmt::formatter<fmt::string_view>
 
 namespace copse::detail {
 
-[[noreturn]] void throw_error(std::string_view where, fmt::string_view format,
-                              fmt::format_args args);
+[[noreturn]] void throw_error(std::string_view where, std::string_view what);
 
 /// Throws `Error` with the message "where: what". `where` is an operation, or a file and line.
 template <class... Args>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(std::string_view where,
                                                  fmt::format_string<const Args&...> what,
                                                  const Args&... args) {
-  throw_error(where, what, fmt::make_format_args(args...));
+  throw_error(where, fmt::format(what, args...));
 }
 
 }  // namespace copse::detail

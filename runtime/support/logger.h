@@ -3,7 +3,7 @@
 #include <memory>
 #include <string_view>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <copse/log.h>
 
@@ -22,7 +22,7 @@ class Logger {
   template <class... Args>
   void log(LogLevel level, fmt::format_string<const Args&...> text, const Args&... args) const {
     if (logger_ && level >= level_) {
-      write(level, fmt::vformat(text, fmt::make_format_args(args...)));
+      write(level, fmt::format(text, args...));
     }
   }
 

@@ -5,7 +5,7 @@
 #include <queue>
 #include <random>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <copse/copse.h>
 

@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <iostream>
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
-#include <fmt/core.h>
+#include <CLI/CLI.hpp>
+#include <fmt/format.h>
 
 #include "samples/common/console.h"
 #include "samples/serve_trees/experiments.h"

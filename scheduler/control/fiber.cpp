@@ -60,10 +60,14 @@ class Fiber::State {
   }
 
   void swap() {
+    // A function may pause inside a `catch`, and must find its own exception there when it resumes.
+    // Only recent versions of Boost see to that.
+    const Exceptions own = exceptions();
     void* fake_stack = nullptr;
     leave(&fake_stack);
     other_ = std::move(other_).resume();
     arrive(fake_stack);
+    exceptions() = own;
   }
   bool finished() const { return !other_; }
   bool is_current() const {
@@ -78,18 +82,20 @@ class Fiber::State {
     void* caught = nullptr;
     unsigned uncaught = 0;
   };
+  static Exceptions& exceptions() {
+    return *reinterpret_cast<Exceptions*>(abi::__cxa_get_globals());
+  }
 
   context::fiber run(context::fiber resumer) {
     other_ = std::move(resumer);
     arrive(nullptr);
+    exceptions() = {};
     function_();
     leave(nullptr);
     return std::move(other_);
   }
 
   void leave(void** fake_stack) {
-    // A function may pause inside a `catch`, and each side must find its own exception there.
-    std::swap(*reinterpret_cast<Exceptions*>(abi::__cxa_get_globals()), other_exceptions_);
     if (__sanitizer_start_switch_fiber != nullptr) {
       __sanitizer_start_switch_fiber(fake_stack, other_bottom_, other_size_);
     }
@@ -107,7 +113,6 @@ class Fiber::State {
   std::function<void()> function_;
   context::stack_context stack_;
   context::fiber other_;
-  Exceptions other_exceptions_;
   const void* other_bottom_ = nullptr;
   std::size_t other_size_ = 0;
   void* other_thread_ = nullptr;  // ThreadSanitizer's.

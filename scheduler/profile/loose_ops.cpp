@@ -1,6 +1,6 @@
 #include "scheduler/profile/loose_ops.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "scheduler/profile/cures.h"
 #include "scheduler/profile/prices.h"

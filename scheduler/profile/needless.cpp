@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "runtime/support/fail.h"
 #include "scheduler/profile/cures.h"

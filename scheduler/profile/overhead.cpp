@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include <boost/container/static_vector.hpp>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "scheduler/profile/cures.h"
 

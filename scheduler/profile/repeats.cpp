@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #define XXH_INLINE_ALL
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <xxhash.h>
 
 #include "scheduler/profile/cures.h"

@@ -2,7 +2,7 @@
 #include <map>
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "runtime/support/fail.h"
 #include "scheduler/profile/finished_round.h"

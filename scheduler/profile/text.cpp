@@ -3,7 +3,7 @@
 #include <ostream>
 #include <sstream>
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "scheduler/profile/finished_round.h"
 #include "scheduler/profile/labels.h"

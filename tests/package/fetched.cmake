@@ -21,7 +21,7 @@ run(git -C repository -c user.name=test -c user.email=test@example.invalid
 # The unity build saves most of the time.
 check_app(${work}/app/_deps/copse-src/include
   -DCOPSE_REPOSITORY=file://${work}/repository -DBUILD_SHARED_LIBS=ON
-  -DCMAKE_UNITY_BUILD=ON -DCOPSE_UNITY_GROUPS=layers)
+  -DCMAKE_UNITY_BUILD=ON -DCOPSE_UNITY_GROUPS=layers -DCOPSE_CUDA_ARCHITECTURES=90 -DCOPSE_CUDA=${has_cuda})
 
 run(${CMAKE_COMMAND} --install ${work}/app --prefix ${work}/prefix)
 if(EXISTS ${work}/prefix)

@@ -1,7 +1,7 @@
 #include <random>
 #include <string>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/samples/project.h"
 

@@ -5,7 +5,7 @@
 #include <sstream>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace copse {
 namespace {

@@ -86,8 +86,15 @@ TEST_CASE("an op on a matrix is one node, whatever its rows") {
   const Expr x = layer(graph.constant(random_tensor({1000, 64}, 0)));
   const Expr weight = graph.parameter(layer.bias), ids = graph.indices(std::vector<Index>(1000, 2));
   const Expr first = layer(x);
-  for (const Expr y : {leaky_relu(x), gelu(x), layer_norm(x, {64}, weight, weight), softmax(x),
-                       index_select(x, 0, ids), segment_sum(x, 0, ids, 3), x * weight, sum(x, 0)}) {
+  const std::array results{leaky_relu(x),
+                           gelu(x),
+                           layer_norm(x, {64}, weight, weight),
+                           softmax(x),
+                           index_select(x, 0, ids),
+                           segment_sum(x, 0, ids, 3),
+                           x * weight,
+                           sum(x, 0)};
+  for (const Expr y : results) {
     CHECK(y.op()->inputs.front().id() == x.id());
   }
   CHECK(first.id() == ids.id() + 1);

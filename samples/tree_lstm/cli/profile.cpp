@@ -3,7 +3,7 @@
 #include <fstream>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <copse/checkpoint.h>
 #include <copse/optimizer.h>

@@ -5,7 +5,7 @@
 #include <numeric>
 #include <optional>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tests/nn/parallel/two_hosts.h"
 #include "tests/samples/project.h"

@@ -3,7 +3,7 @@
 #include <sstream>
 #include <thread>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "scheduler/profile/labels.h"
 #include "scheduler/profile/trace_log.h"
