@@ -23,8 +23,9 @@ dependencies:
   - utfcpp
   - xxhash
   - zlib
-  # Samples, tests and benchmarks.
+  # Samples, tests, benchmarks and docs.
   - benchmark
   - cli11
   - doctest
+  - doxygen
   - graphviz

@@ -1,6 +1,6 @@
 #pragma once
 
-// A cell as JSON, in both directions. docs/export.md has the format.
+// A cell as JSON, in both directions. docs/guides/export.md has the format.
 
 #include <array>
 #include <map>

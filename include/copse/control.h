@@ -1,6 +1,7 @@
 #pragma once
 
-// Control flow that depends on computed values, and keeps batching. See docs/control-flow.md.
+// Control flow that depends on computed values, and keeps batching. See
+// docs/guides/control-flow.md.
 
 #include <concepts>
 #include <cstdint>

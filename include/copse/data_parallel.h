@@ -12,7 +12,7 @@
 namespace copse {
 
 /// Trains one model on several ranks, each of which takes a share of every batch. All ranks get the
-/// same gradients, so their optimizers keep their weights equal. See docs/training.md.
+/// same gradients, so their optimizers keep their weights equal. See docs/guides/training.md.
 ///
 /// If a collective call throws on one rank, the job must end, since the others wait for it. It
 /// keeps the parameters and the group alive, and making or calling one counts as a write to the

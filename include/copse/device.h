@@ -8,10 +8,10 @@ namespace copse {
 enum class KernelSet { best, avx512, avx2, baseline, reference };
 
 /// Of the factors of products by a weight, forward and backward. Their sums and everything else are
-/// float32 either way. See docs/precision.md.
+/// float32 either way. See docs/guides/precision.md.
 enum class Precision { float32, bfloat16 };
 
-/// For `DeviceKind::cuda`. See docs/cuda.md.
+/// For `DeviceKind::cuda`. See docs/guides/cuda.md.
 struct CudaOptions {
   int ordinal = 0;  ///< Which GPU, as CUDA numbers them.
   /// Let float32 products use tensor cores, which keep 10 bits of each factor's fraction.

@@ -1,6 +1,6 @@
 #pragma once
 
-// A model as a file: named cells, their weights and metadata. See docs/export.md.
+// A model as a file: named cells, their weights and metadata. See docs/guides/export.md.
 
 #include <cstddef>
 #include <filesystem>

@@ -93,7 +93,7 @@ class Graph {
   void clear();
   /// Lets go of all that the calling sample has recorded, so that a long one takes flat memory. Its
   /// handles go stale, and those of other samples stay. It may wait, as a read does. Outside
-  /// `for_each_sample` and a request it lets go of everything. See docs/search.md.
+  /// `for_each_sample` and a request it lets go of everything. See docs/guides/search.md.
   void release();
 
  private:

@@ -14,7 +14,7 @@
 
 namespace copse {
 
-/// docs/training.md has the formulas. Steps are counted from 0.
+/// docs/guides/training.md has the formulas. Steps are counted from 0.
 struct KfacOptions {
   static constexpr double kOff = std::numeric_limits<double>::infinity();
 

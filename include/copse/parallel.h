@@ -1,6 +1,6 @@
 #pragma once
 
-// Records, plans and runs a batch on all of an executor's threads. See docs/threads.md.
+// Records, plans and runs a batch on all of an executor's threads. See docs/guides/threads.md.
 
 #include <cstdint>
 #include <functional>

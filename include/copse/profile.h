@@ -1,6 +1,6 @@
 #pragma once
 
-// How well a model batched, why not better, and what to change. See docs/profiling.md.
+// How well a model batched, why not better, and what to change. See docs/guides/profiling.md.
 
 #include <array>
 #include <cstdint>

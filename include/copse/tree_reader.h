@@ -13,7 +13,8 @@
 
 namespace copse {
 
-/// The formats are described in docs/file-formats.md. `automatic` goes by content, not by name.
+/// The formats are described in docs/reference/file-formats.md. `automatic` goes by content, not by
+/// name.
 enum class TreeFormat { automatic, brackets, conllu, jsonl };
 
 /// Which keys of a JSON object make it a node. If a node has several of the keys for its word or

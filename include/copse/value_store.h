@@ -1,6 +1,6 @@
 #pragma once
 
-// Values that outlive their graphs. See docs/search.md.
+// Values that outlive their graphs. See docs/guides/search.md.
 
 #include <cstddef>
 #include <cstdint>

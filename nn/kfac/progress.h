@@ -7,7 +7,7 @@
 namespace copse::detail::kfac {
 
 /// The state that changes as K-FAC runs, and its conversion to and from the named tensors of a
-/// checkpoint. docs/training.md lists the names.
+/// checkpoint. docs/guides/training.md lists the names.
 struct Progress {
   Weights weights;
   Index step = 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The primitive ops, and every fact about each. docs/adding-an-op.md says how to add one.
+// The primitive ops, and every fact about each. docs/internals/adding-an-op.md says how to add one.
 
 #include <array>
 #include <cstddef>

@@ -1,6 +1,6 @@
 #pragma once
 
-// The IR as text. docs/architecture.md explains the notation with an example.
+// The IR as text. docs/internals/architecture.md explains the notation with an example.
 
 #include <span>
 #include <string>

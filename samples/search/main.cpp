@@ -1,5 +1,6 @@
 // Best-first search over expressions, guided by a recursive net that it first trains. Each new term
-// is built on one that was scored before, whose state comes from a store. See docs/search.md.
+// is built on one that was scored before, whose state comes from a store. See
+// docs/guides/search.md.
 
 #include <functional>
 #include <queue>

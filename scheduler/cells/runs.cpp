@@ -9,7 +9,7 @@
 
 namespace copse::detail {
 
-Role role_of(const Signature& signature) {
+Role role_of(const Tape& tape, const Signature& signature) {
   if (!signature.is_uniform()) return Role::boundary;
   const Op op = signature.op;
   if (op == Op::parameter || op == Op::full || op == Op::dropout_mask) return Role::passenger;
@@ -18,6 +18,14 @@ Role role_of(const Signature& signature) {
                     kind == KernelKind::expand || (op == Op::slice && !signature.is_cell_output);
   const Attributes& attributes = signature.attributes;
   if (!fits || !is_plain(signature.type) || attributes.operand_dtype != DType::float32) {
+    return Role::boundary;
+  }
+  // An op this large gains nothing in a cell. It may be one that all samples share, such as a
+  // penalty on a table, which runs once on its own but once for each sample in a cell.
+  constexpr std::size_t kMostElements = 4096;
+  const RunDims runs = attributes.dims.runs();
+  if (tape.types.width(signature.type) > kMostElements ||
+      (kind == KernelKind::runs && std::size_t{runs.count} * runs.length > kMostElements)) {
     return Role::boundary;
   }
   return attributes.flow == Flow::never ? Role::frozen_member : Role::member;
@@ -75,7 +83,7 @@ template <class NextFour>
 
 std::span<const Run> RunFinder::find(const Tape& tape, IdRange<NodeId> range) {
   while (signatures_.size() < tape.signatures.size()) {
-    signatures_.push_back({role_of(tape.signatures[signatures_.end_id()])});
+    signatures_.push_back({role_of(tape, tape.signatures[signatures_.end_id()])});
   }
   for (const PatternId id : of_round_) patterns_[id].count = 0;
   of_round_.clear();

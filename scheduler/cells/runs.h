@@ -28,7 +28,7 @@ enum class Role : std::uint8_t {
   frozen_member,  ///< Likewise under `NoGrad`. A run has members of only one kind.
 };
 
-Role role_of(const Signature& signature);
+Role role_of(const Tape& tape, const Signature& signature);
 
 /// A cell is quicker than its ops alone if this many of them are read only inside it. Slices do not
 /// count.

@@ -21,7 +21,7 @@ struct LooseOps {
         pending = nullptr;
         continue;
       }
-      const bool fits = role_of(signature) != Role::boundary;
+      const bool fits = role_of(round.tape, signature) != Role::boundary;
       if (!fits && first == nullptr) continue;
       if (first == nullptr) first = &instruction;
       if (!fits && pending == nullptr) pending = &instruction;

@@ -1,4 +1,4 @@
-# A release's folder is never changed. See docs/compatibility.md.
+# A release's folder is never changed. See docs/reference/compatibility.md.
 copse_add_tests(compatibility LABEL samples
   checkpoints_test.cpp
   commands_test.cpp

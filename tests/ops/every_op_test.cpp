@@ -52,7 +52,7 @@ TEST_CASE("every public op has a case") {
   }
   for (const std::string& key : spelt_ops()) CHECK_MESSAGE(keys.contains(key), key, " has no case");
 
-  const std::string reference = read_file(COPSE_SOURCE_DIR "/docs/operations.md");
+  const std::string reference = read_file(COPSE_SOURCE_DIR "/docs/reference/operations.md");
   std::size_t declared = 0;
   for (const auto& header :
        std::filesystem::directory_iterator(COPSE_SOURCE_DIR "/include/copse/ops")) {

@@ -46,6 +46,7 @@ function(copse_add_package_test script name)
 endfunction()
 
 copse_add_package_test(installed "an application builds against a moved install tree")
+copse_add_package_test(tutorial "the tutorial's programs learn, serve and profile")
 copse_add_package_test(tarball "an application builds against the tarball")
 copse_add_package_test(deb "an application builds against the Debian package")
 copse_add_package_test(fetched "an application builds with FetchContent"

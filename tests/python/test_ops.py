@@ -115,8 +115,7 @@ def test_pytorch_tensors_and_weights(graph):
     assert_allclose(torch.from_dlpack(ours(graph.input(x))[0]), theirs(x)[0].detach(), atol=1e-6)
     assert graph.constant(x.bfloat16()).dtype == copse.DType.bfloat16
     assert_array_equal(graph.input(x.bfloat16()), x.bfloat16().float())
-    with pytest.raises(RuntimeError, match="detach"):
-        graph.input(x.requires_grad_())
+    assert_array_equal(graph.input(x.requires_grad_()), x.detach())
 
 
 def test_gradients_hooks_and_contexts(graph):

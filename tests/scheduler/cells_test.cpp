@@ -44,6 +44,22 @@ TEST_CASE("cells give the reference's values and gradients") {
   }
 }
 
+TEST_CASE("large work that all samples share is in no cell, and so runs once") {
+  const Parameter table("table", random_tensor({100, 64}, 1));
+  Executor executor;
+  Graph graph(executor);
+  std::vector<Expr> results;
+  for (Index i = 0; i < 8; ++i) {
+    const Expr row = graph.lookup(table, i);
+    results.push_back(row + sqrt(sum(abs(graph.parameter(table)))));
+  }
+  const std::string plan = graph.explain(results);
+  CAPTURE(plan);
+  CHECK(plan.starts_with("step 0: 1 rows"));
+  CHECK(plan.find("abs(table)") != std::string::npos);
+  CHECK(plan.find("reduce_sum(") != std::string::npos);
+}
+
 TEST_CASE("the library of cells changes no bit, whether it is empty, warm or full") {
   Executor warm;
   for (const CellModel& model : cell_models()) {

@@ -29,7 +29,7 @@ struct Pipeline {
 
 /// The text of the first fenced block under a heading of the architecture page.
 std::string block_under(const std::string& heading) {
-  const std::string page = read_file(COPSE_SOURCE_DIR "/docs/architecture.md");
+  const std::string page = read_file(COPSE_SOURCE_DIR "/docs/internals/architecture.md");
   const std::size_t section = page.find("# " + heading + '\n');
   REQUIRE_MESSAGE(section != std::string::npos, "there is no heading ", heading);
   const std::size_t first = page.find('\n', page.find("```", section)) + 1;

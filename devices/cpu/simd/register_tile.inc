@@ -34,6 +34,10 @@ struct MultiplyAdd {
 /// A block of a product's result, held in vector registers while `Step` adds up its terms.
 template <std::size_t Rows, std::size_t Vectors, class Step = MultiplyAdd>
 struct RegisterTile {
+  // GCC would compile an implicit constructor without this instruction set, which NEON's vectors
+  // need.
+  HWY_INLINE RegisterTile() {}  // NOLINT(modernize-use-equals-default)
+
   template <class Function>
   HWY_INLINE void for_each(const Function& function) {
     unrolled<Rows * Vectors>([&](std::size_t i) COPSE_LAMBDA {
