@@ -11,7 +11,9 @@ function(copse_compile_options target)
     -ffp-contract=off
     # Packing pairs of 32-bit ids into vectors slows the loops that run once per node.
     -fno-tree-slp-vectorize
-    $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
+    $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>
+    # Clang reports that libstdc++ 12's own stable_sort calls a deprecated function.
+    $<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
   if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_FLAGS MATCHES -fsanitize)
     # Under a sanitizer, GCC gives this warning for sound code in its own standard library.
     target_compile_options(${target} PRIVATE -Wno-maybe-uninitialized)

@@ -10,6 +10,10 @@ target_link_libraries(copse-test-main PUBLIC copse::copse doctest::doctest fmt::
 # Tests spend their time in the library, so optimising them further would only slow the build.
 target_compile_options(copse-test-main PUBLIC $<IF:$<CONFIG:Debug>,-Og,-O1>)
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 22)
+  target_compile_options(copse-test-main PUBLIC -Wno-c2y-extensions)  # doctest uses __COUNTER__.
+endif()
+
 # One program per area. Each of its cases is a CTest test, labelled with the area or with LABEL.
 function(copse_add_tests area)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" LABEL "")

@@ -2,11 +2,18 @@
 
 using Run = std::span<const float>;
 
+HWY_INLINE float largest_lane(Vector x) {
+#if HWY_TARGET == HWY_EMU128  // There Highway 1.0 never gives less than the lowest finite number.
+  if (hn::AllTrue(kFloats, x == splat(-kInfinity))) return -kInfinity;
+#endif
+  return hn::GetLane(hn::MaxOfLanes(kFloats, x));
+}
+
 float largest_of(Run run) {
   const auto larger = [](Vector a, Vector b) COPSE_LAMBDA { return maximum(a, b); };
   const Vector folded = fold_lanes(run, -kInfinity, larger, Same());
   if (!hn::AllFalse(kFloats, hn::IsNaN(folded))) return std::numeric_limits<float>::quiet_NaN();
-  return hn::GetLane(hn::MaxOfLanes(kFloats, folded));
+  return largest_lane(folded);
 }
 
 /// NaN counts as largest, and the first of equal elements wins.
@@ -34,7 +41,7 @@ void find_top(Run run, std::span<Index> positions) {
 /// The largest logit. Unlike `largest_of`, it may pass over NaN.
 HWY_INLINE float top_logit(Run logits) {
   const auto max = [](Vector a, Vector b) COPSE_LAMBDA { return hn::Max(a, b); };
-  return hn::GetLane(hn::MaxOfLanes(kFloats, fold_lanes(logits, -kInfinity, max, Same())));
+  return largest_lane(fold_lanes(logits, -kInfinity, max, Same()));
 }
 
 /// The largest logit, and the sum of the exponentials of all after subtracting it.
