@@ -59,8 +59,9 @@ int run(int argc, char** argv) {
   app.add_flag("--cured", cured, "Follow the profile's advice");
   return serve_passes(app, argc, argv, [&]() -> Pass {
     const auto trial = std::ranges::find(cure_trials(), name, &CureTrial::name);
-    if (trial == cure_trials().end())
+    if (trial == cure_trials().end()) {
       throw std::invalid_argument("there is no model '" + name + "'");
+    }
     return [worker = std::make_shared<CureWorker>(*trial, cured)] { return worker->run_pass(); };
   });
 }

@@ -24,8 +24,9 @@ Transcript::Call call_behind(Recorder& recorder, NodeId node) {
   const Signature& signature = tape.signature_of(node);
   const Op op = signature.op;
   std::vector<Expr> operands;
-  for (const NodeId operand : tape.nodes.operands(node))
+  for (const NodeId operand : tape.nodes.operands(node)) {
     operands.push_back(recorder.handle(operand));
+  }
   const auto weight = [&](ParameterId id) -> OpArgument {
     if (id == kNone) return {};
     return Access::make<Parameter>(tape.parameters[id].state);
@@ -37,8 +38,9 @@ Transcript::Call call_behind(Recorder& recorder, NodeId node) {
 
   if (op == Op::parameter) return call({weight(signature.parameter)});
   if (op == Op::lookup) return call({weight(signature.parameter), Scalar(tape.nodes.data(node))});
-  if (op == Op::linear)
+  if (op == Op::linear) {
     return call({operands[0], weight(signature.parameter), weight(signature.bias)});
+  }
   if (op == Op::cross_entropy) return call({operands[0], Scalar(tape.nodes.data(node))});
   if (op == Op::cat) return call({operands, Scalar(0)});
   if (info(op).form == Form::list) return call({operands});
@@ -179,9 +181,8 @@ std::vector<Trial> run_trials(const CellToExport& cell, ParameterSet& weights) {
       error = std::current_exception();
     }
   };
-  for (auto size = kTrialSizes.rbegin(); size != kTrialSizes.rend(); ++size) {
-    attempt(trial_extents(cell.inputs, *size));
-  }
+  std::for_each(kTrialSizes.rbegin(), kTrialSizes.rend(),
+                [&](Index size) { attempt(trial_extents(cell.inputs, size)); });
   if (trials.size() < 2) std::rethrow_exception(error);
   const Extents smallest = trials.back().extents;
   for (const auto& [symbol, extent] : smallest) {

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include <copse/checkpoint.h>
+#include <copse/error.h>
 #include <copse/export.h>
 
 #include "export/program.h"

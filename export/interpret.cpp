@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <copse/error.h>
 #include <copse/ops/autograd.h>
 
 #include "export/op_table.h"
@@ -65,8 +66,9 @@ class Recording {
     for (const Json& each : array_at(call, "arguments")) arguments.push_back(argument(each));
     Graph& graph = values_.front().graph();
     std::optional<NoGrad> no_grad;
-    if (call.contains("no_grad"))
+    if (call.contains("no_grad")) {
       expect(call["no_grad"].is_boolean(), "true or false for 'no_grad'");
+    }
     if (call.value("no_grad", false)) no_grad.emplace(graph);
     for (const Expr result : invoke_op({graph, training}, op, arguments)) values_.push_back(result);
   }

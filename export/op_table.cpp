@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include <copse/error.h>
 #include <copse/ops.h>
 
 #include "io/text.h"

@@ -46,8 +46,9 @@ class Classifier {
 
  private:
   static copse::Vocabulary vocabulary(const copse::ExportedModel& model, const std::string& key) {
-    if (!model.metadata().contains(key))
+    if (!model.metadata().contains(key)) {
       throw copse::Error("the model has no metadata '" + key + "'");
+    }
     return copse::Vocabulary::from_json(model.metadata().at(key), key);
   }
 

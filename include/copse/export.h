@@ -33,7 +33,7 @@ struct ExportOptions {
   /// Keys that start with `copse.` are the library's.
   std::map<std::string, std::string> metadata;
   /// Weights to save beside those that the cells use.
-  ParameterSet parameters = ParameterSet();
+  ParameterSet parameters{0};
 };
 
 /// Writes one safetensors file, atomically. It runs each cell's function, and throws if that uses a

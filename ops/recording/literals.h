@@ -33,8 +33,9 @@ std::optional<Expr> record_with_literal(const Argument& x, Index limit, const au
   const Index value = is_tracing ? 0 : literal_value(x.tape(), x.node);
   if (value < 0 || value >= limit) return std::nullopt;
   const Expr result = record(value);
-  if (is_tracing)
+  if (is_tracing) {
     x.recorder.literal_uses().push_back({Recorder::node_of(result), x.node, narrow(limit)});
+  }
   return result;
 }
 

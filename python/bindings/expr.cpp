@@ -24,8 +24,9 @@ Handle subscript(H x, nb::handle key, int& dim, bool& has_vector) {
   if (nb::isinstance<nb::slice>(key)) {
     const auto bound = [&](const char* name, Index absent) {
       std::optional<Index> given;
-      if (!nb::try_cast(key.attr(name), given))
+      if (!nb::try_cast(key.attr(name), given)) {
         throw nb::type_error("the bounds of a slice must be integers");
+      }
       return given.value_or(absent);
     };
     const Index start = bound("start", 0), end = bound("stop", Shape::kMaxSize),
@@ -42,8 +43,9 @@ Handle subscript(H x, nb::handle key, int& dim, bool& has_vector) {
   if (!nb::try_cast(key, index, false)) {
     Tensor given = to_tensor(key);
     if (const Shape shape = x.get().shape(); given.dtype() == DType::int64 && dim < shape.rank()) {
-      for (Index& each : given.values<Index>())
+      for (Index& each : given.values<Index>()) {
         each += each < 0 && each >= -shape[dim] ? shape[dim] : 0;
+      }
     }
     index = {x.state, x.state->graph().constant(given)};
   }
@@ -96,8 +98,9 @@ class Outside : public nb::object {
 };
 
 Expr bring_in(H beside, nb::handle other) {
-  if (nb::isinstance<Parameter>(other))
+  if (nb::isinstance<Parameter>(other)) {
     return beside.state->graph().parameter(nb::cast<Parameter>(other));
+  }
   const Tensor tensor = to_feature(other);
   return beside.state->graph().constant(tensor);
 }
@@ -147,6 +150,7 @@ void bind_operators(nb::class_<Handle>& expr) {
       .def("__len__", length_of)
       .def("__iter__", [](H x) -> nb::typed<nb::iterator, Handle> {
         std::vector<Handle> rows;
+        rows.reserve(length_of(x));
         for (Index i = 0; i < length_of(x); ++i) rows.push_back({x.state, select(x.get(), 0, i)});
         return nb::iter(nb::cast(rows));
       });

@@ -29,11 +29,13 @@ class Fold {
     for (const auto [position, end] : nodes_) {
       begin_call();
       if (inputs) add_object((*inputs)[position]);
-      for (std::size_t i = first_child; i < end; ++i)
+      for (std::size_t i = first_child; i < end; ++i) {
         add_result(results_[nodes_[children_[i]].position]);
-      if (call_.size() == 0)
+      }
+      if (call_.size() == 0) {
         throw Error("fold: node " + std::to_string(position) +
                     " is a leaf, but has no input, such as a word's id or an array");
+      }
       results_[position] = end_call(first_child == end ? leaf : inner);
       first_child = end;
     }
@@ -55,8 +57,9 @@ class Fold {
 
   nb::list results() const {
     nb::list list;
-    for (const Result& result : results_)
+    for (const Result& result : results_) {
       list.append(rebuild(*result.structure, call_.graph, values_of(result)));
+    }
     return list;
   }
 

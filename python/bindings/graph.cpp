@@ -235,8 +235,9 @@ void bind_running(nb::class_<GraphHandle>& graph) {
       .def(
           "release",
           [](G self) {
-            if (self.state->waiting_loops > 0)
+            if (self.state->waiting_loops > 0) {
               throw Error("release: Python's for_each_sample does not support it");
+            }
             self.get().release();
           },
           "Like `clear`, but random numbers go on as they were.");
@@ -290,10 +291,12 @@ void bind_store(nb::module_& module) {
 }  // namespace
 
 Handle look_up(const GraphHandle& graph, const Parameter& table, const Rows& rows) {
-  if (const auto* row = std::get_if<Index>(&rows))
+  if (const auto* row = std::get_if<Index>(&rows)) {
     return graph.wrap(graph.get().lookup(table, *row));
-  if (const auto* ids = std::get_if<Handle>(&rows))
+  }
+  if (const auto* ids = std::get_if<Handle>(&rows)) {
     return graph.wrap(graph.get().lookup(table, ids->get()));
+  }
   if (const auto* list = std::get_if<std::vector<Index>>(&rows)) {
     return graph.wrap(graph.get().lookup(table, *list));
   }

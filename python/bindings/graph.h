@@ -150,9 +150,9 @@ void bind_expr(nb::class_<Handle>& expr);
 template <const auto& TypeName>
 class NamedTuple : public nb::tuple {
  public:
-  static constexpr auto Name =
-      nb::detail::const_name("copse._tuples.") + nb::detail::const_name(TypeName);  // NOLINT
-  static bool check_(nb::handle object) { return PyTuple_Check(object.ptr()); }     // NOLINT
+  static constexpr auto Name =  // NOLINT
+      nb::detail::const_name("copse._tuples.") + nb::detail::const_name(TypeName);
+  static bool check_(nb::handle object) { return PyTuple_Check(object.ptr()); }  // NOLINT
   using tuple::tuple;
 
   static NamedTuple of(const auto&... members) {

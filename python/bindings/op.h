@@ -50,6 +50,9 @@ struct Passed<const Shape&> {
   using As = const Extents&;
 };
 
+template <class Type>
+using PassedAs = Passed<Type>::As;
+
 /// Converts the arguments of one call, and gives its results the graph of the first value.
 class OpCall {
  public:
@@ -99,7 +102,7 @@ struct Takes {
   /// Ops of one signature share this code, which keeps the module small and quick to compile.
   template <class Result = Expr>
   static auto op(Result (*function)(Types...)) {
-    return [function](typename Passed<Types>::As... arguments) {
+    return [function](PassedAs<Types>... arguments) {
       // Resolving a name runs Python code, which must come before the graphs are checked.
       return [&](const auto&... resolved) {
         OpCall call;
@@ -110,7 +113,7 @@ struct Takes {
   }
   /// For an op that may evaluate an operand.
   static auto reading_op(Expr (*function)(Types...)) {
-    return [unlocked = op(function)](typename Passed<Types>::As... arguments) {
+    return [unlocked = op(function)](PassedAs<Types>... arguments) {
       const ParameterLock lock(Access::read);
       return unlocked(arguments...);
     };

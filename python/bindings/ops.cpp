@@ -27,8 +27,9 @@ Expr apply(const char* op, const Either& x, const Either& y, const auto& functio
 
 std::vector<Expr> split_into(Expr x, Index count, int dim) {
   constexpr Index kMostParts = 1U << 24U;
-  if (count < 1 || count > kMostParts)
+  if (count < 1 || count > kMostParts) {
     throw Error("split: cannot make " + std::to_string(count) + " parts");
+  }
   std::vector<Expr> parts(count);
   split(x, parts, dim);
   return parts;
@@ -320,8 +321,9 @@ void bind_ops(nb::module_& module) {
       .value("mean", Reduction::mean)
       .value("sum", Reduction::sum);
   for (const auto bind : {bind_elementwise, bind_reductions, bind_shapes, bind_indexing,
-                          bind_linear_algebra, bind_losses, bind_autograd, bind_others})
+                          bind_linear_algebra, bind_losses, bind_autograd, bind_others}) {
     bind(module);
+  }
 }
 
 }  // namespace copse::python

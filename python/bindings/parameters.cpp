@@ -7,8 +7,8 @@ namespace {
 Tensor to_weights(nb::handle array) { return to_tensor(array).to(DType::float32); }
 
 void bind_initializers(nb::module_& module) {
-  nb::class_<BuiltInInitializer>(module, "Initializer",
-                                 "Makes a parameter's first value. See `copse.init`.");
+  const nb::class_<BuiltInInitializer> type(module, "Initializer",
+                                            "Makes a parameter's first value. See `copse.init`.");
   module.def(
       "_constant", [](float value) { return BuiltInInitializer{init::constant(value)}; }, "value"_a,
       "Every element has that value.");

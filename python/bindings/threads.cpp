@@ -37,9 +37,10 @@ void take_gil(PyThreadState* state) {
 }  // namespace
 
 ParameterLock::ParameterLock(Access access) : access_(access) {
-  if (holds_lock)
+  if (holds_lock) {
     throw Error(
         "a signal handler that interrupts an evaluation must not use parameters or read values");
+  }
   std::shared_mutex& mutex = parameter_mutex();
   if (access == Access::read ? !mutex.try_lock_shared() : !mutex.try_lock()) {
     without_gil([&] { access == Access::read ? mutex.lock_shared() : mutex.lock(); });

@@ -82,8 +82,9 @@ void bind_tree(nb::module_& module) {
 class Reader {
  public:
   Reader(Path path, ReadOptions options, bool skips) {
-    if (skips)
+    if (skips) {
       options.on_invalid = [this](const Error& error) { skipped_.emplace_back(error.what()); };
+    }
     without_gil([&] { reader_.emplace(path, std::move(options)); });
   }
   Reader(const Reader&) = delete;

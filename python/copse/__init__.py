@@ -1,4 +1,4 @@
-"""Copse batches models that are written for one tree, sequence or graph. See docs/guides/python.md."""
+"""Copse batches models that are written for one tree, sequence or graph."""
 
 from . import init as init
 from . import training as training

@@ -22,7 +22,7 @@ class _Sample(greenlet):
         self.name = name  # What the graph calls it.
         self.contexts: list[str | None] = []  # The `Scope`s and `NoGrad`s that it is in.
         self.wanted: list[Expr] = []
-        self.error: Error | None = None  # Why those could not be evaluated.
+        self.failure: Error | None = None  # Why those could not be evaluated.
 
     def take_turn(self, action: Callable[..., Any], *arguments: object) -> Any:
         """Runs it until it waits or ends, within its own contexts."""
@@ -48,8 +48,8 @@ def wait(graph: Graph, values: list[Expr]) -> None:
     if (sample := _current_sample(graph)) is not None and sample.parent is not None:
         sample.wanted = values
         sample.parent.switch()
-        if (error := sample.error) is not None:
-            sample.error = None
+        if (error := sample.failure) is not None:
+            sample.failure = None
             raise error
 
 
@@ -62,7 +62,7 @@ def _evaluate(graph: Graph, samples: list[_Sample]) -> None:
             try:
                 graph.evaluate(sample.wanted)
             except Error as error:
-                sample.error = error
+                sample.failure = error
 
 
 def for_each_sample(graph: Graph, count: int, sample: Callable[[int], Result]) -> list[Result]:

@@ -89,8 +89,9 @@ double price_recording(const TapeSize& added) {
 double price_planning(const FinishedRound& round, std::size_t backward_rows) {
   const double instructions = real(round.plan.placements.size());
   if (round.is_continuation) return kPlanInstruction * instructions;
-  if (round.reused_plan)
+  if (round.reused_plan) {
     return kReuseNode * real(round.recorded.nodes) + kReuseInstruction * instructions;
+  }
   return kPlanRound + kPlanNode * real(round.recorded.nodes) + kPlanUnit * round.nodes.size() +
          kPlanRef * real(round.code.mark().refs - round.first_ref) +
          kPlanInstruction * instructions + kPlanBackwardRow * real(backward_rows);

@@ -36,7 +36,7 @@ std::uint64_t Repeats::number_of(const void* address) {
 }
 
 std::uint64_t Repeats::hash_of(const Tape& tape, const Signature& signature) {
-  std::uint64_t hash = static_cast<std::uint64_t>(signature.op);
+  auto hash = static_cast<std::uint64_t>(signature.op);
   const auto mix = [&](std::uint64_t word) { hash = WordHash::mix(hash + 1, word); };
   const auto mix_parameter = [&](ParameterId id) {
     if (id == kNone) return;

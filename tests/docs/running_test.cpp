@@ -32,7 +32,7 @@ TEST_CASE("loops") {
   const copse::GruCell gru(parameters, "gru", 1, hidden);
   copse::Executor executor;
   copse::Graph graph(executor);
-  const std::vector<Expr> x(length, graph.input({1})), xs = x;
+  const std::vector<Expr> x(length, graph.input({1})), xs(x.begin(), x.end());
   const Expr h0 = graph.zeros({hidden});
 #include "control-flow/loops_1.cpp"
   Expr expected = h0;

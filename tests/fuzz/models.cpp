@@ -18,14 +18,16 @@ void run(const ExportedModel& model, const std::string& name) try {
     for (Index& extent : extents) extent = extent < 0 ? 3 : extent;
     const Shape shape(extents);
     if (std::ranges::any_of(extents, [](Index extent) { return extent > kMostElements; }) ||
-        shape.size() > kMostElements)
+        shape.size() > kMostElements) {
       return;
+    }
     inputs.push_back(graph.constant(Tensor::zeros({shape, dtype})));
   }
   const std::vector<Expr> outputs = model.function(name, true)(inputs);
   const Index bytes = outputs.front().memory_report().intermediates.bytes;
-  if (bytes < 64 * kMostElements && outputs.front().shape().size() < kMostElements)
+  if (bytes < 64 * kMostElements && outputs.front().shape().size() < kMostElements) {
     sum(outputs.front()).backward();
+  }
 } catch (const Error&) {
 }
 

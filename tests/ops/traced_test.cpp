@@ -169,8 +169,9 @@ TEST_CASE("K-FAC sees each lookup of a cell") {
     Kfac kfac(executor, parameters);
     Graph graph(executor);
     std::vector<Expr> terms;
-    for (const Index i : {0, 2, 2})
+    for (const Index i : {0, 2, 2}) {
       terms.push_back(is_traced ? cell(graph.index(i)) : tanh(embedding(graph, i)));
+    }
     sum(sum(terms)).backward();
     kfac.precondition(3, 0.1F);
     CHECK(kfac.blocks().at(0).uses == 3);
