@@ -58,8 +58,9 @@ def cell(function: Callable[..., Result]) -> Cell[Result]:
     """Traces a function or a method once for each type of input, and then records one node a call.
 
     It takes values, which may be nested in tuples, lists and dicts. Numbers and arrays arrive as
-    values too, so pass a word's id or a label as an int. None, booleans and strings arrive as they
-    are, and each has a trace of its own.
+    values too, so pass a word's id or a label as an int. One argument must be an `Expr`, so a lone
+    id is `graph.index(id)`. None, booleans and strings arrive as they are, and each has a trace of
+    its own.
 
     It may use parameters and dropout. Any other choice that it makes is fixed by its trace, and it
     must not read a value, copy in a constant, or use an `Expr` from outside.

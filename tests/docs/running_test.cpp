@@ -28,7 +28,7 @@ TEST_CASE("samples that wait") {
 TEST_CASE("loops") {
   const Index length = 3, hidden = 2;
   copse::ParameterSet parameters;
-  const copse::Linear input(parameters, "input", 1, hidden), recur(parameters, "recur", 2, 2);
+  const copse::Linear project(parameters, "project", 1, hidden), recur(parameters, "recur", 2, 2);
   const copse::GruCell gru(parameters, "gru", 1, hidden);
   copse::Executor executor;
   copse::Graph graph(executor);
@@ -36,7 +36,7 @@ TEST_CASE("loops") {
   const Expr h0 = graph.zeros({hidden});
 #include "control-flow/loops_1.cpp"
   Expr expected = h0;
-  for (const Expr each : x) expected = tanh(input(each) + recur(expected));
+  for (const Expr each : x) expected = tanh(project(each) + recur(expected));
   CHECK(last.value() == expected.value());
   CHECK(all.at(1).value() == gru(x[1], gru(x[0], h0)).value());
 }
