@@ -53,8 +53,8 @@ class RequestError : public Error {
 
 /// Merges the requests of many threads into batches for inference. All members are thread-safe.
 ///
-/// Every request is answered exactly once, and one that fails does so alone. Its values have the
-/// same bits as if it had run alone. After `fork`, the child's copy throws when it is used.
+/// Every request is answered exactly once, and one that fails does so alone. On the CPU its values
+/// have the same bits as if it had run alone. After `fork`, the child's copy throws when used.
 class RequestQueue {
  public:
   /// Records one sample and returns its outputs. It is called at most once, on a thread of the

@@ -4,7 +4,7 @@
 
 // NOLINTBEGIN(modernize-macro-to-enum)
 #define COPSE_VERSION_MAJOR 1
-#define COPSE_VERSION_MINOR 0
+#define COPSE_VERSION_MINOR 1
 #define COPSE_VERSION_PATCH 0
 // NOLINTEND(modernize-macro-to-enum)
 

@@ -182,10 +182,12 @@ void bind_reads(nb::class_<Handle>& expr) {
           "dtype"_a = nb::none(), "copy"_a = nb::none(),
           nb::sig("def __array__(self, dtype: object = None, copy: object = None) -> "
                   "numpy.typing.NDArray[typing.Any]"))
-      .def("__dlpack__",
-           [](H x, const nb::kwargs& options) {
-             return nb::cast(to_array(read_value(x))).attr("__dlpack__")(**options);
-           })
+      .def(
+          "__dlpack__",
+          [](H x, const nb::kwargs& options) {
+            return nb::cast(to_array(read_value(x))).attr("__dlpack__")(**options);
+          },
+          nb::sig("def __dlpack__(self, **options: typing.Any) -> typing.Any"))
       .def("__dlpack_device__", [](H) { return std::pair<int, int>(nb::device::cpu::value, 0); })
       .def(
           "backward",

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from . import _core
 
-Item = TypeVar("Item")
+_Item = TypeVar("_Item")
 
 cosine_decay = _core._cosine_decay
 shuffled_order = _core._shuffled_order
@@ -13,7 +13,7 @@ step_decay = _core._step_decay
 warm_up = _core._warm_up
 
 
-def batches(items: Sequence[Item], size: int) -> list[Sequence[Item]]:
+def batches(items: Sequence[_Item], size: int) -> list[Sequence[_Item]]:
     """Slices of `size` items each, of which the last has the remainder."""
     if size < 1:
         raise _core.Error(f"batches: the size must be at least 1, but is {size}")

@@ -48,8 +48,9 @@ TEST_CASE("released runs resume with their weights, moments and settings") {
 }
 
 TEST_CASE("released runs lose nothing by being opened and saved again") {
-  for_checkpoints([](const Release& release, const std::string& file, const Json& /*expected*/) {
-    release.run("train --train trees.txt --epochs 0 --out copy --resume " + file);
+  for_checkpoints([](const Release& release, const std::string& file, const Json& expected) {
+    release.run("train --train trees.txt --epochs 0 --out copy --resume " + file + " " +
+                expected.value("saved_with", ""));
     for (const std::string suffix : {"", ".last"}) {
       const Checkpoint old = load_checkpoint(release.path(file + suffix));
       const Checkpoint copy = load_checkpoint(release.path("copy" + suffix));

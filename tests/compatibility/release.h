@@ -23,6 +23,6 @@ struct Release : Project {
   }
 };
 
-inline constexpr const char* kReleases[] = {"v1_0"};
+inline constexpr const char* kReleases[] = {"v1_0", "v1_1"};
 
 }  // namespace copse
