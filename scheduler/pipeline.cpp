@@ -61,14 +61,17 @@ void list_wanted(const Tape& tape, const Goal& goal, const MergedGraph& graph, R
 }
 
 /// Adds to what is wanted the instructions that could fail but are not live. Those compute outputs
-/// of a traced cell that nothing reads. Left out, they would run only if some other call in the
-/// bucket needed them, and whether a sample fails would depend on its batch.
+/// of a traced cell that nothing reads, or gradients on their way to an empty tensor. Left out,
+/// they would run only if another row needed them, and whether a sample fails would depend on its
+/// batch.
 bool want_what_can_fail(const PassOptions& options, const Code& code, Round& round) {
   const std::size_t count = round.wanted.size();
-  for (const ValueId id : IdRange<ValueId>{round.first_value, round.first_gradient()}) {
+  const ValueId end = options.keeps_all ? code.end_id() : round.first_gradient();
+  for (const ValueId id : IdRange<ValueId>{round.first_value, end}) {
     if (round.live.positions[id] != kNone) continue;
     const Op op = code[id].op;
-    if (has_trait(op, kRefuses) || (options.keeps_all && !is_view(op))) round.wanted.push_back(id);
+    const bool is_checked = !is_view(op) && op != Op::accumulate && op != Op::accumulate_outer;
+    if (has_trait(op, kRefuses) || (options.keeps_all && is_checked)) round.wanted.push_back(id);
   }
   return round.wanted.size() > count;
 }

@@ -124,6 +124,13 @@ TEST_CASE("checking looks into each output of a traced cell") {
   CHECK_FAILS(cell(graph.input({-1}))[0].value(), "log: its result holds NaN");
 }
 
+TEST_CASE("checking sees a gradient that reaches only an empty tensor, alone as in a batch") {
+  Executor executor({.check_finite = true});
+  Graph graph(executor);
+  const Expr total = sum(graph.parameter(Tensor({2, 0})), 1);
+  CHECK_FAILS(sum(sqrt(total)).backward(), "sqrt: its gradient holds an infinity");
+}
+
 TEST_CASE("checking lets a mask of minus infinity through, but no op that makes one") {
   Executor executor({.check_finite = true});
   Graph graph(executor);
