@@ -91,6 +91,14 @@ class Programs {
     }
   }
 
+  /// The profiler looks for needless work on a parameter of this size.
+  void backward_passes_over_a_table() {
+    const copse::Embedding table(parameters_, "table", (1 << 16) / kWidth, kWidth);
+    const Expr all = tanh(graph_.parameter(table.weight));
+    for (Index i = 0; i < size_; ++i) sum(tanh(cell_(item(i) + select(all, 0, 0)))).backward();
+    end(layer_(item(0)));
+  }
+
   void rounds_recorded_beforehand() {
     const copse::BatchNorm norm(parameters_, "norm", kWidth);
     const auto sample = [&](Index i) {
@@ -166,7 +174,7 @@ void run(copse::Executor& executor, Ending ending, Index size) {
 }  // namespace
 
 std::span<const GrowthAxis> growth_axes() {
-  static constexpr std::array<GrowthAxis, 17> kAxes{{
+  static constexpr std::array<GrowthAxis, 18> kAxes{{
       {"depth", 10'000, run<&Programs::depth>},
       {"depth in two stages", 5'000, run<&Programs::depth_in_two_stages>},
       {"depth in a window", 10'000, run<&Programs::depth_in_a_window>},
@@ -179,6 +187,7 @@ std::span<const GrowthAxis> growth_axes() {
       {"rounds", 5'000, run<&Programs::rounds>},
       {"rounds with new slices", 5'000, run<&Programs::rounds_with_new_slices>},
       {"rounds with new weights", 5'000, run<&Programs::rounds_with_new_weights>},
+      {"backward passes over a table", 500, run<&Programs::backward_passes_over_a_table>},
       {"rounds recorded beforehand", 2'000, run<&Programs::rounds_recorded_beforehand>},
       {"shapes", 10'000, run<&Programs::shapes>},
       {"parameters", 5'000, run<&Programs::parameters>},

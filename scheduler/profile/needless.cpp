@@ -31,6 +31,29 @@ bool is_as_large_as_table(const FinishedRound& round, ValueId id) {
          (instruction.rows == 1 && std::ranges::any_of(round.code.operands(id), is_large));
 }
 
+/// Lists, in order, the buckets of earlier rounds that a backward pass goes through or that those
+/// read, and then the round's own.
+void list_buckets(const FinishedRound& round, std::vector<BucketId>& buckets) {
+  const auto sort_uniquely = [&] {
+    std::ranges::sort(buckets);
+    buckets.erase(std::unique(buckets.begin(), buckets.end()), buckets.end());
+  };
+  const IdRange<BucketId> own = round.buckets.of_round();
+  buckets.clear();
+  for (const Placement& placement : round.plan.placements) {
+    const BucketId id = round.code[placement.value].origin.bucket;
+    if (round.goes_back(placement.value) && id != kNone && id < own.first) buckets.push_back(id);
+  }
+  sort_uniquely();
+  for (std::size_t i = 0, passed = buckets.size(); i < passed; ++i) {
+    for (const NodeId operand : round.tape.nodes.operands(round.buckets[buckets[i]].first_node)) {
+      if (round.buckets.placed(operand)) buckets.push_back(round.buckets.slot(operand).bucket);
+    }
+  }
+  sort_uniquely();
+  for (const BucketId id : own) buckets.push_back(id);
+}
+
 }  // namespace
 
 std::span<const ValueId> Needless::count(const FinishedRound& round) {
@@ -97,18 +120,26 @@ ParameterId Needless::table_read_by(const FinishedRound& round, NodeId node) con
   return kNone;
 }
 
+// A graph may bind new parameters in every round, so each is looked at only once.
+bool Needless::has_large_parameter(const Tape& tape) {
+  for (; small_parameters_ < tape.parameters.size(); ++small_parameters_) {
+    const BoundParameter& next = tape.parameters[ParameterId(small_parameters_)];
+    if (next.state->values.size() >= kLargeTable) return true;
+  }
+  return false;
+}
+
 void Needless::list_tables(const FinishedRound& round) {
   const Tape& tape = round.tape;
   tables_.clear();
-  is_read_in_part_.assign(tape.parameters.size(), false);
-  // A backward pass takes in the earlier rounds too.
-  const BucketId first = round.is_backward ? BucketId(0) : round.buckets.of_round().first;
-  for (const BucketId id : IdRange<BucketId>{first, round.buckets.end_id()}) {
+  read_in_part_.clear();
+  list_buckets(round, buckets_);
+  for (const BucketId id : buckets_) {
     const Bucket& bucket = round.buckets[id];
     const Signature& signature = tape.signatures[bucket.signature];
     const NodeId node = bucket.first_node;
     const std::size_t floats = tape.floats_of(node);
-    if (signature.op == Op::lookup) is_read_in_part_[signature.parameter] = true;
+    if (signature.op == Op::lookup) read_in_part_.push_back(signature.parameter);
     if (signature.op == Op::parameter && floats >= kLargeTable) {
       tables_.push_back({id, signature.parameter});
     }
@@ -120,21 +151,19 @@ void Needless::list_tables(const FinishedRound& round) {
       return table_in(round, operand) != kNone || op == Op::parameter || op == Op::full;
     };
     if (picks_rows(signature.op) && 2 * floats * bucket.size < size) {
-      is_read_in_part_[table] = true;
+      read_in_part_.push_back(table);
     } else if (std::ranges::all_of(tape.nodes.operands(node), is_fixed_in_advance)) {
       tables_.push_back({id, table});
     }
   }
+  std::ranges::sort(read_in_part_);
 }
 
 // Cheap ops on all of a table are needless if the samples read only some of its rows. So are their
 // gradients, and the update of every row.
 void Needless::blame_tables(const FinishedRound& round) {
   const Tape& tape = round.tape;
-  const auto is_large = [](const BoundParameter& each) {
-    return each.state->values.size() >= kLargeTable;
-  };
-  if (std::ranges::none_of(tape.parameters, is_large)) return;
+  if (!has_large_parameter(tape)) return;
   bool has_list = false;
   for (const Step& step : round.plan.steps) {
     if (step.work < kLargeTable) continue;
@@ -147,7 +176,7 @@ void Needless::blame_tables(const FinishedRound& round) {
       ParameterId table = is_gradient ? instruction.parameter : kNone;
       if (table == kNone && node != kNone) table = table_in(round, node);
       if (table == kNone && node != kNone) table = table_read_by(round, node);
-      if (table == kNone || !is_read_in_part_[table]) continue;
+      if (table == kNone || !std::ranges::binary_search(read_in_part_, table)) continue;
 
       instructions_.push_back(placement.value);
       const ParameterState& state = *tape.parameters[table].state;

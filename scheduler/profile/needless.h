@@ -12,7 +12,10 @@ class Needless {
  public:
   explicit Needless(Casebook& cases) : cases_(cases) {}
 
-  void begin_graph() { last_kept_ = {}; }
+  void begin_graph() {
+    last_kept_ = {};
+    small_parameters_ = 0;
+  }
   /// Returns the instructions whose work was needless, in order.
   std::span<const ValueId> count(const FinishedRound& round);
 
@@ -26,14 +29,17 @@ class Needless {
   void blame_recomputed(const FinishedRound& round);
   void blame_kept(const FinishedRound& round);
   void blame_tables(const FinishedRound& round);
+  bool has_large_parameter(const Tape& tape);
   void list_tables(const FinishedRound& round);
   ParameterId table_in(const FinishedRound& round, NodeId node) const;
   ParameterId table_read_by(const FinishedRound& round, NodeId node) const;
 
   Casebook& cases_;
   std::vector<ValueId> instructions_;
-  std::vector<Table> tables_;  // In order.
-  IdVector<ParameterId, bool> is_read_in_part_;
+  std::vector<BucketId> buckets_;
+  std::vector<Table> tables_;              // In order.
+  std::vector<ParameterId> read_in_part_;  // In order.
+  std::uint32_t small_parameters_ = 0;     // How many of the graph's first ones are no table.
   /// What the graph's last round was charged for keeping values, which a further round excuses.
   Waste last_kept_;
   CaseId kept_case_ = kNone;

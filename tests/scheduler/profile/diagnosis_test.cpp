@@ -259,6 +259,23 @@ TEST_CASE_FIXTURE(Lab, "work on all of a table is needless only if few of its ro
   }));
 }
 
+TEST_CASE("a table's dense gradient is needless when the forward pass ran in an earlier round") {
+  const Parameter table("table", Tensor({4096, 64}));
+  const auto needless_going_back = [&](const auto& model) {
+    Executor executor({.threads = 1});
+    Graph graph(executor);
+    const Expr loss = sum(model(graph, graph.parameter(table) * 2));
+    loss.value();
+    executor.reset_profile();
+    loss.backward();
+    return executor.profile().shares.needless;
+  };
+  CHECK(needless_going_back([](Graph& graph, Expr scaled) {
+          return index_select(scaled, 0, graph.indices({1, 2}));
+        }) > 0.25);
+  CHECK(needless_going_back([](Graph& /*graph*/, Expr scaled) { return scaled; }) == 0);
+}
+
 TEST_CASE_FIXTURE(Lab, "a batch that is run again whole is not taken for repeated work") {
   Executor executor({.threads = 1, .reuse_plans = false});
   const auto run = [&] {
