@@ -28,7 +28,9 @@ class MatrixWorker {
  public:
   explicit MatrixWorker(const MatrixJob& job)
       : executor_({.threads = job.threads,
-                   .device = job.cuda ? copse::DeviceKind::cuda : copse::DeviceKind::cpu}),
+                   .device = job.cuda ? copse::DeviceKind::cuda : copse::DeviceKind::cpu,
+                   // Single samples share forms. Batches recur only because the passes do.
+                   .reuse_plans = job.batch == 1}),
         workload_(make_matrix_workload(job.workload, parameters_)),
         batch_(job.batch),
         is_parallel_(job.parallel) {
